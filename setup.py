@@ -1,0 +1,47 @@
+"""Compiles every .pyx file in the package. The rest of the build is in pyproject.toml."""
+
+import os
+import sys
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+# STREAM_NB_CHECKED=1 builds with bounds checks, AddressSanitizer and UBSan: see .ci/sanitize.
+CHECKED = os.environ.get("STREAM_NB_CHECKED") == "1"
+SANITIZERS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
+
+# No -ffast-math and no implicit fused multiply-add: the two-double mean needs exact rounding.
+FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
+if CHECKED:
+    FLAGS += ["-O1", "-g1", *SANITIZERS]
+
+extensions = [
+    Extension(
+        ".".join(source.with_suffix("").parts),
+        [str(source)],
+        include_dirs=["."],
+        depends=[str(header) for header in Path("stream_nb").rglob("*.h")],
+        extra_compile_args=[] if sys.platform == "win32" else FLAGS,
+        extra_link_args=SANITIZERS if CHECKED else [],
+    )
+    for source in sorted(Path("stream_nb").rglob("*.pyx"))
+]
+
+setup(
+    ext_modules=cythonize(
+        extensions,
+        build_dir="build/checked" if CHECKED else "build/cython",
+        compiler_directives={
+            "language_level": 3,
+            "binding": True,
+            "auto_pickle": False,
+            "annotation_typing": False,
+            "boundscheck": CHECKED,
+            "wraparound": False,
+            "initializedcheck": CHECKED,
+            "cdivision": True,
+        },
+    ),
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)

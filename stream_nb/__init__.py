@@ -1,0 +1,1 @@
+"""Streaming naive Bayes: raw mixed records, exact merges, Arrow snapshots."""

@@ -1,0 +1,56 @@
+"""The errors that stream_nb raises for bad input. Each leaves the model as it was."""
+
+from __future__ import annotations
+
+import importlib
+import reprlib
+from collections.abc import Hashable
+from types import ModuleType
+
+_brief = reprlib.Repr()
+_brief.maxstring = _brief.maxother = 80
+
+
+def brief(value: object) -> str:
+    """A repr that is short and safe to print, whatever the value."""
+    if isinstance(value, int) and value.bit_length() > 256:
+        return f"an integer of {value.bit_length()} bits"
+    return _brief.repr(value)
+
+
+class RecordError(ValueError):
+    """A record, or one row of a batch, was refused.
+
+    `reason` says why, and names the feature and the value. `feature` is None where the label,
+    the weight or the time is at fault. `row` counts from 0 within the batch, and is None for a
+    single record.
+    """
+
+    def __init__(self, reason: str, feature: Hashable = None, row: int | None = None) -> None:
+        super().__init__(reason, feature, row)
+        self.reason = reason
+        self.feature = feature
+        self.row = row
+
+    def __str__(self) -> str:
+        return self.reason if self.row is None else f"row {self.row}: {self.reason}"
+
+
+class MergeError(ValueError):
+    """Two models cannot be added: their settings, features or shards conflict."""
+
+
+class SnapshotError(ValueError):
+    """A snapshot cannot be written, or is truncated, altered or from a newer release."""
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say which extra brings it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            f"this needs {module}: install stream_nb with its '{extra}' extra "
+            f"(pip install '.[{extra}]' in a checkout)",
+            name=error.name,
+        ) from error
