@@ -1,0 +1,81 @@
+"""What the benchmarks share: timing, real data and the form of a result."""
+
+import argparse
+import dataclasses
+import gc
+import json
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+DATA = Path(os.environ.get("STREAM_NB_DATA", ROOT.parent / "shared" / "data"))
+
+
+@dataclasses.dataclass
+class Result:
+    """One row of a table. `ours` and `theirs` are figures with their units, ready to print."""
+
+    work: str
+    ours: str
+    peer: str = ""
+    theirs: str = ""
+    ratio: float | None = None  # how many times faster than the peer we were, in the same run
+    aim: str = ""
+
+    def cells(self) -> list[str]:
+        ratio = "" if self.ratio is None else f"{float(f'{self.ratio:.3g}'):g}x"
+        return [self.work, self.ours, self.peer, self.theirs, ratio, self.aim]
+
+
+def duration(seconds: float) -> str:
+    for size, unit in (1, "s"), (1e-3, "ms"), (1e-6, "µs"):
+        if seconds >= size:
+            return f"{float(f'{seconds / size:.3g}'):g} {unit}"
+    return f"{seconds * 1e9:.0f} ns"
+
+
+def compare(work: str, ours: float, peer: str, theirs: float, aim: str = "") -> Result:
+    """A result from two times in seconds."""
+    return Result(work, duration(ours), peer, duration(theirs), theirs / ours, aim)
+
+
+def best_time(work: Callable[[], object], repeats: int = 5) -> float:
+    """The shortest of several runs, in seconds: the one least disturbed by the machine."""
+    times = []
+    for _ in range(repeats):
+        gc.collect()
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def real_data(name: str):
+    """A public data set as an Arrow table, or None where the data folder is absent."""
+    import pyarrow.parquet as pq
+
+    path = DATA / f"{name}.parquet"
+    return pq.read_table(path) if path.exists() else None
+
+
+def markdown(results: list[Result]) -> str:
+    """A table without the columns that no result fills."""
+    header = ["work", "stream_nb", "peer", "its figure", "ratio", "aim"]
+    rows = [result.cells() for result in results]
+    used = [i for i in range(len(header)) if any(row[i] for row in rows)]
+    lines = [[row[i].replace("|", "\\|") for i in used] for row in [header, *rows]]
+    lines.insert(1, ["---"] * len(used))
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def main(measure: Callable[[bool], list[Result]]) -> None:
+    parser = argparse.ArgumentParser(description=measure.__globals__["__doc__"])
+    parser.add_argument("--quick", action="store_true", help="small sizes, to check the script")
+    parser.add_argument("--json", type=Path, help="also write the results to this file")
+    arguments = parser.parse_args()
+    results = measure(arguments.quick)
+    print(markdown(results))
+    if arguments.json:
+        arguments.json.write_text(json.dumps([dataclasses.asdict(result) for result in results]))
