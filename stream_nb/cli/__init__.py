@@ -1,0 +1,40 @@
+"""The `stream-nb` command. Each subcommand is a few lines over a public function."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+import click
+
+from stream_nb.cli.messages import clean_messages
+from stream_nb.version import __version__
+
+# Each is the click command `command` in the module of its name, imported only when it is used.
+COMMANDS = {
+    "run": "Predict each record of a stream, then learn it.",
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        return importlib.import_module(f"{__name__}.{cmd_name}").command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with clean_messages():
+            return super().invoke(ctx)
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="stream-nb")
+def main() -> None:
+    """Streaming naive Bayes for raw, mixed records."""

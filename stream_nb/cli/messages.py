@@ -1,0 +1,45 @@
+"""Turns the package's errors and warnings into one-line messages on standard error."""
+
+from __future__ import annotations
+
+import logging
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import click
+
+from stream_nb.text_safety import printable
+
+
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        # Through tqdm, so that a warning doesn't land in the middle of a progress bar.
+        tqdm.write(f"{record.levelname.title()}: {printable(record.getMessage())}", sys.stderr)
+
+
+@contextmanager
+def clean_messages() -> Iterator[None]:
+    """Bad input or a failing system exits with 1. Click itself exits with 2 for bad usage."""
+    log, handler = logging.getLogger("stream_nb"), _Warnings(logging.WARNING)
+    log.addHandler(handler)
+    try:
+        yield
+    except BrokenPipeError:
+        # The reader has left, as `head` does. Python would complain when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(128 + 13)
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+    except OSError as error:
+        named = error.filename is not None and error.strerror
+        message = f"{error.filename}: {error.strerror}" if named else error
+        raise click.ClickException(printable(message)) from error
+    except (ValueError, ModuleNotFoundError) as error:
+        raise click.ClickException(printable(error)) from error
+    finally:
+        log.removeHandler(handler)

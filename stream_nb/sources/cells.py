@@ -1,0 +1,98 @@
+"""One column of a block of text, and what its cells spell."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from stream_nb.sources import arrays
+from stream_nb.sources.grid import Tag
+from stream_nb.sources.spelling import Kind, classify, gather
+
+MISSING_MARKERS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N")
+# These could be categories, so they are missing only among numbers.
+BLANK_MARKERS = ("?", "-", "--", "\u2013", "\u2014", ".", "None", "none", "na", "n.a.", "Null")
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Cell `i` is `heap[starts[i]:ends[i]]`, and `tags[i]` is what the format says of its type."""
+
+    heap: np.ndarray
+    starts: np.ndarray
+    ends: np.ndarray
+    tags: np.ndarray
+
+    @classmethod
+    def from_arrow(cls, array: pa.Array) -> Cells:
+        kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+        literal = is_number_type(kind) or pa.types.is_boolean(kind)
+        offsets, heap = arrays.string_parts(array.cast(kind).cast(pa.string()))
+        tags = arrays.is_valid(array) * np.uint8(Tag.LITERAL if literal else Tag.STRING)
+        return cls(heap, offsets[:-1], offsets[1:], tags)
+
+    def __len__(self) -> int:
+        return len(self.tags)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> Cells:
+        return Cells(self.heap, self.starts[rows], self.ends[rows], self.tags[rows])
+
+    def text(self, row: int) -> str:
+        return self.heap[self.starts[row] : self.ends[row]].tobytes().decode()
+
+    def strings(self, keep: np.ndarray) -> pa.Array:
+        offsets, text = gather(self.heap, self.starts, self.ends, keep.view(np.uint8))
+        return arrays.from_offsets(offsets, text, keep)
+
+    def filled_from(self, other: Cells) -> Cells:
+        """These cells, with those of another column of the same block in the gaps."""
+        own = self.tags != Tag.ABSENT
+        return Cells(
+            self.heap,
+            np.where(own, self.starts, other.starts),
+            np.where(own, self.ends, other.ends),
+            np.where(own, self.tags, other.tags),
+        )
+
+
+def is_number_type(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+
+
+class Spelled:
+    """Cells with the kind of each, under one decimal mark and one list of missing values."""
+
+    def __init__(self, cells: Cells, decimal: str | None, missing: Sequence[str] | None) -> None:
+        if missing is None:
+            # JSON and Arrow have a null of their own, so there the string "NA" can be a value.
+            markers = [(text.encode(), Kind.MISSING, Kind.BLANK) for text in MISSING_MARKERS]
+            markers += [(text.encode(), Kind.BLANK, Kind.BLANK) for text in BLANK_MARKERS]
+        else:
+            markers = [(text.encode(), Kind.MISSING, Kind.MISSING) for text in missing if text]
+        self.cells = cells
+        self.kinds, self._offsets, self._digits = classify(
+            cells.heap, cells.starts, cells.ends, cells.tags, ord(decimal or "\0"), markers
+        )
+
+    @cached_property
+    def is_number(self) -> np.ndarray:
+        return self.kinds >= int(Kind.PADDED)
+
+    @cached_property
+    def digits(self) -> pa.Array:
+        """The numbers as plain text, and null for the other cells."""
+        return arrays.from_offsets(self._offsets, self._digits, self.is_number)
+
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        """The numbers, and NaN for the other cells."""
+        return arrays.to_numpy(self.digits.cast(pa.float64()), np.float64, np.nan)
+
+    def where(self, *kinds: Kind) -> np.ndarray:
+        wanted = np.zeros(len(Kind), bool)
+        wanted[list(kinds)] = True
+        return wanted.take(self.kinds)

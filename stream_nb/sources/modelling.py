@@ -1,0 +1,80 @@
+"""Keeps a reader and a model in agreement about what each column is."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Hashable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from stream_nb.sources.options import Reading, ReadOptions
+
+if TYPE_CHECKING:
+    from stream_nb.families import Family
+    from stream_nb.models.model import Model
+
+
+def declared_features(options: ReadOptions) -> dict[Hashable, Family]:
+    """The `features` that a model needs for columns read this way."""
+    from stream_nb.families import Categorical, Text
+
+    categorical = [name for name in options.categorical if name not in (options.label, options.id)]
+    return {name: Text() for name in options.text} | {name: Categorical() for name in categorical}
+
+
+def options_for(model: Model, options: ReadOptions) -> ReadOptions:
+    """The options, with each column that the model declares read as its family needs."""
+    named = {name for _, name in options.named()}
+    lists = {o: list(getattr(options, o)) for o in ("text", "categorical", "numeric", "ignore")}
+    families = {
+        **(getattr(model, "groups", None) or {}),
+        **(getattr(model, "features", None) or {}),
+    }
+    for name, family in _by_column(families):
+        if name not in named and (option := _option_of(family)):
+            lists[option].append(name)
+    return dataclasses.replace(options, **lists)  # type: ignore[arg-type]
+
+
+def readings_for(model: Model, label: str | None = None) -> dict[str, Reading]:
+    """The readings that give a model the same types of value that it has already learned."""
+    readings = {}
+    for name, family in _by_column(model.families):
+        option = _option_of(family)
+        if option == "categorical":
+            values = [row.get("value") for row in model.table(name)]
+            hashed = getattr(family, "buckets", None)
+            reading = None if hashed else _reading_of_keys(values)
+        else:
+            reading = {"numeric": Reading.NUMERIC, "text": Reading.TEXT}.get(option or "")
+        if reading:
+            readings[name] = reading
+    if label is not None and (reading := _reading_of_keys(model.classes)):
+        readings[label] = reading
+    return readings
+
+
+def _by_column(families: Mapping[Hashable, Family]) -> Iterator[tuple[str, Family]]:
+    for name, family in families.items():
+        for column in getattr(family, "columns", [name]) or ():
+            if isinstance(column, str):
+                yield column, family
+
+
+def _option_of(family: Family) -> str | None:
+    """The reading option for a family's values, or None where it takes several kinds."""
+    options = {"numbers": "numeric", "counts": "numeric", "categories": "categorical"}
+    wanted = {options.get(kind, kind) for kind in family._takes} or {"ignore"}
+    return wanted.pop() if len(wanted) == 1 else None
+
+
+def _reading_of_keys(keys: Any) -> Reading | None:
+    kinds = set(map(type, keys))
+    for allowed, reading in (
+        ({str}, Reading.CATEGORY),
+        ({bool}, Reading.BOOLEAN),
+        ({int}, Reading.INTEGER),
+        ({int, float}, Reading.NUMERIC),
+    ):
+        if kinds and kinds <= allowed:
+            return reading
+    return None

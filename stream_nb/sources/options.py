@@ -1,0 +1,118 @@
+"""What a caller can say about a source, and how a column can be read."""
+
+from __future__ import annotations
+
+import codecs
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from stream_nb.errors import brief
+
+
+class SourceError(ValueError):
+    """A source cannot be read, or one of its records was refused. The message says where."""
+
+
+class Reading(StrEnum):
+    """How the values of a column are understood."""
+
+    NUMERIC = "numeric"
+    CATEGORY = "category"
+    INTEGER = "integer category"
+    BOOLEAN = "boolean"
+    TEXT = "text"
+    TIMESTAMP = "timestamp"
+    IGNORED = "ignored"
+    EMPTY = "empty"
+
+
+_COLUMN_LISTS = ("text", "categorical", "numeric", "string", "ignore")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """How to read a source. Each option is the command-line flag of the same name.
+
+    Columns are matched whatever their case and padding, and take the spelling given here.
+    """
+
+    label: str | None = None
+    id: str | None = None
+    time: str | None = None
+    text: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    numeric: Sequence[str] = ()
+    string: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    format: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    missing: Sequence[str] | None = None
+    encoding: str | None = None
+
+    def __post_init__(self) -> None:
+        for option in (*_COLUMN_LISTS, "missing"):
+            values = getattr(self, option)
+            if values is not None:
+                values = [values] if isinstance(values, str) else values
+                object.__setattr__(self, option, tuple(dict.fromkeys(values)))
+        if self.format not in (None, "csv", "jsonl"):
+            raise ValueError(f"--format is csv or jsonl, not {brief(self.format)}")
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"--decimal is '.' or ',', not {brief(self.decimal)}")
+        if self.delimiter is not None and not re.fullmatch(r"[\x01-\t -!#-~]", self.delimiter):
+            raise ValueError(f"--delimiter is one ASCII character, not {brief(self.delimiter)}")
+        try:
+            codecs.lookup(self.encoding or "utf-8")
+        except LookupError:
+            raise ValueError(f"--encoding {brief(self.encoding)} is not known") from None
+        self._refuse_contradictions()
+
+    def _refuse_contradictions(self) -> None:
+        flags: dict[str, str] = {}
+        for flag, name in self.named():
+            earlier = flags.setdefault(name, flag)
+            compatible = (
+                earlier in ("label", "id", "categorical") and flag in ("categorical", "string")
+            ) or (earlier in ("id", "time") and flag == "ignore")
+            if earlier != flag and not compatible:
+                raise ValueError(f"column {brief(name)} is given to both --{earlier} and --{flag}")
+
+    def named(self) -> list[tuple[str, str]]:
+        """Each column that an option names, as (option, column)."""
+        roles = [(role, getattr(self, role)) for role in ("label", "id", "time")]
+        lists = [(option, name) for option in _COLUMN_LISTS for name in getattr(self, option)]
+        return [(option, name) for option, name in roles + lists if name is not None]
+
+
+def fold(name: str) -> str:
+    """What is left of a column's name without its case, padding and word separators."""
+    plain = unicodedata.normalize("NFKC", name).replace("\ufeff", "").strip().casefold()
+    return re.sub(r"[\s_-]+", "_", plain)
+
+
+def unite_readings(sources: Mapping[str, Mapping[str, Reading]]) -> dict[str, Reading]:
+    """One reading of each column, from each named source's own.
+
+    A column may be empty in some sources. Any other disagreement is an error that names both.
+    """
+    united: dict[str, Reading] = {}
+    spellings: dict[str, str] = {}
+    witnesses: dict[str, str] = {}
+    for source, readings in sources.items():
+        for written, reading in readings.items():
+            name = spellings.setdefault(fold(written), written)
+            if name in readings:
+                name = written
+            known = united.setdefault(name, Reading.EMPTY)
+            if known == Reading.EMPTY:
+                united[name], witnesses[name] = reading, source
+            elif reading not in (known, Reading.EMPTY):
+                raise SourceError(
+                    f"column {brief(name)} is read as {known} in {witnesses[name]} but as "
+                    f"{reading} in {source}; settle it with --numeric, --string or --ignore"
+                )
+    return united

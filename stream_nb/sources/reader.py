@@ -1,0 +1,180 @@
+"""Opens any source, and reads it as rows."""
+
+from __future__ import annotations
+
+import io
+import os
+import stat
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, nullcontext
+from functools import partial
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+
+from stream_nb.sources import chunks, kafka_feed
+from stream_nb.sources.arrow_feed import MAGICS, ArrowFeed
+from stream_nb.sources.block import Feed
+from stream_nb.sources.columns import Columns
+from stream_nb.sources.options import Reading, ReadOptions, SourceError
+from stream_nb.sources.rows import Rows
+from stream_nb.sources.text_feed import TextFeed
+
+Source = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
+
+
+class Reader:
+    """Reads a source once, in constant memory: `for rows in Reader(path, options)`.
+
+    The source is a path or URI of CSV, TSV, JSON Lines (each also gzipped), Parquet or Arrow;
+    "-" for standard input; "kafka://HOST:PORT/TOPIC"; or an iterable of dicts. A bad record
+    raises `SourceError`, after the rows before it have been yielded.
+
+    `readings` imposes how columns are read and spelled, such as another reader's `readings`.
+    A column that it names may be absent. `filesystem` is a `pyarrow.fs.FileSystem`, `row_groups`
+    picks part of a Parquet file, and `kafka` holds the Kafka client's own settings.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        options: ReadOptions | None = None,
+        *,
+        readings: Mapping[str, Reading] | None = None,
+        filesystem: pa.fs.FileSystem | None = None,
+        row_groups: Sequence[int] | None = None,
+        follow: bool = False,
+        kafka: Mapping[str, Any] | None = None,
+    ) -> None:
+        options, readings = options or ReadOptions(), readings or {}
+        expected = [*readings, *(name for _, name in options.named())]
+        text_feed = partial(TextFeed, options=options, expected=expected)
+        feed: Feed
+        if not isinstance(source, str | os.PathLike):
+            feed = _unreplayable(text_feed("records", nullcontext(chunks.from_records(source))))
+        elif (name := os.fspath(source)).startswith(kafka_feed.SCHEME):
+            feed = kafka_feed.KafkaFeed(name, kafka or {}, follow)
+        elif filesystem is None and (name == "-" or _is_pipe(name)):
+            feed = _pipe_feed(name, text_feed)
+        elif follow:
+            feed = _FileText(name, partial(io.FileIO, name), follow=True).feed(text_feed)
+        else:
+            feed = _file_feed(name, filesystem, row_groups, text_feed)
+        feed.stop = threading.Event()
+        self._feed = feed
+        self._columns = Columns(feed, options, readings)
+
+    @property
+    def name(self) -> str:
+        return self._feed.name
+
+    @property
+    def readings(self) -> dict[str, Reading]:
+        """How each column met so far is read, the label's included."""
+        return dict(self._columns.readings)
+
+    @property
+    def fraction_read(self) -> float | None:
+        """From 0 to 1, or None where the source has no known end."""
+        return None if self._feed.live else self._feed.fraction_read()
+
+    def __iter__(self) -> Iterator[Rows]:
+        for rows in self._with_faults():
+            if rows:
+                faults = rows._block.faults
+                good = min(faults, default=len(rows))
+                if good:
+                    yield rows[:good] if faults else rows
+                if faults:
+                    raise rows.error(good, faults[good])
+
+    def _with_faults(self) -> Iterator[Rows | None]:
+        """Whole blocks, bad records included, and None now and then while nothing arrives."""
+        with closing(self._feed.blocks()) as blocks:
+            for block in blocks:
+                try:
+                    yield None if block is None else self._columns.read(block)
+                except pa.ArrowException as error:
+                    raise SourceError(f"{self.name} cannot be read: {error}") from None
+        self._columns.finish()
+
+
+def _is_pipe(path: str) -> bool:
+    if "://" in path:
+        return False
+    mode = os.stat(path).st_mode
+    if stat.S_ISDIR(mode):
+        raise SourceError(f"{path} is a folder, not a file")
+    return not stat.S_ISREG(mode)
+
+
+def _unreplayable(feed: TextFeed) -> TextFeed:
+    feed.kind, feed.live, feed.looks_ahead, feed.replayable = "pipe", True, False, False
+    return feed
+
+
+def _pipe_feed(path: str, text_feed: Callable[..., TextFeed]) -> TextFeed:
+    @contextmanager
+    def opened() -> Iterator[Iterator[bytes]]:
+        with nullcontext(sys.stdin) if path == "-" else open(path, "rb") as pipe:
+            yield chunks.from_pipe(pipe.fileno())
+
+    feed = _unreplayable(text_feed("standard input" if path == "-" else path, opened()))
+    if path == "-" and stat.S_ISREG(os.fstat(sys.stdin.fileno()).st_mode):
+        feed.live, feed.looks_ahead = False, True
+    return feed
+
+
+def _file_feed(
+    name: str,
+    filesystem: pa.fs.FileSystem | None,
+    row_groups: Sequence[int] | None,
+    text_feed: Callable[..., TextFeed],
+) -> Feed:
+    path = name
+    if filesystem is None and "://" in name:
+        from pyarrow.fs import FileSystem
+
+        filesystem, path = FileSystem.from_uri(name)
+    open_file = partial(_open_local if filesystem is None else filesystem.open_input_file, path)
+    with open_file() as file:
+        is_table = file.read(8).startswith(MAGICS)
+    if is_table:
+        return ArrowFeed(name, open_file, row_groups)
+    return _FileText(name, open_file, follow=False).feed(text_feed)
+
+
+def _open_local(path: str) -> pa.NativeFile:
+    return pa.OSFile(os.fsencode(path))
+
+
+class _FileText:
+    """The chunks of a file of text, and how much of it they have covered."""
+
+    def __init__(self, name: str, open_file: Callable[[], BinaryIO], *, follow: bool) -> None:
+        self._name = name
+        self._open_file = open_file
+        self._follow = follow
+        self._fraction = 0.0
+
+    def feed(self, text_feed: Callable[..., TextFeed]) -> TextFeed:
+        feed = text_feed(self._name, self._opened(), fraction_read=lambda: self._fraction)
+        feed.live = self._follow
+        return feed
+
+    @contextmanager
+    def _opened(self) -> Iterator[Iterator[bytes]]:
+        with self._open_file() as file:
+            yield self._chunks(file)
+
+    def _chunks(self, file: BinaryIO) -> Iterator[bytes]:
+        size = file.seek(0, os.SEEK_END)
+        file.seek(0)
+        follow = self._follow
+        for chunk in (
+            chunks.from_growing_file(file, self._name) if follow else chunks.from_file(file)
+        ):
+            self._fraction = min(file.tell() / size, 1.0) if size else 1.0
+            yield chunk

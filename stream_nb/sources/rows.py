@@ -1,0 +1,70 @@
+"""Records that have been read, ready for a model."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from stream_nb.sources import arrays
+from stream_nb.sources.block import Block
+from stream_nb.sources.options import SourceError
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Consecutive records of a source.
+
+    `features` has the columns to learn from. `labels`, `ids` and `times` are None where the
+    option was not given, and hold null (or NaN) where a record has no value.
+    """
+
+    source: str
+    _block: Block
+    _indices: np.ndarray
+    features: pa.RecordBatch
+    labels: pa.Array | None
+    ids: pa.Array | None
+    times: np.ndarray | None
+
+    def __len__(self) -> int:
+        return len(self._indices)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> Rows:
+        """The rows in a slice, or at an array of indices."""
+
+        def pick(data: pa.Array | pa.RecordBatch | None) -> pa.Array | pa.RecordBatch | None:
+            if data is None:
+                return None
+            return data[rows] if isinstance(rows, slice) else data.take(arrays.from_numpy(rows))
+
+        indices = self._indices[rows]
+        features = pick(self.features) if self.features.num_columns else no_columns(len(indices))
+        times = None if self.times is None else self.times[rows]
+        return Rows(
+            self.source, self._block, indices, features, pick(self.labels), pick(self.ids), times
+        )
+
+    @property
+    def places(self) -> dict[str, np.ndarray]:
+        """Where each record is: its "line" or "row", from 1, or its "partition" and "offset"."""
+        return {unit: numbers[self._indices] for unit, numbers in self._block.places.items()}
+
+    def place(self, row: int) -> dict[str, int]:
+        index = self._indices[row]
+        return {unit: int(numbers[index]) for unit, numbers in self._block.places.items()}
+
+    def raw(self, row: int) -> str:
+        """The record as the source has it."""
+        return self._block.raw(int(self._indices[row]))
+
+    def error(self, row: int, reason: str) -> SourceError:
+        """An error that says where the row is, such as for a `RecordError` from the model."""
+        where = ", ".join(f"{unit} {number}" for unit, number in self.place(row).items())
+        return SourceError(f"{self.source}, {where}: {reason}")
+
+
+def no_columns(size: int) -> pa.RecordBatch:
+    """A batch of records that have no features."""
+    return pa.RecordBatch.from_arrays([pa.nulls(size)], [""]).select([])

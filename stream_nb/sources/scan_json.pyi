@@ -1,0 +1,3 @@
+from stream_nb.sources.grid import Grid
+
+def scan_json(grid: Grid) -> list[str]: ...

@@ -1,0 +1,220 @@
+"""Tells what each cell of text spells: a number, a boolean, a missing value or a word."""
+
+from libc.stdint cimport int32_t, uint8_t
+from libc.string cimport memcmp, memcpy, memset
+
+import numpy as np
+
+from stream_nb.sources.grid cimport ABSENT, LIST, LITERAL, STRING
+
+
+cpdef enum Kind:
+    MISSING = 0
+    BLANK = 1     # "?" or "None": missing among numbers, and a value among words
+    WORD = 2
+    ARRAY = 3
+    TRUE = 4
+    FALSE = 5
+    UNSURE = 6    # a number only if the decimal mark is not the one assumed
+    PADDED = 7    # digits with a leading zero
+    WHOLE = 8
+    NUMBER = 9
+
+
+def classify(
+    const uint8_t[::1] heap,
+    const int32_t[::1] starts,
+    const int32_t[::1] ends,
+    const uint8_t[::1] tags,
+    uint8_t decimal,
+    list markers not None,
+):
+    """Return each cell's kind, and the offsets and bytes of its number as Arrow spells it.
+
+    `decimal` is the decimal mark, or 0 if it isn't known. Each marker is its text, the kind that
+    it has in CSV, and the kind that it has as a string.
+    """
+    cdef Py_ssize_t rows = starts.shape[0], row, length, written
+    size = checked_size(heap, starts, ends, tags)
+    arrays = np.zeros(rows, np.uint8), np.zeros(rows + 1, np.int32), np.empty(size + 1, np.uint8)
+    cdef uint8_t[::1] kinds = arrays[0], digits = arrays[2]
+    cdef int32_t[::1] offsets = arrays[1]
+    cdef const uint8_t* text
+    cdef Kind kind
+    cdef uint8_t[256] marker_lengths  # By first byte, a bit for each length modulo 8.
+    memset(marker_lengths, 0, 256)
+    for marker, _, _ in markers:
+        marker_lengths[marker[0]] |= 1 << (len(marker) & 7)
+
+    for row in range(rows):
+        length = ends[row] - starts[row]
+        kind, written = MISSING, 0
+        if tags[row] == LIST:
+            kind = ARRAY
+        elif tags[row] != ABSENT and length > 0:
+            text = &heap[starts[row]]
+            kind = WORD
+            if marker_lengths[text[0]] & (1 << (length & 7)):
+                kind = marker_kind(text, length, markers, tags[row] == STRING)
+            if kind == WORD:
+                kind = spell(
+                    text, length, c'.' if tags[row] == LITERAL else decimal,
+                    &digits[offsets[row]], &written,
+                )
+        kinds[row] = kind
+        offsets[row + 1] = offsets[row] + (written if kind >= PADDED else 0)
+    return arrays
+
+
+def gather(
+    const uint8_t[::1] heap,
+    const int32_t[::1] starts,
+    const int32_t[::1] ends,
+    const uint8_t[::1] keep,
+):
+    """The offsets and bytes of an Arrow string array of the cells to keep."""
+    cdef Py_ssize_t rows = starts.shape[0], row, length
+    size = checked_size(heap, starts, ends, keep)
+    arrays = np.zeros(rows + 1, np.int32), np.empty(size, np.uint8)
+    cdef int32_t[::1] offsets = arrays[0]
+    cdef uint8_t[::1] text = arrays[1]
+    for row in range(rows):
+        length = ends[row] - starts[row] if keep[row] else 0
+        if length:
+            memcpy(&text[offsets[row]], &heap[starts[row]], length)
+        offsets[row + 1] = offsets[row] + length
+    return arrays[0], arrays[1][:offsets[rows]]
+
+
+cdef Py_ssize_t checked_size(
+    const uint8_t[::1] heap,
+    const int32_t[::1] starts,
+    const int32_t[::1] ends,
+    const uint8_t[::1] flags,
+) except -1:
+    cdef Py_ssize_t row, size = 0
+    if not starts.shape[0] == ends.shape[0] == flags.shape[0]:
+        raise ValueError("the arrays of a column differ in length")
+    for row in range(starts.shape[0]):
+        if not 0 <= starts[row] <= ends[row] <= heap.shape[0]:
+            raise ValueError("a cell lies outside its text")
+        size += ends[row] - starts[row]
+    return size
+
+
+cdef Kind marker_kind(const uint8_t* text, Py_ssize_t length, list markers, bint string) except *:
+    cdef tuple entry
+    cdef bytes marker
+    for entry in markers:
+        marker = entry[0]
+        if len(marker) == length and memcmp(<const char*>marker, text, length) == 0:
+            return entry[2] if string else entry[1]
+    return WORD
+
+
+cdef inline Kind spell(
+    const uint8_t* text, Py_ssize_t length, uint8_t decimal, uint8_t* out, Py_ssize_t* written
+) noexcept:
+    cdef Kind kind
+    if is_word(text, length, "true", 4):
+        return TRUE
+    if is_word(text, length, "false", 5):
+        return FALSE
+    kind = spell_number(text, length, decimal, out, written)
+    if kind == WORD and text[0] <= c'9':
+        if spell_number(text, length, c'.' if decimal == c',' else c',', out, written) != WORD:
+            return UNSURE
+    return kind
+
+
+cdef inline bint is_word(
+    const uint8_t* text, Py_ssize_t length, const char* word, Py_ssize_t word_length
+) noexcept:
+    cdef Py_ssize_t i
+    if length != word_length:
+        return False
+    for i in range(length):
+        if text[i] | 32 != word[i]:
+            return False
+    return True
+
+
+cdef inline Py_ssize_t copy_digits(
+    const uint8_t** text, const uint8_t* end, uint8_t** out
+) noexcept:
+    cdef const uint8_t* source = text[0]
+    cdef uint8_t* target = out[0]
+    cdef Py_ssize_t count = 0
+    while source + count < end and c'0' <= source[count] <= c'9':
+        target[count] = source[count]
+        count += 1
+    text[0] += count
+    out[0] += count
+    return count
+
+
+cdef Kind spell_number(
+    const uint8_t* text, Py_ssize_t length, uint8_t decimal, uint8_t* digits, Py_ssize_t* written
+) noexcept:
+    """Copy a number without its thousands separators, and with a decimal point."""
+    cdef const uint8_t* end = text + length
+    cdef uint8_t* out = digits
+    cdef uint8_t point = c',' if decimal == c',' else c'.'
+    cdef uint8_t separator = c'.' if decimal == c',' else c','
+    cdef Py_ssize_t whole, fraction = 0, groups = 0, i
+    cdef Kind kind = WHOLE
+    cdef bint leading_zero
+
+    text += copy_sign(text, end, &out)
+    if is_word(text, end - text, "inf", 3) or is_word(text, end - text, "infinity", 8):
+        memcpy(out, b"inf", 3)
+        written[0] = out + 3 - digits
+        return NUMBER
+    leading_zero = text < end and text[0] == c'0'
+    whole = copy_digits(&text, end, &out)
+    while text < end and text[0] == separator:
+        text += 1
+        groups += 1
+        if leading_zero or not 1 <= whole <= 3 or copy_digits(&text, end, &out) != 3:
+            return WORD
+    if text == end and groups == 1 and decimal == 0:
+        return UNSURE
+    if text == end and whole > 1 and leading_zero:
+        kind = PADDED
+    if text < end and text[0] == point:
+        out[0] = c'.'
+        text += 1
+        out += 1
+        fraction = copy_digits(&text, end, &out)
+        for i in range(fraction):
+            if (out - fraction)[i] != c'0':
+                kind = NUMBER
+                break
+    if whole + fraction == 0:
+        return WORD
+    if text < end and text[0] | 32 == c'e':
+        out[0] = c'e'
+        out += 1
+        text += 1
+        text += copy_sign(text, end, &out)
+        if copy_digits(&text, end, &out) == 0:
+            return WORD
+        kind = NUMBER
+    written[0] = out - digits
+    return kind if text == end else WORD
+
+
+cdef inline Py_ssize_t copy_sign(const uint8_t* text, const uint8_t* end, uint8_t** out) noexcept:
+    """Return the length of the sign, which may be the typographic minus."""
+    cdef Py_ssize_t length
+    if text < end and text[0] == c'+':
+        return 1
+    if text < end and text[0] == c'-':
+        length = 1
+    elif end - text >= 3 and text[0] == 0xE2 and text[1] == 0x88 and text[2] == 0x92:
+        length = 3
+    else:
+        return 0
+    out[0][0] = c'-'
+    out[0] += 1
+    return length

@@ -1,0 +1,225 @@
+"""CSV and JSON Lines, cut into blocks at record boundaries."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+import zlib
+from collections.abc import Callable, Collection, Generator, Iterator
+from contextlib import AbstractContextManager
+
+import numpy as np
+
+from stream_nb.sources import chunks
+from stream_nb.sources.block import Block, Column, Feed, Position, log
+from stream_nb.sources.cells import Cells
+from stream_nb.sources.grid import MAX_RECORD_BYTES, Grid
+from stream_nb.sources.layout import NOT_UTF8, Layout, find_layout
+from stream_nb.sources.options import ReadOptions, SourceError
+from stream_nb.sources.scan_csv import scan_csv
+from stream_nb.sources.scan_json import scan_json
+
+SAMPLE_BYTES = 2 << 20
+RAW_BYTES = 1 << 16
+_LINE_END = re.compile(rb"[\r\n]")
+
+
+@dataclasses.dataclass(frozen=True)
+class Mark:
+    """A place in the text, with a checksum of everything before it."""
+
+    offset: int = 0
+    line: int = 1
+    crc32: int = 0
+    last_byte: int = ord("\n")
+    skipping: bool = False
+    """Whether the rest of the line belongs to a record refused for its size."""
+
+    def after(self, text: bytes | memoryview, line: int, skipping: bool = False) -> Mark:
+        last_byte = text[-1] if text else self.last_byte
+        return Mark(
+            self.offset + len(text), line, zlib.crc32(text, self.crc32), last_byte, skipping
+        )
+
+
+class TextFeed(Feed):
+    kind = "file"
+
+    def __init__(
+        self,
+        name: str,
+        opened: AbstractContextManager[Iterator[bytes]],
+        options: ReadOptions,
+        expected: Collection[str],
+        fraction_read: Callable[[], float | None] = lambda: None,
+    ) -> None:
+        self.name = name
+        self._opened = opened
+        self._options = options
+        self._expected = expected
+        self._fraction_read = fraction_read
+        self._layout: Layout | None = None
+        self._mark = Mark()
+        self._pending = b""
+        self._warned_unnamed = False
+
+    def fraction_read(self) -> float | None:
+        return self._fraction_read()
+
+    def blocks(self) -> Generator[Block | None, None, None]:
+        with self._opened as raw:
+            stream = chunks.decompressed(raw, self.name)
+            if self._options.encoding:
+                stream = chunks.transcoded(stream, self._options.encoding, self.name)
+            if self.start:
+                yield from self._catch_up(stream, self.start)
+            while not self.stop.is_set():
+                yield from self._cut(final=False)
+                chunk = None if self.stop.is_set() else next(stream, None)
+                if chunk is None:
+                    break
+                self._pending += chunk
+                if not chunk:
+                    yield None
+            if not self.stop.is_set():
+                yield from self._cut(final=True)
+
+    def _catch_up(self, stream: Iterator[bytes], position: Position) -> Iterator[None]:
+        """Read what an earlier run dealt with, to be sure that it is the same text."""
+        target = Mark(**position["mark"])
+        while self._mark.offset < target.offset:
+            if self.stop.is_set():
+                return
+            chunk = next(stream, None)
+            if chunk is None or (self.live and not chunk and self.fraction_read() == 1):
+                raise SourceError(
+                    f"{self.name} is shorter than the {target.offset:,} bytes that the checkpoint "
+                    "has read, so it was truncated or replaced; use a new --state folder"
+                )
+            wanted = target.offset - self._mark.offset
+            self._mark, self._pending = self._mark.after(chunk[:wanted], 0), chunk[wanted:]
+            yield None
+        if self._mark.crc32 != target.crc32:
+            raise SourceError(
+                f"{self.name} differs from the source that the checkpoint has read, so it was "
+                "replaced or edited; use a new --state folder"
+            )
+        self._mark = target
+        self._set_layout(Layout(**position["layout"]))
+
+    def _set_layout(self, layout: Layout) -> None:
+        self._layout = layout
+        self.delimiter = layout.delimiter
+        self.fixed_columns = layout.delimiter is not None
+
+    def _advance(self, size: int, line: int, skipping: bool = False) -> None:
+        self._mark = self._mark.after(memoryview(self._pending)[:size], line, skipping)
+        self._pending = self._pending[size:]
+
+    def _cut(self, final: bool) -> Iterator[Block]:
+        if self._layout is None:
+            if not (final or self.live or len(self._pending) >= SAMPLE_BYTES):
+                return
+            layout = find_layout(
+                self._pending,
+                settled=final,
+                name=self.name,
+                options=self._options,
+                expected=self._expected,
+            )
+            if layout is None:
+                return
+            self._set_layout(layout)
+            self._advance(layout.skip_bytes, layout.first_line)
+            if layout.names:
+                yield self._block(*self._scan(b"", final))  # The names, before any record.
+        while self._finish_line():
+            grid, names = self._scan(self._pending, final)
+            if not grid.consumed:
+                return
+            block = self._block(grid, names)
+            self._advance(grid.consumed, self._mark.line + grid.line, grid.overrun)
+            yield block
+
+    def _finish_line(self) -> bool:
+        """Drop what remains of a line already dealt with, and say whether any text follows."""
+        mark = self._mark
+        if mark.skipping:
+            end = _LINE_END.search(self._pending)
+            self._advance(end.end() if end else len(self._pending), mark.line + bool(end), not end)
+        elif self._is_inside_record() and self._pending[:1] not in b"\r\n":
+            raise SourceError(
+                f"{self.name}, line {mark.line}: the line has grown since it was learned. "
+                "Use a new --state folder, and --follow for a file that is being written"
+            )
+        if self._mark.last_byte == ord("\r") and self._pending.startswith(b"\n"):
+            self._advance(1, self._mark.line)
+        return bool(self._pending)
+
+    def _is_inside_record(self) -> bool:
+        """Whether an earlier run took the end of the file for the end of a record."""
+        assert self._layout is not None
+        return self._mark.last_byte not in b"\r\n" and self._mark.offset > self._layout.skip_bytes
+
+    def _scan(self, text: bytes, final: bool) -> tuple[Grid, list[str]]:
+        assert self._layout is not None
+        layout, grid = self._layout, Grid(text, final, self.known_width)
+        if layout.delimiter is None:
+            return grid, scan_json(grid)
+        scan_csv(grid, ord(layout.delimiter), len(layout.names), layout.header.encode())
+        return grid, layout.names
+
+    def _block(self, grid: Grid, names: list[str]) -> Block:
+        assert self._layout is not None
+        mark, layout = self._mark, dataclasses.asdict(self._layout)
+        starts, _, lines = grid.records()
+        lines = lines.astype(np.int64) + mark.line
+
+        def position(done: int) -> Position:
+            text = memoryview(grid.data)
+            if done < grid.rows:
+                reached = mark.after(text[: starts[done]], int(lines[done]))
+            else:
+                reached = mark.after(text[: grid.consumed], mark.line + grid.line, grid.overrun)
+            return {"mark": dataclasses.asdict(reached), "layout": layout}
+
+        block = block_of(grid, names, {"line": lines}, position)
+        unnamed = block.columns.pop("", None)
+        if unnamed is not None and unnamed.tags.any() and not self._warned_unnamed:
+            self._warned_unnamed = True
+            log.warning("%s: a column with no name is left out; name it to use it", self.name)
+        return block
+
+
+def block_of(
+    grid: Grid,
+    names: list[str],
+    places: dict[str, np.ndarray],
+    position: Callable[[int], Position],
+) -> Block:
+    """The block that a filled grid holds. Records that aren't UTF-8 are refused."""
+    record_starts, record_ends, _ = grid.records()
+    starts, ends, tags = grid.columns()
+    faults = dict(grid.faults)
+    if not _is_utf8(grid.data[: grid.consumed]):
+        for row, (start, end) in enumerate(zip(record_starts, record_ends, strict=True)):
+            if end - start <= MAX_RECORD_BYTES and not _is_utf8(grid.data[start:end]):
+                faults[row] = NOT_UTF8
+                starts[:, row] = ends[:, row] = tags[:, row] = 0
+
+    def raw(row: int) -> str:
+        end = min(record_ends[row], record_starts[row] + RAW_BYTES)
+        return grid.data[record_starts[row] : end].decode(errors="backslashreplace")
+
+    heap = np.frombuffer(grid.heap, np.uint8)
+    columns: dict[str, Column] = {
+        name: Cells(heap, starts[i], ends[i], tags[i]) for i, name in enumerate(names)
+    }
+    return Block(grid.rows, columns, places, raw, position, faults)
+
+
+def _is_utf8(text: bytes) -> bool:
+    try:
+        return text.isascii() or bool(text.decode())
+    except UnicodeDecodeError:
+        return False

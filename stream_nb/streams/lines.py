@@ -1,0 +1,81 @@
+"""Columns of text for JSON Lines and CSV, built a batch at a time by Arrow's kernels."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Hashable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from stream_nb.sources import arrays
+
+# A spreadsheet takes these for the start of a formula, in their full-width forms too.
+_FORMULA = r"^(\s*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}]|[\t\r])"
+
+
+def _scalar(text: str) -> pa.Scalar:
+    return arrays.from_strings([text])[0]
+
+
+def concatenated(*parts: str | pa.Array, nulls: str | None = "") -> pa.Array:
+    """The parts joined row by row. A null is written as `nulls`, or else makes its row null."""
+    pieces = [_scalar(part) if isinstance(part, str) else part for part in (*parts, "")]
+    if nulls is None:
+        return pc.binary_join_element_wise(*pieces)
+    return pc.binary_join_element_wise(*pieces, null_handling="replace", null_replacement=nulls)
+
+
+def numbers(values: np.ndarray) -> pa.Array:
+    """The shortest text that reads back as each number, and null for NaN."""
+    return arrays.from_numpy(values, values == values).cast(pa.string())
+
+
+def label_text(label: Hashable) -> str:
+    """A label as the name of a JSON field or a CSV column."""
+    return json.dumps(label) if isinstance(label, bool) else str(label)
+
+
+def json_values(values: pa.Array) -> pa.Array:
+    """Strings, integers or booleans as JSON, all in ASCII. Nulls stay null."""
+    text = values.cast(pa.string())
+    if not pa.types.is_string(values.type) and not pa.types.is_large_string(values.type):
+        return text
+    quoted = concatenated('"', text, '"', nulls=None)
+    awkward = pc.match_substring_regex(text, r'[^ -~]|["\\]')
+    if not awkward.true_count:
+        return quoted
+    escaped = arrays.from_strings(list(map(json.dumps, text.filter(awkward).to_pylist())))
+    return pc.replace_with_mask(quoted, awkward, escaped)
+
+
+def csv_cells(values: pa.Array) -> pa.Array:
+    """Values as CSV cells. Text that could be taken for a formula gets a leading apostrophe."""
+    text = values.cast(pa.string())
+    if not pa.types.is_string(values.type) and not pa.types.is_large_string(values.type):
+        return text
+    risky = pc.match_substring_regex(text, _FORMULA)
+    if risky.true_count:
+        text = pc.if_else(risky, concatenated("'", text), text)
+    awkward = pc.match_substring_regex(text, r'[",;\t\r\n]')
+    if awkward.true_count:
+        quoted = concatenated('"', pc.replace_substring(text, '"', '""'), '"')
+        text = pc.if_else(awkward, quoted, text)
+    return text
+
+
+def csv_lines(columns: list[pa.Array], delimiter: str) -> pa.Array:
+    parts = [part for column in columns for part in (delimiter, column)]
+    return concatenated(*parts[1:], "\n")
+
+
+def csv_header(names: list[str], delimiter: str) -> pa.Array:
+    cells = csv_cells(arrays.from_strings(names)).to_pylist()
+    return arrays.from_strings([delimiter.join(cells) + "\n"])
+
+
+def json_lines(fields: dict[str, pa.Array]) -> pa.Array:
+    """One object for each row, from columns that are JSON already."""
+    parts = [part for name, column in fields.items() for part in (f',"{name}":', column)]
+    return concatenated("{" + parts[0][1:], *parts[1:], "}\n", nulls="null")
