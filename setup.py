@@ -28,10 +28,16 @@ extensions = [
     for source in sorted(Path("stream_nb").rglob("*.pyx"))
 ]
 
+# Cython's own support code is compiled once, here, rather than into every module.
+BUILD = "build/checked" if CHECKED else "build/cython"
+Path(BUILD).mkdir(parents=True, exist_ok=True)
+support = Extension("stream_nb._support", [f"{BUILD}/_support.c"], extra_compile_args=["-g0"])
+
 setup(
     ext_modules=cythonize(
-        extensions,
-        build_dir="build/checked" if CHECKED else "build/cython",
+        [*extensions, support],
+        build_dir=BUILD,
+        shared_utility_qualified_name=support.name,
         compiler_directives={
             "language_level": 3,
             "binding": True,

@@ -36,6 +36,14 @@ class RecordError(ValueError):
         return self.reason if self.row is None else f"row {self.row}: {self.reason}"
 
 
+def refused(
+    value: object, why: object, *, feature: Hashable = None, role: str = "", row: int | None = None
+) -> RecordError:
+    """The error for a feature's value, or for one in another `role` such as "label"."""
+    subject = f"the {role}" if role else f"feature {brief(feature)}: the value"
+    return RecordError(f"{subject} {brief(value)} {why}", feature, row)
+
+
 class MergeError(ValueError):
     """Two models cannot be added: their settings, features or shards conflict."""
 

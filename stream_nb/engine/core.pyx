@@ -1,0 +1,94 @@
+"""What the row methods, the batch loops and a Model need of whatever does the learning."""
+
+
+cdef class Binding:
+    pass
+
+
+cdef class Core:
+    """An Engine, or several that are pooled."""
+
+    def __cinit__(self):
+        self.lock, self.space, self.ignored = Lock(), Buffer(), frozenset()
+
+    cdef int check_time(self, bint has_time) except -1 nogil:
+        return 0
+
+    cdef int stage_label(self, const Value* label, bint learning) except -1 nogil:
+        """The label's row among the classes. If it has none, ABSENT unless learning."""
+        with gil:
+            raise NotImplementedError
+
+    cdef int stage_record(self, object x, int mode) except -1:
+        """Stage a dict. Raises RecordError."""
+        raise NotImplementedError
+
+    cdef int stage_row(self, Binding binding, Py_ssize_t row, int mode) except -1 nogil:
+        """Stage a row of a batch. Raises Refusal, with the batch's cursor on the cell."""
+        with gil:
+            raise NotImplementedError
+
+    cdef int score(self, double* scores) except -1 nogil:
+        """Write each class's joint log-likelihood. There is at least one class with weight."""
+        with gil:
+            raise NotImplementedError
+
+    cdef int learn(self, int32_t label, double weight, double time) except -1 nogil:
+        """Add the staged record, whose weight is above 0. This cannot be refused."""
+        with gil:
+            raise NotImplementedError
+
+    cdef int unlearn(self, int32_t label, double weight, double time) except -1:
+        raise NotImplementedError
+
+    cdef int rollback(self) except -1:
+        raise NotImplementedError
+
+    cdef Binding bind(self, Batch batch, bint only_scoring):
+        raise NotImplementedError
+
+    cdef Lanes take_lanes(self, Binding binding, bint learning):
+        """Take from `stage_row` the columns that go faster by the tile. None if there are none."""
+        return None
+
+    def explain(self, x):
+        """The log priors, and (feature or Word, shares) pairs, each an array by class's row."""
+        raise NotImplementedError
+
+    def empty(self):
+        """A core with the same settings that has learned nothing."""
+        raise NotImplementedError
+
+    def engines(self):
+        """The Engines that hold the statistics, by the name that they have in a snapshot."""
+        raise NotImplementedError
+
+    def state(self):
+        """Whatever else a snapshot has to hold, as JSON."""
+        return None
+
+    def restore(self, state):
+        """Take up `state`, once the engines are filled. Raise ValueError if it is not sound."""
+
+    def plan(self, other):
+        """The half of a merge that can fail. It adds no weight."""
+        raise NotImplementedError
+
+    def absorb(self, other):
+        raise NotImplementedError
+
+    def merge(self, Core other not None):
+        """Add another core with the same settings, or else change nothing."""
+        if other is self:
+            other = self.copy()
+        try:
+            self.plan(other)
+        except BaseException:
+            self.rollback()
+            raise
+        self.absorb(other)
+
+    def copy(self):
+        twin = self.empty()
+        twin.merge(self)
+        return twin

@@ -1,0 +1,219 @@
+"""One naive Bayes model: its classes, its blocks and its clock."""
+
+cimport cython
+from cpython.ref cimport PyObject
+from libc.math cimport NAN
+
+from stream_nb.engine.clock cimport TIME
+from stream_nb.engine.core cimport PREDICTING, Binding
+from stream_nb.engine.lanes cimport Lanes
+from stream_nb.engine.wiring cimport Wiring
+from stream_nb.families.block cimport Block
+from stream_nb.records.batch cimport Batch
+from stream_nb.records.values cimport MISSING, Value, refuse
+from stream_nb.stores.classes cimport Classes, add_to_class, class_weights
+from stream_nb.stores.keys cimport ABSENT, Key, find, value_key
+from stream_nb.stores.store cimport can_subtract
+from stream_nb.stores.vectors cimport padded
+
+import numpy as np
+
+from stream_nb.errors import MergeError, RecordError, brief
+from stream_nb.records.values import Refusal
+
+cdef double FADED = 2.0**-30  # of a fresh record's weight: a row with less than this is dropped
+cdef double MAX_TOTAL_WEIGHT = 1e80
+
+
+@cython.final
+cdef class Engine(Core):
+    def __cinit__(self, layout):
+        self.layout, self.ignored, self.spelling = layout, layout.ignored, Buffer()
+        self.clock = Clock(layout.half_life)
+        self.reads_time = layout.half_life is not None
+        self.is_additive = not self.reads_time
+        self.classes = Classes(layout.priors, self.reads_time)
+        blocks = [family._block(name, self.classes) for name, family in layout.parts]
+        self.router = Router(blocks, layout.numeric, layout.nominal, layout.declared, layout.places)
+
+    cdef int check_time(self, bint has_time) except -1 nogil:
+        return self.clock.check(has_time)
+
+    cdef int stage_label(self, const Value* label, bint learning) except -1 nogil:
+        cdef Key key
+        if label.kind == MISSING:
+            return refuse("is missing")
+        value_key(label, 0, &key, self.spelling, learning)
+        cdef int32_t row = find(self.classes.table.keys, &key)
+        if row == ABSENT and learning:
+            row = self.classes.insert(&key)
+            with gil:
+                self.make_room()
+        return row
+
+    cdef int stage_record(self, object x, int mode) except -1:
+        return self.router.stage_record(x, mode)
+
+    cdef int stage_row(self, Binding binding, Py_ssize_t row, int mode) except -1 nogil:
+        return (<Wiring>binding).stage(row, mode)
+
+    cdef Binding bind(self, Batch batch, bint only_scoring):
+        return Wiring(self.router, batch, only_scoring)
+
+    cdef Lanes take_lanes(self, Binding binding, bint learning):
+        return (<Wiring>binding).take_lanes(learning)
+
+    cdef int score(self, double* scores) except -1 nogil:
+        cdef PyObject* block
+        self.classes.log_priors(scores)
+        for block in self.router.block_at[:self.router.block_count]:
+            if (<Block>block).entry_count:
+                (<Block>block).score(scores)
+        return 0
+
+    cdef int add(self, int32_t label, double weight) except -1 nogil:
+        cdef PyObject* block
+        add_to_class(self.classes, label, weight)
+        for block in self.router.block_at[:self.router.block_count]:
+            if (<Block>block).entry_count:
+                (<Block>block).add(label, weight)
+        return 0
+
+    cdef int learn(self, int32_t label, double weight, double time) except -1 nogil:
+        if not self.reads_time:
+            return self.add(label, weight)
+        cdef double factor = self.clock.advance(time)
+        self.classes.unit = self.clock.worth(NAN)
+        cdef double stored = max(weight * self.clock.worth(time), 1e-300)
+        if factor == 1:
+            return self.add(label, stored)
+        with gil:
+            self.fade(factor, FADED * min(weight, 1.0))
+            self.add(label, stored)
+            return self.tidy()  # only now, as it moves the rows that the record was staged for
+
+    cdef int unlearn(self, int32_t label, double weight, double time) except -1:
+        cdef Block block
+        if self.reads_time and (self.clock.counts != TIME or not time <= self.clock.now):
+            raise RecordError(
+                "cannot unlearn from a model that forgets, except by the t that the record was "
+                "learned with"
+            )
+        weight *= self.clock.worth(time)
+        if not can_subtract(class_weights(self.classes)[label], weight):
+            raise RecordError(
+                f"cannot unlearn: the label {brief(self.classes.table.keys[label])} has not been "
+                "learned with that much weight"
+            )
+        for block in self.router.blocks:
+            block.check_removal(label, weight)
+        for block in self.router.blocks:
+            if block.entry_count:
+                block.remove(label, weight)
+        self.classes.table.take(label, 0, weight)
+        if class_weights(self.classes)[label] == 0:
+            for block in self.router.blocks:
+                block.clear_class(label)
+        self.tidy()
+        return self.rollback()
+
+    cdef int rollback(self) except -1:
+        cdef Block block
+        cdef int32_t count = self.classes.count
+        self.classes.trim()
+        for block in self.router.blocks:
+            block.trim()
+            if self.classes.count != count:
+                block.changed()
+        return self.router.forget_routes()
+
+    cdef int make_room(self) except -1:
+        cdef Block block
+        for block in self.router.blocks:
+            block.make_room()
+        return 0
+
+    cdef int tidy(self) except -1:
+        cdef Block block
+        self.router.forget_routes()
+        for block in self.router.blocks:
+            block.tidy()
+        return 0
+
+    cdef int fade(self, double factor, double floor) except -1:
+        cdef Block block
+        self.classes.scale(factor)
+        for block in self.router.blocks:
+            block.scale(factor, floor)
+        return 0
+
+    def explain(self, x):
+        cdef Block block
+        priors = np.zeros(padded(self.classes.count))
+        cdef double[::1] view = priors
+        self.stage_record(x, PREDICTING)
+        self.classes.log_priors(&view[0])
+        return priors, [
+            share for block in self.router.blocks if block.entry_count for share in block.explain()
+        ]
+
+    def empty(self):
+        return Engine(self.layout)
+
+    def engines(self):
+        return {"": self}
+
+    def cell_count(self):
+        keys = sum([len(table.keys) for block in self.router.blocks for table in block.tables])
+        return keys * self.classes.count
+
+    def begin_scoring(self, Py_ssize_t cells):
+        """About `cells` values will be scored, and nothing learned, before `end_scoring`."""
+        cdef Block block
+        for block in self.router.blocks:
+            block.begin_scoring(cells)
+
+    def end_scoring(self):
+        cdef Block block
+        for block in self.router.blocks:
+            block.end_scoring()
+
+    def plan(self, Engine other not None):
+        cdef Block block
+        self.clock.check_merge(other.clock)
+        self.router.check_kinds(other.router)
+        if self.classes.total() + other.classes.total() > MAX_TOTAL_WEIGHT:
+            raise MergeError("the total weight would be past the limit of 1e80")
+        try:
+            self.classes.plan(other.classes)
+            self.make_room()
+        except Refusal as refusal:
+            raise MergeError(f"merging brings a label that {refusal}") from None
+        for block, source in zip(self.router.blocks, other.router.blocks):
+            block.plan(source)
+
+    def absorb(self, Engine other not None):
+        cdef Block block
+        cdef double own_factor, factor
+        own_factor, factor = self.clock.merge(other.clock)
+        self.classes.unit = self.clock.worth(NAN)
+        if own_factor != 1:
+            self.fade(own_factor, 0)
+        self.classes.absorb(other.classes, factor)
+        for block, source in zip(self.router.blocks, other.router.blocks):
+            block.absorb(source, <int32_t*>self.classes.table.row_map.data, factor)
+        if own_factor != 1 or factor != 1:
+            self.fade(1, FADED * min(self.classes.total() / self.classes.unit, 1.0))
+        self.tidy()
+
+    def restore_classes(self, clock):
+        """Call once a snapshot's classes are in their table, and before its blocks are."""
+        self.clock.restore(clock)
+        self.classes.unit = self.clock.worth(NAN)
+        self.classes.restored()
+        if self.classes.total() > 1e90 or (self.reads_time and self.classes.count and not clock):
+            raise ValueError("its class weights are out of range")
+        self.make_room()
+
+    def check_restored(self):
+        self.router.check_kinds(self.router)

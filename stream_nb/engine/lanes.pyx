@@ -1,0 +1,54 @@
+"""The columns of a batch that their blocks take a tile at a time."""
+
+cimport cython
+from libc.stdint cimport int32_t
+
+from stream_nb.families.block cimport Block
+from stream_nb.records.batch cimport Batch, cells_of
+from stream_nb.records.buffer cimport reserve
+from stream_nb.records.columns cimport code_count
+from stream_nb.records.tiles cimport UNRESOLVED
+
+
+cdef Buffer new_memo(const Cells* cells):
+    cdef Buffer memo = Buffer()
+    cdef Py_ssize_t code
+    reserve(memo, code_count(cells) * sizeof(int32_t))
+    for code in range(code_count(cells)):
+        (<int32_t*>memo.data)[code] = UNRESOLVED
+    return memo
+
+
+@cython.final
+cdef class Lanes:
+    def __cinit__(self, Batch batch not None, dict taken not None, bint leaves_work):
+        """`taken` has, for each block, a list of (column, the feature's row in the block)."""
+        cdef Buffer lanes, memo
+        cdef const Cells* cells
+        self.leaves_work, self.groups, self.owners = leaves_work, Buffer(), [batch, taken]
+        reserve(self.groups, len(taken) * sizeof(LaneGroup))
+        for block, columns in taken.items():
+            lanes = Buffer()
+            reserve(lanes, len(columns) * sizeof(Lane))
+            for place, (column, feature) in enumerate(columns):
+                cells = cells_of(batch, column)
+                memo = new_memo(cells)
+                (<Lane*>lanes.data)[place] = Lane(cells, feature, <int32_t*>memo.data)
+                self.owners.append(memo)
+            self.owners.append(lanes)
+            (<LaneGroup*>self.groups.data)[self.group_count] = LaneGroup(
+                <PyObject*>block, <Lane*>lanes.data, len(columns)
+            )
+            self.group_count += 1
+
+    cdef int add(self, const Tile* tile) except -1 nogil:
+        cdef LaneGroup group
+        for group in (<LaneGroup*>self.groups.data)[:self.group_count]:
+            (<Block>group.block).add_lanes(group.lanes, group.count, tile)
+        return 0
+
+    cdef int score(self, const Tile* tile) except -1 nogil:
+        cdef LaneGroup group
+        for group in (<LaneGroup*>self.groups.data)[:self.group_count]:
+            (<Block>group.block).score_lanes(group.lanes, group.count, tile)
+        return 0

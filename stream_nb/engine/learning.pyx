@@ -1,0 +1,194 @@
+"""Learning batches: row by row and exactly as `learn_one` would, or a tile at a time."""
+
+from libc.math cimport NAN
+from libc.stdint cimport int32_t, uint8_t
+
+from stream_nb.engine.clock cimport read_time
+from stream_nb.engine.core cimport CHECKED, LEARNING, PREDICTING, Binding, Core, scores_of
+from stream_nb.engine.lanes cimport Lanes, new_memo
+from stream_nb.engine.verdict cimport settle, to_probabilities, winner
+from stream_nb.records.batch cimport THE_LABEL, THE_TIME, THE_WEIGHT, Batch
+from stream_nb.records.buffer cimport Buffer
+from stream_nb.records.columns cimport NO_CODE, read_cell, read_codes
+from stream_nb.records.tiles cimport LANE_ROWS, LEARN_ROWS, UNRESOLVED, Tile
+from stream_nb.records.values cimport MISSING, check_weight
+from stream_nb.stores.classes cimport add_tile_to_classes, class_weights, tie_order
+from stream_nb.stores.keys cimport ABSENT
+
+import numpy as np
+
+from stream_nb.errors import RecordError
+from stream_nb.records.values import Refusal
+
+ctypedef struct Target:
+    int32_t label
+    double weight  # 0 for a row that is not learned
+    double time
+
+ctypedef struct Forecasts:
+    # Each of these has an entry for every row of the frame.
+    const uint8_t* wanted
+    double* probabilities  # one for each class, in tie order
+    int32_t* predicted  # a place in tie order
+    int32_t* truth  # a class's row
+
+
+cdef inline double read_weight(Batch batch, Py_ssize_t row) except -1 nogil:
+    if batch.weights is None:
+        return 1
+    batch.at_column = THE_WEIGHT
+    read_cell(&batch.weights.cells, row, &batch.at_value)
+    return check_weight(&batch.at_value)
+
+
+cdef int stage(
+    Core core, Binding binding, Py_ssize_t row, int mode, bint needs_label, Target* target
+) except -1 nogil:
+    target[0] = Target(ABSENT, 0, NAN)
+    binding.batch.at_row, binding.batch.at_column = row, THE_LABEL
+    read_cell(&binding.batch.labels.cells, row, &binding.batch.at_value)
+    if binding.batch.at_value.kind == MISSING and not needs_label:
+        return core.stage_row(binding, row, mode)
+    if binding.batch.weights is None:
+        target.weight = 1
+    else:
+        target.weight = read_weight(binding.batch, row)
+        binding.batch.at_column = THE_LABEL
+        read_cell(&binding.batch.labels.cells, row, &binding.batch.at_value)
+    target.label = core.stage_label(&binding.batch.at_value, target.weight > 0)
+    if core.reads_time:
+        core.check_time(binding.batch.times is not None)
+        if binding.batch.times is not None:
+            binding.batch.at_column = THE_TIME
+            read_cell(&binding.batch.times.cells, row, &binding.batch.at_value)
+            read_time(&binding.batch.at_value, &target.time)
+    return core.stage_row(binding, row, mode | LEARNING if target.weight > 0 else mode)
+
+
+cdef int forecast(Core core, Py_ssize_t row, const Forecasts* forecasts) except -1 nogil:
+    cdef double* scores = scores_of(core)
+    cdef double best = settle(core.classes, scores)
+    cdef double* probabilities = forecasts.probabilities + row * core.classes.count
+    cdef int32_t place, label
+    forecasts.predicted[row] = winner(core.classes, scores, best)
+    to_probabilities(core.classes, scores, best)
+    for place in range(core.classes.count):
+        label = tie_order(core.classes)[place]
+        if class_weights(core.classes)[label] > 0:
+            probabilities[place] = scores[label]
+    return 0
+
+
+cdef int run(
+    Core core, Binding binding, int mode, bint needs_label, const Forecasts* forecasts
+) except -1:
+    """One pass over a batch. Only a CHECKED pass learns, and predicts if given `forecasts`."""
+    cdef Py_ssize_t row, start = binding.batch.start
+    cdef Target target
+    try:
+        with nogil:
+            for row in range(binding.batch.length):
+                stage(core, binding, row, mode, needs_label, &target)
+                if forecasts:
+                    forecasts.truth[start + row] = target.label
+                    if forecasts.wanted[start + row] and core.classes.table.live_rows:
+                        forecast(core, start + row, forecasts)
+                if mode == CHECKED and target.weight > 0:
+                    core.learn(target.label, target.weight, target.time)
+    except (Refusal, RecordError) as error:
+        raise binding.batch.blame(error) from None
+    return 0
+
+
+cdef list check(Core core, batches, bint needs_label):
+    """Stage every row, so that learning them cannot be refused. Returns the bindings."""
+    bindings = [core.bind(batch, False) for batch in batches]
+    for binding in bindings:
+        run(core, binding, PREDICTING, needs_label, NULL)
+    return bindings
+
+
+def learn_by_row(Core core not None, batches):
+    """Learn every row, or none."""
+    try:
+        for binding in check(core, batches, True):
+            run(core, binding, CHECKED, True, NULL)
+    except BaseException:
+        core.rollback()
+        raise
+
+
+def replay(Core core not None, batches, const uint8_t[::1] wanted, bint needs_label, check_labels):
+    """Predict each wanted row and then learn it, or else change nothing.
+
+    Returns the classes' rows in tie order, then by row: the probabilities in that order, the
+    winner's place in it, and the row of the true class.
+    """
+    cdef double[:, ::1] probability_view
+    cdef int32_t[::1] predicted_view, truth_view
+    cdef Py_ssize_t rows = wanted.shape[0]
+    cdef Forecasts forecasts
+    try:
+        bindings = check(core, batches, needs_label)
+        core.classes.rank()
+        order = [tie_order(core.classes)[place] for place in range(core.classes.count)]
+        if check_labels is not None:
+            check_labels(core.classes.labels)
+        probability_view = probabilities = np.full((rows, max(len(order), 1)), np.nan)
+        predicted_view = predicted = np.full(rows, -1, np.int32)
+        truth_view = truth = np.empty(rows, np.int32)
+        for binding in bindings if rows else ():
+            forecasts = Forecasts(
+                &wanted[0], &probability_view[0, 0], &predicted_view[0], &truth_view[0]
+            )
+            run(core, binding, CHECKED, needs_label, &forecasts)
+    except BaseException:
+        core.rollback()
+        raise
+    return order, probabilities, predicted, truth
+
+
+cdef int read_labels(
+    Core core, Batch batch, const Tile* tile, int32_t* memo, int32_t* labels
+) except -1 nogil:
+    cdef int32_t code
+    cdef Py_ssize_t i
+    read_codes(&batch.labels.cells, tile.start, tile.count, labels)
+    for i in range(tile.count):
+        code = labels[i]
+        labels[i] = memo[code] if code != NO_CODE else UNRESOLVED
+        if labels[i] == UNRESOLVED:
+            read_cell(&batch.labels.cells, tile.start + i, &batch.at_value)
+            labels[i] = core.stage_label(&batch.at_value, True)
+            if code != NO_CODE:
+                memo[code] = labels[i]
+    return 0
+
+
+def learn_by_tile(Core core not None, Batch batch not None):
+    """Learn into a private, additive core. A Refusal leaves it spoilt, and names no row."""
+    cdef Binding binding = core.bind(batch, False)
+    cdef Lanes lanes = core.take_lanes(binding, True) if batch.length >= LANE_ROWS else None
+    cdef Buffer memo = new_memo(&batch.labels.cells)
+    cdef int32_t labels[LEARN_ROWS]
+    cdef double weights[LEARN_ROWS]
+    cdef Tile tile = Tile(0, 0, &labels[0], NULL, NULL)
+    cdef Py_ssize_t i
+    if batch.weights is not None:
+        tile.weights = weights
+    with nogil:
+        while tile.start < batch.length:
+            tile.count = min(<Py_ssize_t>LEARN_ROWS, batch.length - tile.start)
+            read_labels(core, batch, &tile, <int32_t*>memo.data, labels)
+            for i in range(tile.count if tile.weights else 0):
+                weights[i] = read_weight(batch, tile.start + i)
+            if lanes is not None:
+                lanes.add(&tile)
+            if lanes is None or lanes.leaves_work:
+                for i in range(tile.count):
+                    core.stage_row(binding, tile.start + i, LEARNING)
+                    if tile.weights == NULL or weights[i] > 0:
+                        core.learn(labels[i], weights[i] if tile.weights else 1, NAN)
+            else:
+                add_tile_to_classes(core.classes, &tile)
+            tile.start += tile.count

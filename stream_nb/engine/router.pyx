@@ -1,0 +1,210 @@
+"""Sends each value to its block: by name if the feature was declared, and by kind if not."""
+
+cimport cython
+from cpython.dict cimport PyDict_Next
+from libc.math cimport INFINITY
+from libc.string cimport memcmp
+
+from stream_nb.engine.core cimport CHECKED, LEARNING
+from stream_nb.records.buffer cimport reserve
+from stream_nb.records.values cimport (
+    ANY_KIND, BOOLEAN, MISSING, NOMINALS, characters_of, is_ascii, is_str, length_of, read_object,
+    read_simple, refuse,
+)
+from stream_nb.stores.keys cimport ABSENT, find, object_key
+from stream_nb.stores.table cimport Table, is_live
+
+from stream_nb.errors import MergeError, RecordError, brief, refused
+from stream_nb.records.values import Refusal
+
+
+cdef extern from "Python.h":
+    Py_ssize_t PyDict_GET_SIZE(object)
+
+cdef enum:
+    MAX_SHORTCUTS = 4096
+
+
+cdef inline bint is_same_name(PyObject* known, PyObject* name) noexcept:
+    """Records usually repeat their names in order, as the same objects or as equal strings."""
+    return known == name or (
+        is_str(name) and is_str(known) and is_ascii(name) and is_ascii(known)
+        and length_of(name) == length_of(known)
+        and memcmp(characters_of(name), characters_of(known), length_of(name)) == 0
+    )
+
+
+cdef inline bint knows(Block block, const Key* name) noexcept nogil:
+    return (
+        block.names is not None and block.names.keys.count != 0
+        and find(block.names.keys, name) != ABSENT
+    )
+
+
+@cython.final
+cdef class Router:
+    def __cinit__(self, list blocks, int numeric, int nominal, KeyTable declared, places):
+        """`numeric`, `nominal` and, for each declared name, `places` are positions in `blocks`."""
+        self.blocks, self.block_count, self.declared = blocks, len(blocks), declared
+        self.numeric, self.nominal = blocks[numeric], blocks[nominal]
+        self.block_pointers, self.declared_blocks = Buffer(), Buffer()
+        self.spelling, self.shortcuts, self.shortcut_names = Buffer(), Buffer(), []
+        reserve(self.block_pointers, len(blocks) * sizeof(PyObject*))
+        self.block_at = <PyObject**>self.block_pointers.data
+        for place, block in enumerate(blocks):
+            self.block_at[place] = <PyObject*><Block?>block
+        reserve(self.declared_blocks, declared.count * sizeof(PyObject*))
+        for index in range(declared.count):
+            (<PyObject**>self.declared_blocks.data)[index] = <PyObject*>blocks[places[index]]
+
+    cdef PyObject* block_for(self, const Key* name, int kind, int* kinds) noexcept nogil:
+        """The block for a feature's values of one kind, or NULL. Sets all the kinds it takes."""
+        cdef int32_t index = find(self.declared, name) if self.declared.count else ABSENT
+        kinds[0] = ANY_KIND
+        if index != ABSENT:
+            return (<PyObject**>self.declared_blocks.data)[index]
+        if self.numeric is self.nominal:
+            return <PyObject*>self.numeric
+        kinds[0] = NUMBERS if kind & NUMBERS else NOMINALS
+        if kind & NUMBERS:
+            return <PyObject*>self.numeric
+        return <PyObject*>self.nominal if kind & NOMINALS else NULL
+
+    cdef int resolve(self, Key* name, const Value* value, int mode, Route* route) except -1 nogil:
+        """Work out the route for a value. Returns False, and leaves it, if it counts as absent."""
+        cdef int kinds
+        cdef PyObject* block = self.block_for(name, value.kind, &kinds)
+        if block == NULL:
+            return refuse(
+                "is not a number, a string or a boolean. Convert it, or declare the feature as "
+                "Categorical() or Ignore()"
+            )
+        if (<Block>block).is_vocabulary and value.kind & (NUMBERS | BOOLEAN) and value.number == 0:
+            return False
+        if kinds == NUMBERS and not mode & CHECKED and knows(self.nominal, name):
+            return refuse(
+                "is a number, but the feature has had other values. To mix them, declare it as "
+                "Categorical()"
+            )
+        if kinds == NOMINALS and not mode & CHECKED and knows(self.numeric, name):
+            return refuse(
+                "is not a number, as the feature's other values were. To mix them, declare it as "
+                "Categorical()"
+            )
+        cdef int32_t row = (<Block>block).locate(name, mode & LEARNING)
+        route[0] = Route(
+            block, (<Block>block).plain_above if row != ABSENT else INFINITY, row, kinds
+        )
+        return True
+
+    cdef void begin(self) noexcept nogil:
+        cdef PyObject* block
+        for block in self.block_at[:self.block_count]:
+            (<Block>block).entry_count = 0
+
+    cdef int finish(self, int mode) except -1 nogil:
+        cdef PyObject* block
+        for block in self.block_at[:self.block_count]:
+            if (<Block>block).entry_count or (<Block>block).counts_absence:
+                (<Block>block).finish(mode & LEARNING)
+        return 0
+
+    cdef int stage_record(self, object x, int mode) except -1:
+        cdef Py_ssize_t cursor = 0, position = 0, size = PyDict_GET_SIZE(x)
+        cdef PyObject* name
+        cdef PyObject* item
+        cdef const Shortcut* shortcut
+        cdef Value value
+        value.number = 0
+        self.begin()
+        while position < size and PyDict_Next(x, &cursor, &name, &item):
+            shortcut = <Shortcut*>self.shortcuts.data + position
+            if (
+                position < len(self.shortcut_names) and is_same_name(shortcut.name, name)
+                and read_simple(item, &value) and value.kind & shortcut.route.kinds & NUMBERS
+                and shortcut.route.plain_above < value.number <= MAX_VALUE
+            ):
+                push(<Block>shortcut.route.block, shortcut.route.row, 0, value.number)
+            else:
+                # Reading these may run code that empties the dict, so we hold them.
+                held_name, held_item = <object>name, <object>item
+                self.stage_item(held_name, held_item, position, mode)
+                if PyDict_GET_SIZE(x) != size:
+                    raise RuntimeError("the record changed size while it was being read")
+            position += 1
+        try:
+            return self.finish(mode)
+        except Refusal as refusal:
+            raise RecordError(f"the record {refusal}") from None
+
+    cdef int stage_item(self, object name, object item, Py_ssize_t position, int mode) except -1:
+        cdef Shortcut* shortcut = <Shortcut*>self.shortcuts.data + position
+        cdef Route route
+        cdef Value value
+        cdef Key key
+        read_object(item, &value)
+        if value.kind == MISSING:
+            return 0
+        if (
+            position < len(self.shortcut_names) and value.kind & shortcut.route.kinds
+            and is_same_name(shortcut.name, <PyObject*>name)
+        ):
+            route = shortcut.route
+        else:
+            route.kinds = 0
+            try:
+                object_key(name, &key, self.spelling, mode & LEARNING)
+            except Refusal as refusal:
+                raise refused(name, refusal, role="feature name") from None
+        try:
+            if not route.kinds:
+                if not self.resolve(&key, &value, mode, &route):
+                    return 0
+                if route.row != ABSENT and position < MAX_SHORTCUTS:
+                    remember(self, name, position, route)
+            return follow(&route, &value, mode & LEARNING)
+        except Refusal as refusal:
+            raise refused(item, refusal, feature=name) from None
+
+    cdef int forget_routes(self) except -1:
+        """Call when rows have moved or gone."""
+        self.epoch += 1
+        self.shortcut_names = []
+        return 0
+
+    cdef int check_kinds(self, Router other) except -1:
+        if self.numeric is not self.nominal:
+            check_apart(self.numeric.names, other.nominal.names)
+            check_apart(self.nominal.names, other.numeric.names)
+        return 0
+
+
+cdef int remember(Router router, object name, Py_ssize_t position, Route route) except -1:
+    if type(name) is not str and type(name) is not int:
+        return 0
+    reserve(router.shortcuts, (position + 1) * sizeof(Shortcut))
+    cdef Shortcut* shortcuts = <Shortcut*>router.shortcuts.data
+    while len(router.shortcut_names) <= position:
+        shortcuts[len(router.shortcut_names)] = Shortcut(<PyObject*>None, Route(NULL, 0, 0, 0))
+        router.shortcut_names.append(None)
+    router.shortcut_names[position] = name
+    shortcuts[position] = Shortcut(<PyObject*>name, route)
+    return 0
+
+
+cdef int check_apart(Table one, Table other) except -1:
+    cdef int32_t row, twin
+    cdef Key name
+    if one is None or other is None:
+        return 0
+    if one.keys.count > other.keys.count:
+        one, other = other, one
+    for row in range(one.keys.count):
+        one.keys.read(row, &name)
+        twin = find(other.keys, &name)
+        if twin != ABSENT and is_live(one, row) and is_live(other, twin):
+            raise MergeError(
+                f"feature {brief(one.keys[row])} holds numbers in one model and other values in "
+                "the other. To mix them, declare it as Categorical()"
+            )
+    return 0

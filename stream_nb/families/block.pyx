@@ -1,0 +1,224 @@
+"""The compiled side of a family: which cell a value lands in, and how cells score."""
+
+from libc.math cimport INFINITY
+
+from stream_nb.records.values cimport check_number
+from stream_nb.stores.keys cimport ABSENT
+from stream_nb.stores.store cimport Store
+from stream_nb.stores.table cimport is_live
+from stream_nb.stores.table cimport locate as locate_in
+from stream_nb.stores.vectors cimport padded
+
+from collections import namedtuple
+
+import numpy as np
+
+from stream_nb.errors import MergeError, RecordError, brief
+from stream_nb.records.values import Refusal
+
+MAX_FEATURES = 1_000_000
+
+# In an explanation, one word of a text feature.
+Word = namedtuple("Word", ["feature", "word"])
+
+
+def feature_table(str name, Store store):
+    """A block's first table, which has a row for each feature."""
+    return Table(
+        name, store, MAX_FEATURES,
+        "belongs to a feature past the limit of {limit}. Are ids being used as feature names?",
+    )
+
+
+def strongest(strengths, int n):
+    """The (row, class) of each class's `n` greatest strengths above 0."""
+    for label, column in enumerate(strengths.T):
+        for row in np.argsort(-column, kind="stable")[:n]:
+            if column[row] > 0:
+                yield int(row), label
+
+
+def not_learned(name):
+    return RecordError(
+        f"cannot unlearn feature {brief(name)}: this class has not learned that value with that "
+        "weight, or it has since faded or been rounded away",
+        name,
+    )
+
+
+cdef class Block:
+    """The statistics of one use of a family, for all the features that it serves.
+
+    A subclass calls `set_tables`, and writes `add` and `score`. Merging, forgetting and snapshots
+    then work on the tables. Only one thread is ever inside a block, so it may keep caches.
+    """
+
+    def __cinit__(self, family, name, Classes classes not None):
+        self.family, self.name, self.classes = family, name, classes
+        self.entries, self.scratch = Buffer(), Buffer()
+        self.tables = []
+        self.plain_above = INFINITY
+
+    def set_tables(self, *tables):
+        self.tables = list(tables)
+        self.features = self.names = tables[0]
+
+    cdef int locate(self, Key* name, bint learning) except -1 nogil:
+        """The row that `stage` will be given for this feature, or ABSENT."""
+        return locate_in(self.features, name, learning)
+
+    cdef int stage(self, int32_t row, const Value* value, bint learning) except -1 nogil:
+        """Check a value that is not missing, even if `row` is ABSENT, and push its entries."""
+        check_number(value)
+        return push(self, row, 0, value.number) if row != ABSENT else 0
+
+    cdef int finish(self, bint learning) except -1 nogil:
+        return 0
+
+    cdef int score(self, double* scores) except -1 nogil:
+        """Add the entries' log-likelihood to each class's score. Empty rows must add nothing.
+
+        `scores` has padded(classes) places. What goes to a class with no weight is ignored.
+        """
+        return 0
+
+    cdef int add(self, int32_t label, double weight) except -1 nogil:
+        """Learn the entries. The weight is above 0, and is in stored units."""
+        return 0
+
+    cdef int check_removal(self, int32_t label, double weight) except -1:
+        if self.entry_count:
+            raise RecordError(f"{type(self.family).__name__} cannot unlearn")
+        return 0
+
+    cdef int remove(self, int32_t label, double weight) except -1:
+        return 0
+
+    cdef object name_of(self, const Entry* entry):
+        return self.features.keys[entry.row]
+
+    cdef object explained_as(self, const Entry* entry):
+        return self.name_of(entry)
+
+    cdef list explain(self):
+        """(name, share for each class) pairs that add up to `score`. Here, one for each entry."""
+        cdef Py_ssize_t count = self.entry_count, i
+        cdef double[::1] view
+        shares = []
+        self.entry_count = 1
+        for i in range(count):
+            entries_of(self)[0] = entries_of(self)[i]
+            view = share = np.zeros(padded(self.classes.count))
+            self.score(&view[0])
+            shares.append((self.explained_as(entries_of(self)), share))
+        self.entry_count = 0
+        return shares
+
+    cdef int changed(self) except -1:
+        """The tables or the classes changed, other than through `add` and `remove`."""
+        return 0
+
+    cdef int make_room(self) except -1:
+        cdef Table table
+        for table in self.tables:
+            table.store.resize(0, self.classes.count)
+        return self.changed()
+
+    cdef int trim(self) except -1:
+        cdef Table table
+        cdef bint trimmed = False
+        for table in self.tables:
+            trimmed |= table.trim()
+        if trimmed:
+            self.changed()
+        return trimmed
+
+    cdef int tidy(self) except -1:
+        """Give back the rows that were emptied, if they are a feature's, are many, or faded."""
+        cdef Table table
+        cdef bint worthwhile = False
+        for table in self.tables:
+            slack = 1 if table is self.features or self.classes.forgets else 2
+            worthwhile |= table.keys.count > table.live_rows * slack
+        if worthwhile:
+            self.features.compact(NULL)
+            for table in self.tables[1:]:
+                table.compact(<int32_t*>self.features.row_map.data)
+            self.changed()
+        return worthwhile
+
+    cdef int scale(self, double factor, double floor) except -1:
+        cdef Table table
+        for table in self.tables:
+            table.scale(factor, floor)
+        return self.changed()
+
+    cdef int clear_class(self, int32_t label) except -1:
+        cdef Table table
+        for table in self.tables:
+            table.clear_class(label)
+        return self.changed()
+
+    cdef int plan(self, Block other) except -1:
+        """The half of a merge that can fail. It adds only empty rows."""
+        cdef Table table
+        for table, source in zip(self.tables, other.tables):
+            try:
+                table.plan(
+                    source, NULL if table is self.features else <int32_t*>self.features.row_map.data
+                )
+            except Refusal as refusal:
+                name = self.name if table is self.features else (
+                    self.features.keys[table.crowded_owner]
+                )
+                raise MergeError(f"merging {brief(name)} brings a value that {refusal}") from None
+        return 0
+
+    cdef int absorb(self, Block other, const int32_t* class_map, double factor) except -1:
+        cdef Table table
+        for table, source in zip(self.tables, other.tables):
+            table.absorb(source, class_map, other.classes.count, factor)
+        return self.changed()
+
+    cdef int begin_scoring(self, Py_ssize_t cells) except -1:
+        """About `cells` values will be scored, and nothing learned, before `end_scoring`."""
+        return 0
+
+    cdef int end_scoring(self) except -1:
+        return 0
+
+    cdef bint takes_lane(self, const Cells* cells, bint learning) noexcept:
+        return False
+
+    cdef int add_lanes(self, Lane* lanes, Py_ssize_t count, const Tile* tile) except -1 nogil:
+        """Learn a tile. The block is a private one, so this may refuse midway."""
+        return 0
+
+    cdef int score_lanes(self, Lane* lanes, Py_ssize_t count, const Tile* tile) except -1 nogil:
+        return 0
+
+    def saved_tables(self):
+        """The tables as a snapshot holds them. Loading fills these, then calls `restored`."""
+        return self.tables
+
+    def restored(self, tables):
+        """Take up the tables of a snapshot. Raise ValueError if they cannot belong together."""
+        self.changed()
+
+    def feature_names(self):
+        """The names that `describe` knows."""
+        if self.features is None:
+            return []
+        cdef int32_t row
+        return [
+            self.features.keys[row] for row in range(self.features.keys.count)
+            if is_live(self.features, row)
+        ]
+
+    def describe(self, name):
+        """What was learned of one feature: dicts whose "label" is a class's row."""
+        return []
+
+    def evidence(self, int n):
+        """Up to `n` (class's row, feature, value, strength) for each class."""
+        return []

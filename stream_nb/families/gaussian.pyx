@@ -1,0 +1,382 @@
+"""Numbers that are normal within each class."""
+
+cimport cython
+from libc.math cimport M_PI, fabs
+from libc.stdint cimport int32_t, int64_t
+
+from stream_nb.families.block cimport Block, Entry, entries_of
+from stream_nb.records.buffer cimport Buffer, reserve
+from stream_nb.records.columns cimport FLOAT64, Cells, holds_plain_numbers, read_numbers
+from stream_nb.records.tiles cimport SCORE_ROWS, Lane, Tile
+from stream_nb.records.values cimport MAX_VALUE, refuse
+from stream_nb.stores.store cimport Moment, Moments, cell_at, combine, remove_value
+from stream_nb.stores.summaries cimport add_columns
+from stream_nb.stores.table cimport mark_live
+from stream_nb.stores.vectors cimport LANES, doubles, fused_loop, padded, take_logs, vector_loop
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from stream_nb.errors import brief
+from stream_nb.families.block import feature_table, not_learned, strongest
+from stream_nb.families.family import Family, real_setting
+
+
+@dataclass(frozen=True)
+class Gaussian(Family):
+    """A number, modelled by its mean and variance in each class.
+
+    With weight W, the variance is M2 / (W - ddof) once W reaches 2 * ddof, and M2 / W before.
+    """
+
+    ddof: float = 1
+    _takes = ("numbers",)
+
+    def __post_init__(self):
+        self._set(ddof=real_setting("ddof", self.ddof))
+
+    def _block(self, name, classes):
+        return GaussianBlock(self, name, classes)
+
+
+cdef extern from *:
+    const double LEAST_VARIANCE "1e-300"  # below this, squares have begun to underflow
+
+cdef enum:
+    NO_CLASS = -1
+    EVERY_CLASS = -2
+    STRIP = 4  # columns scored together, so that the scores are loaded and stored less
+
+ctypedef struct Bells:
+    # One feature's density in LANES classes: log p(x) = height + curve * (x - mean - low) ** 2.
+    double mean[LANES]
+    double low[LANES]
+    double curve[LANES]
+    double height[LANES]
+
+ctypedef struct Freshness:
+    int64_t epoch  # the feature's bells are worthless unless this is the block's
+    int32_t stale_class
+    bint borrows  # some class depends on the others' statistics
+
+ctypedef struct Bell:
+    double mean, low, curve, height
+
+
+cdef vector_loop add_densities(
+    const Bells* bells, Py_ssize_t per_feature, const Entry* entries, Py_ssize_t count,
+    doubles scores,
+) noexcept nogil:
+    cdef Py_ssize_t i, lane
+    cdef const Bells* own
+    cdef double gap
+    for i in range(count):
+        own = bells + entries[i].row * per_feature
+        for lane in range(LANES):
+            gap = (entries[i].amount - own.mean[lane]) - own.low[lane]
+            scores[lane] += own.height[lane] + gap * gap * own.curve[lane]
+
+
+cdef fused_loop add_strip(
+    const double** columns, const Bell* bells, Py_ssize_t count, doubles scores
+) noexcept nogil:
+    """Score STRIP columns with no holes for one class."""
+    cdef const double* a = columns[0]
+    cdef const double* b = columns[1]
+    cdef const double* c = columns[2]
+    cdef const double* d = columns[3]
+    cdef Bell p = bells[0], q = bells[1], r = bells[2], s = bells[3]
+    cdef double height = p.height + q.height + r.height + s.height, w, x, y, z
+    cdef Py_ssize_t i
+    for i in range(count):
+        w, x = (a[i] - p.mean) - p.low, (b[i] - q.mean) - q.low
+        y, z = (c[i] - r.mean) - r.low, (d[i] - s.mean) - s.low
+        scores[i] += height + w * w * p.curve + x * x * q.curve + y * y * r.curve + z * z * s.curve
+
+
+cdef fused_loop add_with_holes(
+    const double* column, Bell bell, Py_ssize_t count, doubles scores
+) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef double gap, density
+    for i in range(count):
+        gap = (column[i] - bell.mean) - bell.low
+        density = bell.height + gap * gap * bell.curve
+        scores[i] += density if gap == gap else 0.0
+
+
+cdef vector_loop survey(
+    const double* column, Py_ssize_t count, int64_t* holes, int64_t* outliers
+) noexcept nogil:
+    cdef int64_t missing = 0, huge = 0
+    cdef Py_ssize_t i
+    for i in range(count):
+        missing += column[i] != column[i]
+        huge += fabs(column[i]) > MAX_VALUE
+    holes[0], outliers[0] = missing, huge
+
+
+@cython.final
+cdef class GaussianBlock(Block):
+    """Keeps each class's density ready, and redoes only those that learning has touched."""
+
+    cdef double ddof, unit
+    cdef Buffer bells, freshness, variances, heights
+    cdef int64_t epoch
+    cdef Py_ssize_t per_feature, pending
+    cdef bint has_warned
+
+    def __cinit__(self):
+        self.set_tables(feature_table("moments", Moments()))
+        self.ddof, self.plain_above = self.family.ddof, -MAX_VALUE
+        self.bells, self.freshness = Buffer(), Buffer()
+        self.variances, self.heights = Buffer(), Buffer()
+        self.changed()
+
+    cdef int changed(self) except -1:
+        self.epoch += 1
+        self.per_feature = padded(self.classes.count) // LANES
+        return 0
+
+    cdef inline Moment* moments(self, int32_t row) noexcept nogil:
+        return <Moment*>cell_at(self.features.store, row, 0)
+
+    cdef int add(self, int32_t label, double weight) except -1 nogil:
+        cdef const Entry* entries = entries_of(self)
+        cdef Moment* moments = self.moments(0) + label
+        cdef Py_ssize_t width = self.features.store.width, i
+        reserve(self.freshness, self.features.keys.count * sizeof(Freshness))
+        cdef Freshness* fresh
+        for i in range(self.entry_count):
+            combine(moments + entries[i].row * width, Moment(weight, entries[i].amount, 0, 0))
+            mark_live(self.features, entries[i].row)
+            fresh = <Freshness*>self.freshness.data + entries[i].row
+            if fresh.stale_class != label:
+                fresh.stale_class = label if fresh.stale_class == NO_CLASS else EVERY_CLASS
+        return 0
+
+    cdef int check_removal(self, int32_t label, double weight) except -1:
+        cdef Moment trial
+        cdef Entry entry
+        for entry in entries_of(self)[:self.entry_count]:
+            trial = self.moments(entry.row)[label]
+            if not remove_value(&trial, entry.amount, weight):
+                raise not_learned(self.name_of(&entry))
+        return 0
+
+    cdef int remove(self, int32_t label, double weight) except -1:
+        cdef Entry entry
+        for entry in entries_of(self)[:self.entry_count]:
+            remove_value(self.moments(entry.row) + label, entry.amount, weight)
+            self.features.review(entry.row)
+        return self.changed()
+
+    cdef inline double variance(self, const Moment* moment) noexcept nogil:
+        """0 where there is no spread."""
+        cdef double lost = self.ddof * self.classes.unit
+        cdef double weight = moment.weight - lost if moment.weight >= 2 * lost else moment.weight
+        return moment.m2 / weight if moment.m2 > LEAST_VARIANCE * weight else 0
+
+    cdef Moment pooled(self, int32_t row) noexcept nogil:
+        cdef Moment total = Moment(0, 0, 0, 0)
+        cdef int32_t label
+        for label in range(self.classes.count):
+            if self.moments(row)[label].weight > 0:
+                combine(&total, self.moments(row)[label])
+        return total
+
+    cdef inline void shape(
+        self, int32_t row, int32_t label, const Moment* centre, double variance
+    ) noexcept nogil:
+        """Set a bell, but for its height, whose logarithm `finish_shaping` takes with the rest."""
+        cdef Bells* bells = <Bells*>self.bells.data + row * self.per_feature + label // LANES
+        label %= LANES
+        bells.mean[label], bells.low[label] = centre.mean, centre.mean_low
+        bells.curve[label] = -0.5 / variance if variance else 0
+        (<double*>self.variances.data)[self.pending] = 2 * M_PI * variance if variance else 1
+        (<double**>self.heights.data)[self.pending] = bells.height + label
+        self.pending += 1
+
+    cdef int shape_every_class(self, int32_t row, Freshness* fresh) except -1 nogil:
+        cdef const Moment* moment
+        cdef Moment total = Moment(0, 0, 0, 0)
+        cdef double variance, shared = 0
+        cdef int32_t label
+        fresh.epoch, fresh.borrows = self.epoch, False
+        for label in range(self.classes.count):
+            moment = self.moments(row) + label
+            variance = self.variance(moment)
+            if variance == 0:
+                if not fresh.borrows:
+                    fresh.borrows, total = True, self.pooled(row)
+                    shared = self.variance(&total)
+                variance = shared / (1 + moment.weight / self.classes.unit)
+                variance = max(variance, LEAST_VARIANCE) if shared else 0
+            self.shape(row, label, moment if moment.weight else &total, variance)
+        if fresh.borrows and shared == 0:
+            self.skip(row, &total)
+        return 0
+
+    cdef int skip(self, int32_t row, const Moment* total) except -1 nogil:
+        """Flatten the bells of a feature with no spread."""
+        cdef int32_t label
+        self.pending -= self.classes.count
+        for label in range(self.classes.count):
+            self.shape(row, label, total, 0)
+        if 0 < fabs(total.mean) < 1e-140 and not self.has_warned:
+            self.has_warned = True
+            with gil:
+                self.finish_shaping()  # the warning may be raised as an error
+                warnings.warn(
+                    f"feature {brief(self.features.keys[row])} is skipped: its values are so near "
+                    "0 that their squares underflow. Rescale it.",
+                    RuntimeWarning,
+                )
+        return 0
+
+    cdef int begin_shaping(self, Py_ssize_t features) except -1 nogil:
+        cdef Py_ssize_t rows = self.features.keys.count
+        cdef Py_ssize_t most = padded(features * self.classes.count)
+        if self.unit != self.classes.unit:
+            self.unit = self.classes.unit
+            self.epoch += 1
+        reserve(self.bells, rows * self.per_feature * sizeof(Bells))
+        reserve(self.freshness, rows * sizeof(Freshness))
+        reserve(self.variances, most * sizeof(double))
+        return reserve(self.heights, most * sizeof(double*))
+
+    cdef inline int refresh(self, int32_t row) except -1 nogil:
+        cdef Freshness* fresh = <Freshness*>self.freshness.data + row
+        cdef int32_t label = fresh.stale_class
+        cdef double variance = 0
+        fresh.stale_class = NO_CLASS
+        if fresh.epoch == self.epoch:
+            if label == NO_CLASS:
+                return 0
+            if label != EVERY_CLASS and not fresh.borrows:
+                variance = self.variance(self.moments(row) + label)
+        if variance == 0:
+            return self.shape_every_class(row, fresh)
+        self.shape(row, label, self.moments(row) + label, variance)
+        return 0
+
+    cdef void finish_shaping(self) noexcept nogil:
+        cdef double* logs = <double*>self.variances.data
+        cdef Py_ssize_t i
+        take_logs(logs, self.pending)
+        for i in range(self.pending):
+            (<double**>self.heights.data)[i][0] = -0.5 * logs[i]
+        self.pending = 0
+
+    cdef int score(self, double* scores) except -1 nogil:
+        cdef const Entry* entries = entries_of(self)
+        cdef Py_ssize_t i
+        self.begin_shaping(self.entry_count)
+        for i in range(self.entry_count):
+            self.refresh(entries[i].row)
+        self.finish_shaping()
+        for i in range(self.per_feature):
+            add_densities(
+                <Bells*>self.bells.data + i, self.per_feature, entries, self.entry_count,
+                scores + i * LANES,
+            )
+        return 0
+
+    cdef bint takes_lane(self, const Cells* cells, bint learning) noexcept:
+        return holds_plain_numbers(cells)
+
+    cdef int add_lanes(self, Lane* lanes, Py_ssize_t count, const Tile* tile) except -1 nogil:
+        self.epoch += 1
+        return add_columns(self.features, self.classes.count, lanes, count, tile, self.scratch)
+
+    cdef inline Bell bell(self, int32_t row, int32_t label) noexcept nogil:
+        cdef Bells* bells = <Bells*>self.bells.data + row * self.per_feature + label // LANES
+        label %= LANES
+        return Bell(bells.mean[label], bells.low[label], bells.curve[label], bells.height[label])
+
+    cdef void score_strip(
+        self, const double** columns, const int32_t* rows, int width, const Tile* tile
+    ) noexcept nogil:
+        cdef Bell bells[STRIP]
+        cdef int32_t label, j
+        for j in range(width, STRIP):
+            columns[j], bells[j] = columns[0], Bell(0, 0, 0, 0)
+        for label in range(self.classes.count):
+            for j in range(width):
+                bells[j] = self.bell(rows[j], label)
+            add_strip(columns, bells, tile.count, tile.scores + label * SCORE_ROWS)
+
+    cdef int score_lanes(self, Lane* lanes, Py_ssize_t count, const Tile* tile) except -1 nogil:
+        cdef double copies[STRIP][SCORE_ROWS]
+        cdef const double* columns[STRIP]
+        cdef int32_t rows[STRIP]
+        cdef int32_t width = 0, label
+        cdef int64_t holes, outliers
+        cdef Py_ssize_t j
+        self.begin_shaping(count)
+        for j in range(count):
+            self.refresh(lanes[j].feature)
+        self.finish_shaping()
+        for j in range(count):
+            rows[width] = lanes[j].feature
+            columns[width] = numbers_of(lanes[j].cells, tile, copies[width])
+            survey(columns[width], tile.count, &holes, &outliers)
+            if outliers:
+                return refuse("is out of range")
+            for label in range(self.classes.count if holes else 0):
+                add_with_holes(
+                    columns[width], self.bell(rows[width], label), tile.count,
+                    tile.scores + label * SCORE_ROWS,
+                )
+            width += not holes
+            if width == STRIP or (width and j == count - 1):
+                self.score_strip(columns, rows, width, tile)
+                width = 0
+        return 0
+
+    def describe(self, name):
+        cdef int32_t row = self.features.keys.index(name), label
+        cdef const Moment* moments = self.moments(row)
+        return [
+            {
+                "label": label,
+                "weight": moments[label].weight / self.classes.unit,
+                "mean": moments[label].mean,
+                "std": self.variance(moments + label) ** 0.5,
+            }
+            for label in range(self.classes.count) if moments[label].weight > 0
+        ]
+
+    def evidence(self, int n):
+        """A feature tells as much as its density in the class diverges from its density overall."""
+        strengths = np.zeros((self.features.keys.count, self.classes.count))
+        cdef int32_t row, label
+        cdef Moment total
+        cdef Bell bell
+        for row in range(self.features.keys.count):
+            self.begin_shaping(1)
+            self.refresh(row)
+            self.finish_shaping()
+            total = self.pooled(row)
+            for label in range(self.classes.count if self.variance(&total) else 0):
+                bell = self.bell(row, label)
+                ratio = max(-0.5 / bell.curve / self.variance(&total), 1e-300)
+                distance = (bell.mean - total.mean) ** 2 / self.variance(&total)
+                strengths[row, label] = (ratio - np.log(ratio) + distance - 1) / 2
+        return [
+            (label, self.features.keys[row], None, float(strengths[row, label]))
+            for row, label in strongest(strengths, n)
+        ]
+
+
+cdef inline const double* numbers_of(
+    const Cells* cells, const Tile* tile, double* copy
+) noexcept nogil:
+    if cells.storage == FLOAT64 and cells.stride == 8 and not (
+        cells.validity or <size_t>cells.data % 8
+    ):
+        return <const double*>cells.data + tile.start
+    read_numbers(cells, tile.start, tile.count, copy, 1)
+    return copy

@@ -1,0 +1,19 @@
+from libc.stdint cimport int32_t
+
+from stream_nb.families.counts cimport CountBlock
+from stream_nb.families.tokenizer cimport Tokenizer
+from stream_nb.records.buffer cimport Buffer
+from stream_nb.records.values cimport Value
+from stream_nb.stores.keys cimport Key
+
+
+cdef class VocabularyBlock(CountBlock):
+    cdef Tokenizer tokenizer  # None where each word is a feature of the record
+    cdef Key group  # the one feature that such words belong to
+    cdef Buffer group_spelling
+
+    cdef int stage_text(self, int32_t owner, const Value* value, bint learning) except -1 nogil
+
+
+cdef class ComplementBlock(VocabularyBlock):
+    pass

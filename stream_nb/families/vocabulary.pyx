@@ -1,0 +1,147 @@
+"""Counts of words: given as features, such as {"tea": 2}, or found in text."""
+
+from libc.math cimport INFINITY
+
+from stream_nb.families.block cimport Entry, push
+from stream_nb.records.values cimport check_count
+from stream_nb.stores.keys cimport ABSENT, TEXT_KEY, object_key, set_bytes, set_owner
+from stream_nb.stores.store cimport cell_at
+from stream_nb.stores.table cimport live_keys
+from stream_nb.stores.table cimport locate as locate_in
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+
+from stream_nb.families.block import Word
+from stream_nb.families.family import (
+    Family, buckets_setting, columns_setting, real_setting, whole_setting,
+)
+
+
+@dataclass(frozen=True)
+class _Words(Family):
+    alpha: float = 1
+    buckets: int | None = field(default=None, kw_only=True)
+    max_words: int = field(default=10_000_000, kw_only=True)
+
+    def __post_init__(self):
+        self._set(
+            alpha=real_setting("alpha", self.alpha),
+            buckets=buckets_setting(self.buckets),
+            max_words=whole_setting("max_words", self.max_words),
+        )
+
+
+@dataclass(frozen=True)
+class _WordGroup(_Words):
+    columns: Iterable[Hashable] | None = field(default=None, kw_only=True)
+    _takes = ("counts",)
+
+    def __post_init__(self):
+        super().__post_init__()
+        self._set(columns=columns_setting(self.columns))
+
+
+@dataclass(frozen=True)
+class Multinomial(_WordGroup):
+    """A group of counts, modelled as draws from each class's distribution over the group.
+
+    `alpha` is added to every count. The vocabulary is refused past `max_words`, and `buckets`
+    caps it by hashing instead. `columns` names the features, for use in `groups`.
+    """
+
+    def _block(self, name, classes):
+        return VocabularyBlock(self, name, classes)
+
+
+@dataclass(frozen=True)
+class Complement(_WordGroup):
+    """A group of counts, scored by how unlike the other classes they are (Rennie et al., 2003).
+
+    It suits imbalanced classes. The settings are Multinomial's, but `alpha` must be above 0.
+    """
+
+    def __post_init__(self):
+        super().__post_init__()
+        real_setting("alpha", self.alpha, positive=True)
+
+    def _block(self, name, classes):
+        return ComplementBlock(self, name, classes)
+
+
+cdef class VocabularyBlock(CountBlock):
+    def __cinit__(self):
+        self.set_limit(
+            self.family.max_words,
+            "brings a word past the limit of {limit}. Cap the vocabulary with buckets=..., or "
+            "raise max_words",
+        )
+        self.group_spelling = Buffer()
+        object_key(self.name, &self.group, self.group_spelling, True)
+        self.names = None if self.buckets else self.counts
+        self.is_vocabulary, self.plain_above = True, 0
+
+    def reading(self, Tokenizer tokenizer not None):
+        """Serve text fields instead, each with a vocabulary of its own."""
+        self.tokenizer, self.names = tokenizer, self.features
+        self.is_vocabulary, self.counts_absence, self.plain_above = False, False, INFINITY
+        return self
+
+    cdef int locate(self, Key* name, bint learning) except -1 nogil:
+        cdef Key word = name[0]
+        if self.tokenizer is not None:
+            return locate_in(self.features, name, learning)
+        if learning and self.features.keys.count == 0:
+            self.features.insert(&self.group)
+        return self.count_row(&word, learning)
+
+    cdef int stage(self, int32_t row, const Value* value, bint learning) except -1 nogil:
+        if self.tokenizer is not None:
+            return self.stage_text(row, value, learning)
+        check_count(value)
+        return push(self, row, 0, value.number) if row != ABSENT and value.number else 0
+
+    cdef int stage_text(self, int32_t owner, const Value* value, bint learning) except -1 nogil:
+        self.tokenizer.read(value)
+        cdef const char* text = <char*>self.tokenizer.text.data
+        cdef const Py_ssize_t* starts = <Py_ssize_t*>self.tokenizer.starts.data
+        cdef Py_ssize_t n, i
+        cdef int32_t row
+        cdef Key key
+        for n in range(self.tokenizer.shortest, self.tokenizer.longest + 1):
+            for i in range(self.tokenizer.count - n + 1 if owner != ABSENT else 0):
+                set_bytes(&key, TEXT_KEY, text + starts[i], starts[i + n] - starts[i] - 1)
+                set_owner(&key, owner)
+                row = self.count_row(&key, learning)
+                if row != ABSENT:
+                    push(self, row, owner, 1)
+        return 0
+
+    cdef tuple source_of(self, int32_t row):
+        if self.is_vocabulary and not self.buckets:
+            return self.counts.keys[row], None
+        return CountBlock.source_of(self, row)
+
+    cdef object explained_as(self, const Entry* entry):
+        if self.is_vocabulary or entry.row < 0:
+            return self.name_of(entry)
+        return Word(*self.source_of(entry.row))
+
+    def restored(self, tables):
+        if self.is_vocabulary and self.feature_names() not in ([], [self.name]):
+            raise ValueError(f"the words of {self.name!r} belong to another group")
+        self.changed()
+
+
+cdef class ComplementBlock(VocabularyBlock):
+    cdef void ratios(self, int32_t row, int32_t owner, double* out) noexcept nogil:
+        cdef const double* counts = cell_at(self.counts.store, row, 0)
+        cdef const double* totals = cell_at(self.features.store, owner, 0)
+        cdef double alpha = self.alpha * self.classes.unit, count = 0, total = 0
+        cdef double smoothing = alpha * live_keys(self.counts, owner)
+        cdef int32_t label
+        for label in range(self.classes.count):
+            count += counts[label]
+            total += totals[label]
+        for label in range(self.classes.count):
+            out[label] = (total - totals[label] + smoothing) / (count - counts[label] + alpha)

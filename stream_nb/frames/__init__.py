@@ -1,0 +1,1 @@
+"""Dataframes, arrays and sparse matrices: in as Batches, and out as the same kind of thing."""

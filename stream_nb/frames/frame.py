@@ -1,0 +1,132 @@
+"""What the batch methods are given, as named columns that can be cut into Batches."""
+
+from __future__ import annotations
+
+import itertools
+import numbers
+import sys
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from narwhals import dependencies
+
+from stream_nb.errors import RecordError, brief
+from stream_nb.frames.sparse import PandasSparse, ScipySparse, Sparse, is_sparse_array
+from stream_nb.frames.strips import Strip, as_strip, in_seconds
+from stream_nb.records.batch import Batch
+from stream_nb.records.values import Refusal
+from stream_nb.stores.keys import KeyTable
+
+# Cuts keep any copies small, and let Ctrl-C be heard between them.
+_CUTS = 16
+_LEAST_CUT_CELLS = 1 << 20
+
+
+class Frame:
+    """X, and optionally its labels, weights and times. Rows are matched by position."""
+
+    def __init__(self, X: Any, ignored: Collection[Hashable] = (), time: Any = None) -> None:
+        """`time` is a column, the name of one of X's, or None."""
+        self.native = X = X.to_native() if dependencies.is_narwhals_dataframe(X) else X
+        self.sparse: Sparse | None = None
+        self.targets: list[Strip | None] = [None, None, None]
+        names, columns, self.length = _columns_of(X)
+        if isinstance(time, str | int):
+            if time not in names or not columns:
+                raise ValueError(f"t names the column {brief(time)}, which X does not have")
+            ignored, time = {*ignored, time}, columns[names.index(time)]
+        if time is not None:
+            self.targets[2] = in_seconds(self._target(time, "t"))
+        if _is_scipy_sparse(X):
+            self.names: range | KeyTable = range(X.shape[1])
+            self.strips, self.sparse = [], ScipySparse(X)
+            return
+        dense, sparse = [], []
+        for name, column in zip(names, columns, strict=True):
+            if name not in ignored:
+                array = getattr(column, "array", None)
+                if is_sparse_array(array):
+                    sparse.append((name, array))
+                else:
+                    dense.append((name, as_strip(column, f"column {brief(name)}")))
+        self.strips = [strip for _, strip in dense]
+        self.sparse = PandasSparse([array for _, array in sparse]) if sparse else None
+        is_positional = isinstance(names, range) and len(dense) == len(names)
+        self.names = range(len(names)) if is_positional else _keys([n for n, _ in dense + sparse])
+
+    def labelled(self, y: Any, w: Any = None) -> Frame:
+        if isinstance(w, numbers.Real):
+            w = np.broadcast_to(np.array(w), self.length)
+        self.targets[0] = self._target(y, "y")
+        self.targets[1] = None if w is None else self._target(w, "w")
+        return self
+
+    def _target(self, column: Any, what: str) -> Strip:
+        strip = as_strip(column, what)
+        if strip.length != self.length:
+            raise ValueError(f"X has {self.length:,} rows, but {what} has {strip.length:,}")
+        return strip
+
+    @property
+    def cells(self) -> int:
+        """A measure of the work in the frame."""
+        return self.length * (len(self.strips) + 1) + (self.sparse.stored if self.sparse else 0)
+
+    def batches(self, start: int = 0, stop: int | None = None) -> Iterator[Batch]:
+        stop = self.length if stop is None else stop
+        step = max(self.length // _CUTS, self.length * _LEAST_CUT_CELLS // (self.cells + 1), 1024)
+        cuts = {start, stop}
+        if not self.sparse or self.sparse.is_copied:
+            cuts.update(range(start, stop, step))
+        for strip in filter(None, [*self.strips, *self.targets]):
+            cuts.update(seam for seam in strip.seams if start < seam < stop)
+        for first, end in itertools.pairwise(sorted(cuts)):
+            yield Batch(
+                first,
+                end - first,
+                self.names,
+                [strip.cut(first, end) for strip in self.strips],
+                self.sparse and self.sparse.cut(first, end),
+                *[strip and strip.cut(first, end) for strip in self.targets],
+            )
+
+
+def _is_scipy_sparse(X: Any) -> bool:
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
+
+
+def _columns_of(X: Any) -> tuple[Sequence[Hashable], Sequence[Any], int]:
+    """The names, the columns and the number of rows. A SciPy matrix gives only the last."""
+    if isinstance(X, pa.Table | pa.RecordBatch):
+        return X.column_names, X.columns, X.num_rows
+    if dependencies.is_pandas_dataframe(X):
+        return list(X.columns), [column for _, column in X.items()], len(X)
+    if dependencies.is_polars_dataframe(X):
+        return X.columns, X.get_columns(), X.height
+    if _is_scipy_sparse(X):
+        return (), (), X.shape[0]
+    if isinstance(X, list | tuple) and all(isinstance(row, list | tuple) for row in X):
+        X = np.array(X, dtype=object) if X else np.empty((0, 0))
+    if isinstance(X, np.ndarray):
+        X = X if isinstance(X, np.ma.MaskedArray) else np.asarray(X)
+        if X.dtype.names and X.ndim == 1:
+            return X.dtype.names, [X[name] for name in X.dtype.names], len(X)
+        if X.ndim != 2:
+            raise ValueError(f"X must have rows and columns, not the shape {X.shape}")
+        return range(X.shape[1]), list(X.T), len(X)
+    if hasattr(X, "__arrow_c_stream__") and not hasattr(X, "dtype"):
+        return _columns_of(pa.table(X))
+    raise TypeError(
+        "X must be an Arrow table or record batch, a pandas or polars DataFrame, a NumPy array "
+        f"or a SciPy sparse matrix, not {type(X).__name__}"
+    )
+
+
+def _keys(names: Sequence[Hashable]) -> KeyTable:
+    try:
+        return KeyTable.of(names)
+    except Refusal as refusal:
+        reason, name = refusal.args
+        raise RecordError(f"the column name {brief(name)} {reason}", name) from None

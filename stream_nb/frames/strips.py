@@ -1,0 +1,162 @@
+"""One column from any library, ready to be cut into the Columns that compiled code reads."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from narwhals import dependencies
+
+from stream_nb.errors import brief
+from stream_nb.records.columns import ARROW_LAYOUTS, NUMPY_LAYOUTS, Column
+
+_TICKS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+
+
+class Strip:
+    length: int
+    # Rows at which the column goes on in other memory. No Column spans one.
+    seams: Sequence[int] = ()
+
+    def cut(self, start: int, stop: int) -> Column:
+        raise NotImplementedError
+
+
+class NumpyStrip(Strip):
+    def __init__(
+        self, values: np.ndarray, mask: np.ndarray | None = None, meanings: Strip | None = None
+    ) -> None:
+        """`mask` is true where a value is missing. With `meanings`, values are places in it."""
+        self.values, self.mask, self.length = values, mask, len(values)
+        self.dictionary = meanings and meanings.cut(0, meanings.length)
+
+    def cut(self, start: int, stop: int) -> Column:
+        values = self.values[start:stop]
+        mask = None if self.mask is None else self.mask[start:stop]
+        if values.dtype.kind == "U" and _suits_arrow(values):
+            return arrow_column(pa.array(values, pa.large_string(), mask=mask))
+        if values.dtype.kind in "mM":
+            values = objects(values)
+        elif not values.dtype.isnative:
+            values = values.astype(values.dtype.newbyteorder("="))
+        if values.dtype not in NUMPY_LAYOUTS:
+            values = values.astype(object)
+        column = Column.from_numpy(values, mask)
+        return column if self.dictionary is None else column.decoded_by(self.dictionary)
+
+
+class ArrowStrip(Strip):
+    def __init__(self, array: pa.Array | pa.ChunkedArray) -> None:
+        self.chunks = array.chunks if isinstance(array, pa.ChunkedArray) else [array]
+        self.chunks = [chunk for chunk in self.chunks if len(chunk)]
+        self.seams = [0, *itertools.accumulate(map(len, self.chunks))]
+        self.length = len(array)
+
+    def cut(self, start: int, stop: int) -> Column:
+        if start == stop:
+            return Column()
+        place = bisect.bisect_right(self.seams, start) - 1
+        return arrow_column(self.chunks[place].slice(start - self.seams[place], stop - start))
+
+
+def _suits_arrow(strings: np.ndarray) -> bool:
+    """Arrow would cut a string short at a NUL, and cannot hold a lone surrogate."""
+    points = np.ascontiguousarray(strings).view(np.uint32)
+    return (
+        strings.dtype.isnative
+        and np.count_nonzero(points) == np.strings.str_len(strings).sum()
+        and not np.any(points >> 11 == 0xD800 >> 11)
+    )
+
+
+def objects(items: Iterable[Any]) -> np.ndarray:
+    """An array of the items just as they are, even if they are tuples."""
+    return np.fromiter(items, dtype=object)
+
+
+def arrow_column(array: pa.Array) -> Column:
+    kind = array.type
+    if layout := ARROW_LAYOUTS.get(str(kind)):
+        return Column.from_arrow(array, layout)
+    if pa.types.is_dictionary(kind):
+        return arrow_column(array.indices).decoded_by(arrow_column(array.dictionary))
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        layout = ARROW_LAYOUTS["list" if pa.types.is_list(kind) else "large_list"]
+        return Column.from_arrow(array, layout, arrow_column(array.values))
+    if pa.types.is_decimal(kind):
+        # Through text, which rounds as float(Decimal) does.
+        return arrow_column(array.cast(pa.string()).cast(pa.float64()))
+    if pa.types.is_run_end_encoded(kind):
+        return arrow_column(pc.run_end_decode(array))
+    return Column.from_numpy(objects(array.to_pylist()))
+
+
+def _pandas_strip(series: Any) -> Strip:
+    if hasattr(series, "levels"):
+        return NumpyStrip(objects(series))
+    array = series.array
+    if hasattr(array, "codes"):
+        categories = array.categories
+        meanings = _pandas_strip(categories)
+        if len(meanings.seams) > 2:
+            meanings = NumpyStrip(objects(categories))
+        return NumpyStrip(array.codes, None, meanings)
+    if getattr(series.dtype, "storage", None) == "pyarrow":
+        return ArrowStrip(array.__arrow_array__())
+    if isinstance(series.dtype, np.dtype):
+        return NumpyStrip(series.to_numpy())
+    if hasattr(series.dtype, "numpy_dtype"):
+        return ArrowStrip(pa.array(array))  # nullable numbers: the values are not copied
+    return NumpyStrip(np.asarray(array))
+
+
+def _polars_strip(series: Any) -> Strip:
+    polars = dependencies.get_polars()
+    if series.dtype in (polars.Object, polars.Int128):
+        return NumpyStrip(objects(series.to_list()))
+    newest = polars.CompatLevel.newest()  # keeps strings as the views that polars holds
+    chunks = [chunk.to_arrow(compat_level=newest) for chunk in series.get_chunks()]
+    return ArrowStrip(pa.chunked_array(chunks))
+
+
+def as_strip(column: Any, what: str) -> Strip:
+    if isinstance(column, pa.Array | pa.ChunkedArray):
+        return ArrowStrip(column)
+    if isinstance(column, np.ndarray):
+        if column.ndim != 1:
+            raise ValueError(f"{what} must have one dimension, not the shape {column.shape}")
+        mask = np.ma.getmaskarray(column) if isinstance(column, np.ma.MaskedArray) else None
+        return NumpyStrip(np.asarray(column), mask)
+    if dependencies.is_pandas_series(column) or dependencies.is_pandas_index(column):
+        return _pandas_strip(column)
+    if dependencies.is_polars_series(column):
+        return _polars_strip(column)
+    if dependencies.is_narwhals_series(column):
+        return as_strip(column.to_native(), what)
+    if (
+        isinstance(column, str | bytes | dict | set)
+        or hasattr(column, "columns")
+        or (not isinstance(column, Iterable))
+    ):
+        raise TypeError(
+            f"{what} must be one column, with a value for each row, not {brief(column)}"
+        )
+    return NumpyStrip(objects(column))
+
+
+def in_seconds(strip: Strip) -> Strip:
+    """Timestamps and durations as numbers, so that no Python object is made of each."""
+    if isinstance(strip, NumpyStrip) and strip.values.dtype.kind in "mM":
+        zero = np.zeros((), strip.values.dtype)
+        return NumpyStrip((strip.values - zero) / np.timedelta64(1, "s"), strip.mask)
+    if isinstance(strip, ArrowStrip) and strip.length:
+        array = pa.chunked_array(strip.chunks)
+        if pa.types.is_timestamp(array.type) or pa.types.is_duration(array.type):
+            ticks = array.cast(pa.int64()).cast(pa.float64(), safe=False)
+            return ArrowStrip(pc.divide(ticks, _TICKS_PER_SECOND[array.type.unit]))
+    return strip

@@ -1,0 +1,27 @@
+"""The classifiers, and the functions that load and merge them."""
+
+from stream_nb.models.batches import set_threads
+from stream_nb.models.loading import from_arrow, from_bytes, load
+from stream_nb.models.model import merge
+from stream_nb.models.naive_bayes import NaiveBayes
+from stream_nb.models.presets import (
+    BernoulliNB,
+    CategoricalNB,
+    ComplementNB,
+    GaussianNB,
+    MultinomialNB,
+)
+
+__all__ = [
+    "BernoulliNB",
+    "CategoricalNB",
+    "ComplementNB",
+    "GaussianNB",
+    "MultinomialNB",
+    "NaiveBayes",
+    "from_arrow",
+    "from_bytes",
+    "load",
+    "merge",
+    "set_threads",
+]

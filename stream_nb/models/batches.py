@@ -1,0 +1,161 @@
+"""Runs a frame through a core: on one thread or several, and all or nothing."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Callable, Hashable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Literal, NamedTuple, TypeVar
+
+import numpy as np
+
+from stream_nb.engine.core import Core
+from stream_nb.engine.learning import learn_by_row, learn_by_tile, replay
+from stream_nb.engine.scoring import score_batch
+from stream_nb.errors import MergeError, RecordError
+from stream_nb.families.family import whole_setting
+from stream_nb.frames.frame import Frame
+from stream_nb.records.values import Refusal
+
+_T = TypeVar("_T")
+_LEAST_TILED_CELLS = (
+    20_000  # below this, making and merging a private core costs more than it saves
+)
+_LEAST_THREAD_CELLS = 500_000
+_MAX_THREADS = 1024
+_threads: int | None = None
+
+
+class Scored(NamedTuple):
+    labels: list[Hashable]  # in tie order
+    probabilities: np.ndarray  # by row and label; NaN where there is none
+    predicted: np.ndarray  # places in `labels`; -1 where there is none
+    truth: np.ndarray
+
+
+def set_threads(count: int | None) -> None:
+    """Set how many threads a large batch may use. None means STREAM_NB_THREADS, or every core."""
+    global _threads
+    _threads = None if count is None else whole_setting("count", count, most=_MAX_THREADS)
+
+
+def _thread_count(cells: int, least_cells: int = _LEAST_THREAD_CELLS) -> int:
+    if cells < 2 * least_cells:
+        return 1
+    text = os.environ.get("STREAM_NB_THREADS") or "0"
+    if not text.isdecimal():
+        raise ValueError(f"STREAM_NB_THREADS must be a whole number, not {text!r}")
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(_threads or int(text) or cores or 1, cells // least_cells, _MAX_THREADS)
+
+
+def _in_parts(work: Callable[[Core, int, int], _T], cores: list[Core], rows: int) -> list[_T]:
+    """Give each core an equal run of rows. Any error is that of the earliest run to have one."""
+    edges = [rows * part // len(cores) for part in range(len(cores) + 1)]
+    if len(cores) == 1:
+        return [work(cores[0], 0, rows)]
+    with ThreadPoolExecutor(len(cores) - 1) as pool:
+        rest = pool.map(work, cores[1:], edges[1:], edges[2:])
+        return [work(cores[0], 0, edges[1]), *rest]
+
+
+def learn(core: Core, frame: Frame) -> None:
+    if core.is_additive and frame.cells >= _LEAST_TILED_CELLS:
+        # If this fails, going row by row finds the cell that is at fault.
+        with contextlib.suppress(Refusal, RecordError, MergeError):
+            part = _learn_apart(core, frame)
+            with core.lock:
+                return core.merge(part)
+    batches = list(frame.batches())
+    with core.lock:
+        learn_by_row(core, batches)
+
+
+def _learn_apart(core: Core, frame: Frame) -> Core:
+    def work(part: Core, start: int, stop: int) -> None:
+        for batch in frame.batches(start, stop):
+            learn_by_tile(part, batch)
+
+    parts = [core.empty() for _ in range(_thread_count(frame.cells))]
+    _in_parts(work, parts, frame.length)
+    for part in parts[1:]:
+        parts[0].merge(part)
+    return parts[0]
+
+
+@contextlib.contextmanager
+def _scorers(core: Core, cells: int) -> Iterator[list[Core]]:
+    """A core for each thread. They keep caches, so several threads need copies."""
+    with core.lock:
+        # A copy is worth making only for several times as much work as it takes.
+        statistics = sum(engine.cell_count() for engine in core.engines().values())
+        threads = _thread_count(cells, max(_LEAST_THREAD_CELLS, 8 * statistics))
+        if threads == 1:
+            yield [core]
+            return
+        copies = [core.copy() for _ in range(threads)]
+    yield copies
+
+
+def score(
+    core: Core, frame: Frame, answer: Literal["winners", "probabilities", "scores"]
+) -> tuple[list[Hashable], np.ndarray]:
+    """The labels, and either a place in them for each row or a number for each label and row."""
+
+    def work(scorer: Core, start: int, stop: int) -> None:
+        engines = scorer.engines().values()
+        try:
+            for engine in engines:
+                engine.begin_scoring(frame.cells)
+            for batch in frame.batches(start, stop):
+                score_batch(scorer, batch, out, answer != "scores")
+        finally:
+            for engine in engines:
+                engine.end_scoring()
+
+    with _scorers(core, frame.cells) as scorers:
+        labels = list(scorers[0].classes.counts())
+        out: np.ndarray = (
+            np.zeros(frame.length, np.int32)
+            if answer == "winners"
+            else np.empty((len(labels), frame.length))
+        )
+        _in_parts(work, scorers, frame.length)
+    return labels, out
+
+
+def predict(core: Core, frame: Frame) -> Scored:
+    labels, probabilities = score(core, frame, "probabilities")
+    predicted = nobody = np.full(frame.length, -1, np.int32)
+    if labels:
+        ties = probabilities >= probabilities.max(axis=0) * np.exp(-1e-9)
+        predicted = ties.argmax(axis=0).astype(np.int32)
+    return Scored(labels, probabilities.T, predicted, nobody)
+
+
+def predict_and_learn(
+    core: Core,
+    frame: Frame,
+    wanted: Any = None,
+    *,
+    needs_labels: bool,
+    check_labels: Callable[[list[Hashable]], object] | None = None,
+) -> Scored:
+    """`check_labels` may refuse the labels that the answer would have, before any is learned."""
+    wanted = np.ones(frame.length, bool) if wanted is None else np.asarray(wanted, bool)
+    if wanted.shape != (frame.length,):
+        raise ValueError(f"X has {frame.length:,} rows, but predict has {wanted.size:,}")
+    batches = list(frame.batches())
+    with core.lock:
+        order, probabilities, predicted, truth = replay(
+            core, batches, np.ascontiguousarray(wanted).view(np.uint8), needs_labels, check_labels
+        )
+        live = core.classes.live()
+        labels = [core.classes.labels[row] for row in live]
+    place_of = np.full(len(order) + 2, -1, np.int32)  # by class's row; ABSENT is -2
+    place_of[live] = np.arange(len(live))
+    if len(live) != probabilities.shape[1]:
+        probabilities = probabilities[:, np.flatnonzero(place_of[order] >= 0)]
+        predicted = place_of[np.array([*order, -1])[predicted]]
+    return Scored(labels, probabilities, predicted, place_of[truth])

@@ -1,0 +1,48 @@
+"""Models from snapshots."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+import pyarrow as pa
+
+import stream_nb
+from stream_nb.errors import SnapshotError, brief
+from stream_nb.models.model import Model
+from stream_nb.snapshot import files
+from stream_nb.snapshot.arguments import decode
+from stream_nb.snapshot.reading import Snapshot, refusing_damage
+
+
+def from_arrow(table: pa.Table) -> Model:
+    """The model that `to_arrow` described. Raises SnapshotError if the table has been altered."""
+    if isinstance(table, pa.RecordBatch):
+        table = pa.Table.from_batches([table])
+    if not isinstance(table, pa.Table):
+        raise TypeError(f"a snapshot is an Arrow table, not {type(table).__name__}")
+    with refusing_damage():
+        snapshot = Snapshot(table)
+        settings = snapshot.header["settings"]
+        # A snapshot can name nothing but one of this package's public models.
+        name = settings["model"]
+        kind = getattr(stream_nb, name) if name in stream_nb.__all__ else None
+        if not (isinstance(kind, type) and issubclass(kind, Model)):
+            raise ValueError(f"it holds an unknown kind of model, {brief(name)}")
+        model = kind(**{name: decode(value) for name, value in settings["arguments"].items()})
+        model._fill(snapshot)
+        return model
+
+
+def from_bytes(data: bytes) -> Model:
+    """The model that `to_bytes` wrote."""
+    return from_arrow(files.table_from_bytes(data))
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """The model in a snapshot file, or the latest one in a run's state folder."""
+    file = Path(path, files.CHECKPOINT) if os.path.isdir(path) else Path(path)
+    try:
+        return from_arrow(files.read_table(file))
+    except SnapshotError as error:
+        raise SnapshotError(f"{file}: {error}") from None

@@ -1,0 +1,231 @@
+"""What every classifier does with its core: batches, merging and snapshots."""
+
+from __future__ import annotations
+
+import copy
+import gc
+import os
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+
+import numpy as np
+from river import base
+
+from stream_nb.engine.core import Core
+from stream_nb.errors import MergeError, brief
+from stream_nb.frames import answers
+from stream_nb.frames.frame import Frame
+from stream_nb.models import batches
+from stream_nb.models.inspection import Inspection
+from stream_nb.records.buffer import Buffer
+from stream_nb.snapshot import files
+from stream_nb.snapshot.arguments import encode
+from stream_nb.snapshot.reading import Snapshot, refusing_damage
+from stream_nb.snapshot.writing import to_table
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_M = TypeVar("_M", bound="Model")
+
+
+class Model(Inspection, base.MiniBatchClassifier):  # type: ignore[misc]
+    """A subclass's `__init__` sets an attribute for each of its arguments, then calls `_start`."""
+
+    _kind: ClassVar[type[Model]]  # the nearest class of this package, which snapshots name
+    _arguments: dict[str, Any]  # that make a model of that class, checked and in a fixed form
+    _shards: dict[str, str]  # the names of the shards learned, by fingerprint
+
+    def __init_subclass__(cls) -> None:
+        if cls.__module__.startswith("stream_nb."):
+            cls._kind = cls
+
+    def _start(self, core: Core, arguments: dict[str, Any]) -> None:
+        self._core, self._shards, self._arguments = core, {}, arguments
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self.__dict__ and name in self.__dict__.get("_arguments", ()):
+            raise AttributeError(f"{name} is fixed once a model is made: clone it with a new one")
+        super().__setattr__(name, value)
+
+    @property
+    def _multiclass(self) -> bool:
+        return True
+
+    def _frame(self, X: Any, t: Any = None) -> Frame:
+        return Frame(X, self._core.ignored, t)
+
+    def learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None) -> None:
+        """Learn every row of a frame, or else raise RecordError and learn none.
+
+        X is an Arrow table or record batch, a pandas or polars DataFrame, a NumPy array or a SciPy
+        sparse matrix. `y`, `w` and `t` are columns, matched to it by position. `t` may instead name
+        a column of X, which is then not a feature.
+        """
+        batches.learn(self._core, self._frame(X, t).labelled(y, w))
+
+    def predict_many(self, X: Any) -> Any:
+        """The likeliest label of each row, as a column of X's own library."""
+        frame = self._frame(X)
+        return answers.chosen_labels(frame.native, *batches.score(self._core, frame, "winners"))
+
+    def predict_proba_many(self, X: Any) -> Any:
+        """A column of probabilities for each of `classes`, in X's own kind of frame."""
+        frame = self._frame(X)
+        scored = batches.score(self._core, frame, "probabilities")
+        return answers.numbers_by_class(frame.native, *scored)
+
+    def joint_log_likelihood_many(self, X: Any) -> Any:
+        """A column of scores for each of `classes`, in X's own kind of frame."""
+        frame = self._frame(X)
+        return answers.numbers_by_class(frame.native, *batches.score(self._core, frame, "scores"))
+
+    def predict_learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None) -> Any:
+        """Predict each row and then learn it, exactly as the methods for one record would.
+
+        Returns the probabilities, with NaN for a class that had not yet been learned.
+        """
+        frame = self._frame(X, t).labelled(y, w)
+        scored = batches.predict_and_learn(
+            self._core,
+            frame,
+            needs_labels=True,
+            check_labels=lambda labels: answers.names_of(frame.native, labels),
+        )
+        return answers.numbers_by_class(frame.native, scored.labels, scored.probabilities.T)
+
+    def _replay(
+        self, X: Any, y: Any, w: Any = None, t: Any = None, predict: np.ndarray | None = None
+    ) -> batches.Scored:
+        """A row with no label is only predicted, and one that is not in `predict` only learned."""
+        frame = self._frame(X, t).labelled(y, w)
+        return batches.predict_and_learn(self._core, frame, predict, needs_labels=False)
+
+    def _score(self, X: Any) -> batches.Scored:
+        return batches.predict(self._core, self._frame(X))
+
+    def __iadd__(self, other: Model) -> Self:
+        if not isinstance(other, Model):
+            return NotImplemented
+        self._absorb(other)
+        return self
+
+    def __add__(self, other: Model) -> Self:
+        return copy.copy(self).__iadd__(other) if isinstance(other, Model) else NotImplemented
+
+    def __radd__(self, zero: int) -> Self:
+        """For `sum`, which starts from 0."""
+        return copy.copy(self) if type(zero) is int and zero == 0 else NotImplemented
+
+    def _absorb(self, other: Model, *, allow_duplicates: bool = False) -> None:
+        self._check_settings(other)
+        other = copy.copy(other) if other is self else other
+        first, second = sorted([self._core, other._core], key=id)  # so two merges cannot deadlock
+        with first.lock, second.lock:
+            repeated = [name for key, name in other._shards.items() if key in self._shards]
+            if repeated and not allow_duplicates:
+                raise MergeError(
+                    f"both models hold the shard {brief(repeated[0])}, whose records would count "
+                    "twice. To merge them anyway, allow duplicates"
+                )
+            self._core.merge(other._core)
+            self._shards.update(other._shards)
+
+    def _check_settings(self, other: Model) -> None:
+        if self._kind is not other._kind:
+            raise MergeError(f"cannot merge {self._kind.__name__} with {other._kind.__name__}")
+        for name, ours in self._arguments.items():
+            theirs = other._arguments[name]
+            if ours == theirs:
+                continue
+            if isinstance(ours, dict | None) and isinstance(theirs, dict | None):
+                ours, theirs = ours or {}, theirs or {}
+                key = next(key for key in [*ours, *theirs] if ours.get(key) != theirs.get(key))
+                name, ours, theirs = f"{name}[{brief(key)}]", ours.get(key), theirs.get(key)
+            raise MergeError(f"the models differ in {name}: {ours!r:.200} and {theirs!r:.200}")
+
+    def _settings(self) -> dict[str, Any]:
+        arguments = {name: encode(value) for name, value in self._arguments.items()}
+        return {"model": self._kind.__name__, "arguments": arguments}
+
+    def to_arrow(self) -> pa.Table:
+        """The model as a snapshot: a tidy table of its statistics."""
+        with self._core.lock:
+            shards = dict(sorted(self._shards.items()))
+            return to_table(self._core, {"settings": self._settings(), "shards": shards})
+
+    def to_bytes(self) -> bytes:
+        """What `save` would write."""
+        return files.table_to_bytes(self.to_arrow())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the snapshot as an Arrow IPC file. A crash leaves any earlier file whole."""
+        files.write_table(self.to_arrow(), path)
+
+    def _fill(self, snapshot: Snapshot) -> None:
+        """Take up a snapshot's statistics. The model is empty, and not yet shared."""
+        snapshot.fill(self._core)
+        self._shards = snapshot.header["shards"]
+        if not all(isinstance(name, str) for name in self._shards.values()):
+            raise ValueError("its list of shards is malformed")
+
+    def __getstate__(self) -> dict[str, Any]:
+        attributes = {name: value for name, value in self.__dict__.items() if name != "_shards"}
+        return {"attributes": attributes, "snapshot": self.to_bytes()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._kind.__init__(self, **state["attributes"]["_arguments"])
+        self.__dict__.update(state["attributes"])
+        with refusing_damage():
+            self._fill(Snapshot(files.table_from_bytes(state["snapshot"])))
+
+    def __copy__(self) -> Self:
+        """The statistics are copied too, as two models cannot share them."""
+        twin = type(self).__new__(type(self))
+        with self._core.lock:
+            twin.__dict__.update(self.__dict__, _shards=dict(self._shards))
+            twin._core = self._core.copy()
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = self.__copy__()
+        twin.__dict__.update(copy.deepcopy(twin.__dict__, memo))
+        return twin
+
+    def clone(
+        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
+    ) -> Self:
+        """A model with the same settings, which is empty unless `include_attributes`."""
+        twin = super().clone(new_params)
+        if include_attributes:
+            twin._absorb(self)
+        return twin
+
+    def __sizeof__(self) -> int:
+        size, seen, waiting = object.__sizeof__(self), set(), [self._core]
+        while waiting:
+            part = waiting.pop()
+            is_ours = type(part).__module__.startswith("stream_nb.")
+            if id(part) not in seen and (is_ours or isinstance(part, list | tuple | dict)):
+                seen.add(id(part))
+                size += part.nbytes if isinstance(part, Buffer) else 0
+                waiting += gc.get_referents(part)
+        return size
+
+
+def merge(models: Iterable[_M], *, allow_duplicates: bool = False) -> _M:
+    """A new model that has learned all that `models` have. They are read one at a time.
+
+    Models that hold the same shard are refused, unless `allow_duplicates`.
+    """
+    total = None
+    for model in models:
+        if not isinstance(model, Model):
+            raise TypeError(f"only stream_nb models can be merged, not {type(model).__name__}")
+        if total is None:
+            total = copy.copy(model)
+        else:
+            total._absorb(model, allow_duplicates=allow_duplicates)
+    if total is None:
+        raise ValueError("there are no models to merge")
+    return total

@@ -1,0 +1,59 @@
+"""River's five naive Bayes classifiers, each a NaiveBayes with one family for every feature."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from river import base
+
+from stream_nb.engine.layout import NO_PRIOR
+from stream_nb.families import Bernoulli, Categorical, Complement, Family, Gaussian, Multinomial
+from stream_nb.models.naive_bayes import NaiveBayes
+
+
+class _Preset(NaiveBayes):
+    def _use(self, family: Family, priors: Any = None, **arguments: float) -> None:
+        NaiveBayes.__init__(self, numeric=family, nominal=family, priors=priors)
+        self.__dict__.update(arguments, priors=None)
+        self._arguments = {name: float(value) for name, value in arguments.items()}
+
+
+class GaussianNB(_Preset):
+    """Every feature is a number that is normal within each class, with the population variance."""
+
+    def __init__(self) -> None:
+        self._use(Gaussian(ddof=0))
+
+
+class CategoricalNB(_Preset):
+    """Every feature is a category, even if it is a number."""
+
+    def __init__(self, alpha: float = 1.0) -> None:
+        self._use(Categorical(alpha), alpha=alpha)
+
+
+class MultinomialNB(_Preset):
+    """The features are counts of words."""
+
+    def __init__(self, alpha: float = 1.0) -> None:
+        self._use(Multinomial(alpha), alpha=alpha)
+
+    def _more_tags(self) -> set[str]:
+        return {base.tags.POSITIVE_INPUT}
+
+
+class BernoulliNB(_Preset):
+    """The features are words, each present if its value is above `true_threshold`."""
+
+    def __init__(self, alpha: float = 1.0, true_threshold: float = 0.0) -> None:
+        self._use(Bernoulli(alpha, true_threshold), alpha=alpha, true_threshold=true_threshold)
+
+
+class ComplementNB(_Preset):
+    """Counts of words, scored against the other classes. As in scikit-learn, there is no prior."""
+
+    def __init__(self, alpha: float = 1.0) -> None:
+        self._use(Complement(alpha), NO_PRIOR, alpha=alpha)
+
+    def _more_tags(self) -> set[str]:
+        return {base.tags.POSITIVE_INPUT}

@@ -1,0 +1,1 @@
+"""Values and columns as compiled code reads them, whatever they came from."""

@@ -1,0 +1,72 @@
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.string cimport memcpy
+
+from stream_nb.records.values cimport Value
+
+
+cdef enum Storage:
+    FLOAT64, FLOAT32, FLOAT16, LONG_DOUBLE
+    INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64
+    BOOL_BYTES, BOOL_BITS
+    STRINGS, LARGE_STRINGS, STRING_VIEWS, LISTS, LARGE_LISTS
+    OBJECTS, NULLS
+
+
+cdef enum:
+    NO_CODE = -1  # the cell has no small code, and has to be read as a Value
+    SMALL_CODES = 256  # whole numbers below this are their own code
+
+
+ctypedef struct Span:
+    const char* data
+    Py_ssize_t size
+
+
+ctypedef struct Cells:
+    Storage storage
+    int kind  # of every value present; 0 where the cells are objects of any kind
+    Py_ssize_t length
+    const char* data  # numbers, offsets, views, dictionary indices or object pointers
+    Py_ssize_t stride
+    Py_ssize_t first_bit  # of `validity`, and of BOOL_BITS
+    const uint8_t* validity  # NULL if nothing is null
+    const Span* heaps  # the bytes of strings
+    Py_ssize_t heap_count
+    Cells* dictionary
+    Cells* items  # of lists
+
+
+@cython.final
+cdef class Column:
+    cdef Cells cells
+    cdef list owners  # whatever `cells` points into
+
+
+cdef int read_cell(const Cells* cells, Py_ssize_t row, Value* value) except -1 nogil
+cdef void read_numbers(
+    const Cells* cells, Py_ssize_t start, Py_ssize_t count, double* out, Py_ssize_t step
+) noexcept nogil
+cdef void read_codes(
+    const Cells* cells, Py_ssize_t start, Py_ssize_t count, int32_t* out
+) noexcept nogil
+
+
+cdef inline bint holds_plain_numbers(const Cells* cells) noexcept nogil:
+    return cells.storage <= BOOL_BITS and cells.dictionary == NULL
+
+
+cdef inline Py_ssize_t code_count(const Cells* cells) noexcept nogil:
+    """How many codes `read_codes` can give."""
+    return cells.dictionary.length if cells.dictionary else SMALL_CODES
+
+
+cdef inline int64_t read_index(const Cells* cells, Py_ssize_t row) noexcept nogil:
+    """An entry of a column of int32 or int64 positions."""
+    cdef int32_t narrow
+    cdef int64_t wide
+    if cells.storage == INT32:
+        memcpy(&narrow, cells.data + row * cells.stride, 4)
+        return narrow
+    memcpy(&wide, cells.data + row * cells.stride, 8)
+    return wide

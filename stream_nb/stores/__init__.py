@@ -1,0 +1,1 @@
+"""Keys, and the two stores that hold every statistic: sums and moments."""

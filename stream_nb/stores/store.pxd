@@ -1,0 +1,64 @@
+from libc.stdint cimport int32_t
+
+from stream_nb.records.buffer cimport Buffer
+
+
+cdef class Store:
+    cdef Buffer cells
+    cdef int depth  # doubles in a cell; the first is its weight
+    cdef Py_ssize_t width  # cells in a row: room for that many classes
+    cdef Py_ssize_t height
+
+    cdef int resize(self, Py_ssize_t height, Py_ssize_t classes) except -1 nogil
+    cdef int widen(self, Py_ssize_t width) except -1 nogil
+    cdef double row_weight(self, Py_ssize_t row) noexcept nogil
+    cdef void clear_row(self, Py_ssize_t row) noexcept nogil
+    cdef void merge_cell(self, double* cell, const double* other, double factor) noexcept nogil
+    cdef void scale_cell(self, double* cell, double factor) noexcept nogil
+    cdef bint is_sound(self, const double* cell) noexcept nogil
+
+
+cdef class Sums(Store):
+    pass
+
+
+cdef class Moments(Store):
+    pass
+
+
+ctypedef struct Moment:
+    double weight
+    double mean
+    double mean_low  # what `mean` rounds away, which matters when the offset dwarfs the spread
+    double m2
+
+
+cdef inline double* cell_at(Store store, Py_ssize_t row, Py_ssize_t label) noexcept nogil:
+    return <double*>store.cells.data + (row * store.width + label) * store.depth
+
+
+cdef inline void combine(Moment* into, Moment other) noexcept nogil:
+    """Chan, Golub and LeVeque's pairwise update. Welford's is the case of one value."""
+    cdef double gap = (other.mean - into.mean) + (other.mean_low - into.mean_low)
+    cdef double share = other.weight / (into.weight + other.weight)
+    cdef double step = into.mean_low + gap * share
+    cdef double mean = into.mean + step
+    if into.weight == 0:
+        into[0] = other
+        return
+    into.m2 += other.m2 + gap * gap * (into.weight * share)
+    into.mean_low = step - (mean - into.mean)
+    into.mean = mean
+    into.weight += other.weight
+
+
+cdef inline bint can_subtract(double held, double amount) noexcept nogil:
+    return amount - held <= min(1e-9 * amount, 0.5)
+
+
+cdef inline double subtract(double held, double amount) noexcept nogil:
+    """Exact for whole numbers. For others, a remainder that is only rounding becomes 0."""
+    return held - amount if held - amount > min(1e-9 * amount, 0.5) else 0.0
+
+
+cdef bint remove_value(Moment* moment, double value, double weight) noexcept nogil

@@ -1,0 +1,183 @@
+"""Adds a tile of numeric columns to a table of Moments in one pass, with no division per value.
+
+Values are summed as distances from a pivot, which is one of the class's own values in the tile.
+So equal values give an M2 of exactly 0, and a large offset costs no precision.
+"""
+
+from libc.math cimport fabs
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy, memset
+
+from stream_nb.records.buffer cimport reserve
+from stream_nb.records.columns cimport FLOAT64, read_numbers
+from stream_nb.records.tiles cimport LEARN_ROWS
+from stream_nb.records.values cimport MAX_VALUE, refuse
+from stream_nb.stores.store cimport Moment, cell_at, combine
+from stream_nb.stores.table cimport mark_live
+from stream_nb.stores.vectors cimport doubles, fused_loop, inlined
+
+cdef enum:
+    GROUP = 64  # columns summed side by side
+    STRIP = 32  # rows of them turned row-major at a time, within the first-level cache
+
+ctypedef struct RowSums:
+    double pivot[GROUP]
+    double first[GROUP]
+    double second[GROUP]
+
+ctypedef struct ColumnSums:
+    double pivot, pivot_weight, weight, first, second
+
+ctypedef struct Workspace:
+    double* values  # a strip of rows, or one column
+    RowSums* rows  # these three have an entry per class
+    ColumnSums* column
+    int32_t* counts
+    int classes
+
+
+cdef inline inlined add_row(
+    const double* row, const double* pivot, doubles first, doubles second, Py_ssize_t width
+) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef double gap
+    for j in range(width):
+        gap = row[j] - pivot[j]
+        first[j] += gap
+        second[j] += gap * gap
+
+
+cdef fused_loop add_rows(
+    const double* row, Py_ssize_t stride, Py_ssize_t width, const int32_t* labels,
+    Py_ssize_t count, RowSums* all_sums, int32_t* counts,
+) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef RowSums* sums
+    for i in range(count):
+        sums = all_sums + labels[i]
+        if counts[labels[i]] == 0:
+            memset(sums, 0, sizeof(RowSums))
+            memcpy(sums.pivot, row, width * sizeof(double))
+        counts[labels[i]] += 1
+        add_row(row, sums.pivot, sums.first, sums.second, width)
+        row += stride
+
+
+cdef bint is_row_major(const Lane* lanes, Py_ssize_t width) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(width):
+        if (
+            lanes[j].cells.storage != FLOAT64 or lanes[j].cells.validity
+            or lanes[j].cells.data != lanes[0].cells.data + 8 * j
+            or lanes[j].cells.stride != lanes[0].cells.stride
+        ):
+            return False
+    return (<size_t>lanes[0].cells.data | <size_t>lanes[0].cells.stride) % 8 == 0
+
+
+cdef void sum_rows(
+    const Lane* lanes, Py_ssize_t width, const Tile* tile, Workspace* work
+) noexcept nogil:
+    cdef Py_ssize_t stride = lanes[0].cells.stride // 8, done = 0, count, j
+    memset(work.counts, 0, work.classes * sizeof(int32_t))
+    if is_row_major(lanes, width):
+        add_rows(
+            <const double*>lanes[0].cells.data + tile.start * stride, stride, width, tile.labels,
+            tile.count, work.rows, work.counts,
+        )
+        return
+    while done < tile.count:
+        count = min(<Py_ssize_t>STRIP, tile.count - done)
+        for j in range(width):
+            read_numbers(lanes[j].cells, tile.start + done, count, work.values + j, width)
+        add_rows(work.values, width, width, tile.labels + done, count, work.rows, work.counts)
+        done += count
+
+
+cdef bint is_clean(const Workspace* work, Py_ssize_t j) noexcept nogil:
+    """A NaN, or a value anywhere near the limit, shows in a column's sums."""
+    cdef int label
+    for label in range(work.classes):
+        if work.counts[label] and not (
+            work.rows[label].second[j] <= 1e198 and fabs(work.rows[label].pivot[j]) <= 1e99
+        ):
+            return False
+    return True
+
+
+cdef inline void fold(Table table, int32_t row, int label, ColumnSums sums) noexcept nogil:
+    cdef double shift = sums.first / sums.weight, mean = sums.pivot + shift
+    cdef double m2 = max(sums.second - sums.first * shift, 0.0)
+    combine(
+        <Moment*>cell_at(table.store, row, label),
+        Moment(sums.weight, mean, shift - (mean - sums.pivot), m2),
+    )
+    mark_live(table, row)
+
+
+cdef int add_column(
+    Table table, const Lane* lane, const Tile* tile, Workspace* work
+) except -1 nogil:
+    """The careful way, for weights and holes. The heaviest value is the pivot."""
+    cdef ColumnSums* sums
+    cdef double weight, gap
+    cdef Py_ssize_t i
+    read_numbers(lane.cells, tile.start, tile.count, work.values, 1)
+    memset(work.column, 0, work.classes * sizeof(ColumnSums))
+    for i in range(tile.count):
+        sums, weight = work.column + tile.labels[i], tile.weights[i] if tile.weights else 1
+        if fabs(work.values[i]) > MAX_VALUE:
+            return refuse("is out of range")
+        if weight > sums.pivot_weight and work.values[i] == work.values[i]:
+            sums.pivot, sums.pivot_weight = work.values[i], weight
+    for i in range(tile.count):
+        sums, weight = work.column + tile.labels[i], tile.weights[i] if tile.weights else 1
+        gap = work.values[i] - sums.pivot
+        if gap == gap:
+            sums.weight += weight
+            sums.first += weight * gap
+            sums.second += weight * gap * gap
+    for i in range(work.classes):
+        if work.column[i].weight > 0:
+            fold(table, lane.feature, i, work.column[i])
+    return 0
+
+
+cdef int add_group(
+    Table table, const Lane* lanes, Py_ssize_t width, const Tile* tile, Workspace* work
+) except -1 nogil:
+    cdef Py_ssize_t j
+    cdef int label
+    cdef const RowSums* sums
+    if tile.weights == NULL:
+        sum_rows(lanes, width, tile, work)
+    for j in range(width):
+        if tile.weights or not is_clean(work, j):
+            add_column(table, lanes + j, tile, work)
+            continue
+        for label in range(work.classes):
+            sums = work.rows + label
+            if work.counts[label]:
+                fold(table, lanes[j].feature, label, ColumnSums(
+                    sums.pivot[j], 1, work.counts[label], sums.first[j], sums.second[j]
+                ))
+    return 0
+
+
+cdef int add_columns(
+    Table table, int classes, const Lane* lanes, Py_ssize_t lane_count, const Tile* tile,
+    Buffer scratch,
+) except -1 nogil:
+    cdef Py_ssize_t values = max(<int>LEARN_ROWS, GROUP * STRIP), done = 0
+    cdef Py_ssize_t per_class = sizeof(RowSums) + sizeof(ColumnSums) + sizeof(int32_t)
+    cdef Workspace work
+    reserve(scratch, 64 + values * sizeof(double) + classes * per_class)
+    work.values = <double*>((<size_t>scratch.data + 63) // 64 * 64)
+    work.rows = <RowSums*>(work.values + values)
+    work.column = <ColumnSums*>(work.rows + classes)
+    work.counts = <int32_t*>(work.column + classes)
+    work.classes = classes
+    while done < lane_count:
+        add_group(table, lanes + done, min(<Py_ssize_t>GROUP, lane_count - done), tile, &work)
+        done += GROUP
+    return 0

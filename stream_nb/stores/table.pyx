@@ -1,0 +1,252 @@
+"""A store with a key for each row. Merging, fading and export are written here, once."""
+
+cimport cython
+from libc.stdint cimport int64_t
+from libc.string cimport memcmp, memcpy, memmove, memset
+
+from stream_nb.records.buffer cimport reserve
+from stream_nb.records.values cimport refuse
+from stream_nb.stores.keys cimport TEXT_KEY, object_key, set_bytes, set_owner
+from stream_nb.stores.store cimport cell_at, subtract
+
+import numpy as np
+
+from stream_nb.stores import spelling
+
+
+@cython.final
+cdef class Table:
+    """Statistics by key and class.
+
+    A row with no weight is as good as absent: it is no evidence, and is neither merged nor saved.
+    So a record's keys can be inserted while it is checked, and `trim` undoes a refused one.
+    """
+
+    def __cinit__(self, str name, Store store not None, int limit, str past_limit):
+        """One owner may have `limit` keys. The next is refused with the reason `past_limit`."""
+        self.name, self.store, self.keys = name, store, KeyTable()
+        self.limit, self.past_limit = limit, past_limit.format(limit=f"{limit:,}").encode()
+        self.live, self.tallies, self.row_map = Buffer(), Buffer(), Buffer()
+
+    cdef int insert(self, const Key* key) except -1 nogil:
+        reserve(self.tallies, (key.owner + 1) * sizeof(Tally))
+        self.crowded_owner = key.owner
+        if (<Tally*>self.tallies.data)[key.owner].held >= self.limit:
+            with gil:
+                return refuse(self.past_limit)
+        reserve(self.live, self.keys.count + 1)
+        self.store.resize(self.keys.count + 1, 0)
+        cdef int32_t row = self.keys.append(key)
+        (<Tally*>self.tallies.data)[key.owner].held += 1
+        return row
+
+    cdef void review(self, int32_t row) noexcept nogil:
+        """Call after taking weight from a row."""
+        if is_live(self, row) and self.store.row_weight(row) == 0:
+            (<uint8_t*>self.live.data)[row] = False
+            (<Tally*>self.tallies.data)[owner_of(self.keys, row)].live -= 1
+            self.live_rows -= 1
+
+    cdef void take(self, int32_t row, int32_t label, double amount) noexcept nogil:
+        """Subtract from a sum, down to 0."""
+        cdef double* cell = cell_at(self.store, row, label)
+        cell[0] = subtract(cell[0], amount)
+        self.review(row)
+
+    cdef bint trim(self) noexcept nogil:
+        """Drop the empty rows at the end, and say whether there were any."""
+        cdef int32_t count = self.keys.count
+        while self.keys.count and not is_live(self, self.keys.count - 1):
+            (<Tally*>self.tallies.data)[owner_of(self.keys, self.keys.count - 1)].held -= 1
+            self.keys.pop()
+        self.store.height = self.keys.count
+        return self.keys.count < count
+
+    cdef void scale(self, double factor, double floor) noexcept nogil:
+        """Multiply every weight, and empty the rows that are left with less than `floor`."""
+        cdef int32_t row, label
+        cdef double* cell
+        for row in range(self.keys.count):
+            for label in range(self.store.width):
+                cell = cell_at(self.store, row, label)
+                self.store.scale_cell(cell, factor)
+                if cell[0] < floor * 1e-30:  # long before it turns subnormal
+                    memset(cell, 0, self.store.depth * sizeof(double))
+            if self.store.row_weight(row) < floor:
+                self.store.clear_row(row)
+            self.review(row)
+
+    cdef void clear_class(self, int32_t label) noexcept nogil:
+        cdef int32_t row
+        for row in range(self.keys.count):
+            memset(cell_at(self.store, row, label), 0, self.store.depth * sizeof(double))
+            self.review(row)
+
+    cdef int plan(self, Table other, const int32_t* owner_map) except -1:
+        """The half of a merge that can fail: find or make a row for each of `other`'s."""
+        reserve(self.row_map, (other.keys.count + 1) * sizeof(int32_t))
+        cdef int32_t* rows = <int32_t*>self.row_map.data
+        cdef int32_t row
+        cdef Key key
+        for row in range(other.keys.count):
+            rows[row] = ABSENT
+            other.keys.read(row, &key)
+            if is_live(other, row) and adopt(&key, owner_map):
+                rows[row] = locate(self, &key, True)
+        return 0
+
+    cdef void absorb(
+        self, Table other, const int32_t* class_map, int32_t classes, double factor
+    ) noexcept nogil:
+        """The half that cannot: add `other`'s cells, scaled by `factor`, to the planned rows."""
+        cdef const int32_t* rows = <int32_t*>self.row_map.data
+        cdef const double* cell
+        cdef int32_t row, label
+        for row in range(other.keys.count):
+            if rows[row] == ABSENT:
+                continue
+            for label in range(classes):
+                cell = cell_at(other.store, row, label)
+                if cell[0] * factor > 0 and class_map[label] != ABSENT:
+                    self.store.merge_cell(
+                        cell_at(self.store, rows[row], class_map[label]), cell, factor
+                    )
+                    mark_live(self, rows[row])
+
+    cdef int compact(self, const int32_t* owner_map) except -1:
+        """Drop every empty row, and the rows of dropped owners. `row_map` says what moved where."""
+        cdef KeyTable keys = KeyTable()
+        cdef Py_ssize_t row_bytes = self.store.width * self.store.depth * sizeof(double)
+        reserve(self.row_map, (self.keys.count + 1) * sizeof(int32_t))
+        cdef int32_t* rows = <int32_t*>self.row_map.data
+        cdef int32_t row
+        cdef Key key
+        for row in range(self.keys.count):
+            self.keys.read(row, &key)
+            rows[row] = (
+                keys.append(&key) if is_live(self, row) and adopt(&key, owner_map) else ABSENT
+            )
+        for row in range(self.keys.count):
+            if rows[row] != ABSENT:
+                memmove(cell_at(self.store, rows[row], 0), cell_at(self.store, row, 0), row_bytes)
+        for row in range(self.keys.count):
+            (<uint8_t*>self.live.data)[row] = row < keys.count
+            (<Tally*>self.tallies.data)[owner_of(self.keys, row)] = Tally(0, 0)
+            if row >= keys.count:
+                self.store.clear_row(row)
+        for row in range(keys.count):
+            (<Tally*>self.tallies.data)[owner_of(keys, row)].held += 1
+            (<Tally*>self.tallies.data)[owner_of(keys, row)].live += 1
+        self.keys = keys
+        self.store.height = self.live_rows = keys.count
+        return 0
+
+    @property
+    def depth(self):
+        return self.store.depth
+
+    def to_array(self, int classes):
+        """A copy of the statistics, indexed by row, class and place in the cell."""
+        array = np.zeros((self.keys.count, self.store.width, self.store.depth))
+        cdef double[:, :, ::1] view = array
+        if self.keys.count:
+            memcpy(&view[0, 0, 0], self.store.cells.data, array.nbytes)
+        return array[:, :classes]
+
+    def owners(self):
+        cdef int32_t row
+        return np.array([owner_of(self.keys, row) for row in range(self.keys.count)], np.int32)
+
+    def export(self):
+        """The keys as `to_texts` has them; then each full cell's row, class and doubles."""
+        cdef Py_ssize_t count = 0, depth = self.store.depth, place
+        cdef int32_t row, label
+        cdef const double* cell
+        for row in range(self.keys.count):
+            for label in range(self.store.width):
+                count += cell_at(self.store, row, label)[0] > 0
+        rows, labels = np.empty(count, np.int32), np.empty(count, np.int32)
+        cells = np.empty((depth, count))
+        cdef int32_t[::1] row_view = rows, label_view = labels
+        cdef double[:, ::1] cell_view = cells
+        count = 0
+        for row in range(self.keys.count):
+            for label in range(self.store.width):
+                cell = cell_at(self.store, row, label)
+                if cell[0] > 0:
+                    row_view[count], label_view[count] = row, label
+                    for place in range(depth):
+                        cell_view[place, count] = cell[place]
+                    count += 1
+        live = (<char*>self.live.data)[:self.keys.count] if self.keys.count else b""
+        return self.keys.to_texts(live), rows, labels, cells
+
+    def import_keys(
+        self, const int32_t[::1] owners, int owner_count, const signed char[::1] types,
+        const int64_t[::1] offsets, const uint8_t[::1] texts,
+    ):
+        """The row of each key that a snapshot spells out. Nothing here is taken on trust."""
+        if not owners.shape[0] == types.shape[0] == offsets.shape[0] - 1:
+            raise ValueError("its columns differ in length")
+        rows = np.empty(types.shape[0], np.int32)
+        cdef int32_t[::1] row_view = rows
+        cdef const char* start = <const char*>&texts[0] if texts.shape[0] else <const char*>""
+        cdef Buffer scratch = Buffer()
+        cdef Py_ssize_t i, size
+        cdef Key key
+        for i in range(types.shape[0]):
+            if not (0 <= offsets[i] <= offsets[i + 1] <= texts.shape[0]
+                    and 0 <= owners[i] < owner_count and types[i] >= 0):
+                raise ValueError(f"a key of {self.name!r} is malformed or has no feature")
+            size = offsets[i + 1] - offsets[i]
+            if i and (
+                owners[i] == owners[i - 1] and types[i] == types[i - 1]
+                and size == offsets[i] - offsets[i - 1]
+                and memcmp(start + offsets[i], start + offsets[i - 1], size) == 0
+            ):
+                row_view[i] = row_view[i - 1]  # the same key, for its next class
+                continue
+            if types[i] == 0:
+                set_bytes(&key, TEXT_KEY, start + offsets[i], size)
+            else:
+                item = spelling.from_text(types[i], start[offsets[i]:offsets[i + 1]].decode())
+                object_key(item, &key, scratch, True)
+            set_owner(&key, owners[i])
+            row_view[i] = locate(self, &key, True)
+        return rows
+
+    def import_cells(
+        self, const int32_t[::1] rows, const int32_t[::1] labels, columns, int classes=1
+    ):
+        """Fill empty cells from a snapshot, where `columns` has an array for each double."""
+        cdef Py_ssize_t i, place
+        cdef const double[::1] column
+        cdef double* cell
+        self.store.resize(0, classes)
+        if len(columns) != self.store.depth or labels.shape[0] != rows.shape[0]:
+            raise ValueError(f"{self.name!r} has the wrong statistics")
+        for place in range(self.store.depth):
+            column = columns[place]
+            if column.shape[0] != rows.shape[0]:
+                raise ValueError("its columns differ in length")
+            for i in range(rows.shape[0]):
+                if not (0 <= rows[i] < self.keys.count and 0 <= labels[i] < classes):
+                    raise ValueError(f"a cell of {self.name!r} has no key or no class")
+                cell = cell_at(self.store, rows[i], labels[i])
+                if cell[place] != 0:
+                    raise ValueError(f"a cell of {self.name!r} appears twice")
+                cell[place] = column[i]
+        for i in range(rows.shape[0]):
+            if not self.store.is_sound(cell_at(self.store, rows[i], labels[i])):
+                raise ValueError(f"a statistic of {self.name!r} is out of range")
+            mark_live(self, rows[i])
+
+
+cdef inline bint adopt(Key* key, const int32_t* owner_map) noexcept nogil:
+    """Move a key to its owner's new row. False if the owner has none."""
+    if owner_map == NULL or owner_map[key.owner] == key.owner:
+        return True
+    if owner_map[key.owner] == ABSENT:
+        return False
+    set_owner(key, owner_map[key.owner])
+    return True

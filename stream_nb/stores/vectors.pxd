@@ -1,0 +1,22 @@
+cdef extern from "stream_nb/stores/vectors.h" nogil:
+    # Return types. A vector_loop rounds alike on every processor; a fused_loop may use
+    # multiply-add, so it is for batches only.
+    ctypedef void vector_loop "VECTORISED void"
+    ctypedef void fused_loop "VECTORISED FUSED void"
+    ctypedef void inlined "INLINED void"
+    # A parameter that no other overlaps, which lets the compiler vectorise without checks.
+    ctypedef double* doubles "double* __restrict"
+    void PREFETCH(const void* address)
+
+
+cdef enum:
+    LANES = 8
+
+
+cdef inline Py_ssize_t padded(Py_ssize_t count) noexcept nogil:
+    return (count + LANES - 1) // LANES * LANES
+
+
+# Both work in place on padded(count) doubles.
+cdef void take_logs(double* values, Py_ssize_t count) noexcept nogil
+cdef void take_exps(double* values, Py_ssize_t count) noexcept nogil
