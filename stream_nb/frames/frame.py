@@ -88,8 +88,8 @@ class Frame:
                 end - first,
                 self.names,
                 [strip.cut(first, end) for strip in self.strips],
-                self.sparse and self.sparse.cut(first, end),
-                *[strip and strip.cut(first, end) for strip in self.targets],
+                self.sparse.cut(first, end) if self.sparse else None,
+                *[strip.cut(first, end) if strip else None for strip in self.targets],
             )
 
 

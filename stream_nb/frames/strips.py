@@ -33,7 +33,7 @@ class NumpyStrip(Strip):
     ) -> None:
         """`mask` is true where a value is missing. With `meanings`, values are places in it."""
         self.values, self.mask, self.length = values, mask, len(values)
-        self.dictionary = meanings and meanings.cut(0, meanings.length)
+        self.dictionary = meanings.cut(0, meanings.length) if meanings else None
 
     def cut(self, start: int, stop: int) -> Column:
         values = self.values[start:stop]

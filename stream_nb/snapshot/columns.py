@@ -106,7 +106,7 @@ def checksum(header: dict[str, Any], coded: dict[str, Coded], plain: dict[str, p
     """SHA-256 of what a snapshot says, whatever its chunks, padding and integer widths are."""
     digest = hashlib.sha256()
 
-    def feed(*arrays: np.ndarray | bytes) -> None:
+    def feed(*arrays: Any) -> None:
         for array in arrays:
             data = memoryview(array).cast("B") if len(array) else b""
             digest.update(len(data).to_bytes(8, "little"))

@@ -34,7 +34,7 @@ _KEY_TYPES = strings_of(KEY_TYPES)
 
 
 class _Section:
-    """The rows of one table. Each text column is a place for each row, and what to look it up in."""
+    """The rows of one table. A text column is a place for each row, and the texts at them."""
 
     def __init__(self, table: Table, **constants: str | None) -> None:
         keys, self.rows, self.labels, self.cells = table.export()

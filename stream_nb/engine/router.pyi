@@ -1,0 +1,4 @@
+from stream_nb.families.block import Block
+
+class Router:
+    blocks: list[Block]

@@ -1,0 +1,7 @@
+from dataclasses import dataclass
+
+from stream_nb.families.family import Family
+
+@dataclass(frozen=True)
+class Gaussian(Family):
+    ddof: float = 1

@@ -1,0 +1,6 @@
+from dataclasses import dataclass
+
+from stream_nb.families.family import Family
+
+@dataclass(frozen=True)
+class Ignore(Family): ...

@@ -1,0 +1,3 @@
+class Buffer:
+    @property
+    def nbytes(self) -> int: ...
