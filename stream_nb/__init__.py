@@ -9,6 +9,7 @@ from stream_nb.version import __version__
 if TYPE_CHECKING:
     from stream_nb.families import *  # noqa: F403
     from stream_nb.models import *  # noqa: F403
+    from stream_nb.shards import *  # noqa: F403
 
 # Each name is imported on first use, so that `stream-nb --help` need not wait for River and Arrow.
 _EXPORTS = {
@@ -35,6 +36,7 @@ _EXPORTS = {
         "merge",
         "set_threads",
     ],
+    "shards": ["cross_validate", "merge_snapshots", "train"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 

@@ -13,6 +13,8 @@ from stream_nb.version import __version__
 # Each is the click command `command` in the module of its name, imported only when it is used.
 COMMANDS = {
     "run": "Predict each record of a stream, then learn it.",
+    "train": "Learn many files in parallel, here or on Dask or Spark.",
+    "merge": "Add saved models together.",
 }
 
 

@@ -1,0 +1,95 @@
+"""Local training: two cores beside one, memory at ten times the rows, and an estimate at scale."""
+
+import math
+import tempfile
+from pathlib import Path
+
+import pyarrow.csv as csv
+import pyarrow.parquet as pq
+from harness import Result, best_time, compare, duration, main
+from shards_common import ROW_GROUP, isolated, size, write_parquet
+
+import stream_nb as nb
+
+WORKERS = 1000
+RECORDS = 10**12
+# Assumed, since one machine cannot measure them.
+STORAGE_BYTES_PER_SECOND = 100e6
+SCHEDULER_SECONDS_PER_TASK = 1e-3
+FAN_IN = 8
+
+
+def training(source: Path) -> str:
+    return f"nb.train({str(source)!r}, label='label')"
+
+
+def parquet(folder: Path, rows: int) -> list[Result]:
+    large, small = folder / "large.parquet", folder / "small.parquet"
+    write_parquet(large, rows)
+    write_parquet(small, rows // 10)
+    one_core, _ = isolated(training(large), cores=1, repeats=5)
+    two_cores, peak = isolated(training(large), cores=2, repeats=5)
+    _, small_peak = isolated(training(small), cores=2, repeats=5)
+    folds, _ = isolated(f"nb.cross_validate({str(large)!r}, label='label', folds=10)", 2, 1)
+    work = f"train on one Parquet file of {rows:,} x 10 floats, two cores"
+    return [
+        compare(work, two_cores, "one core", one_core, "1.7x"),
+        Result(
+            "peak memory of that process",
+            size(peak),
+            "a tenth of the rows",
+            size(small_peak),
+            aim="the same",
+        ),
+        compare("10-fold cross-validation on that file", folds, "training once", two_cores),
+        *estimate(large, rows, one_core),
+    ]
+
+
+def text(folder: Path, rows: int, files: int = 8) -> Result:
+    write_parquet(folder / "rows.parquet", rows)
+    table, each = pq.read_table(folder / "rows.parquet"), rows // files
+    for file in range(files):
+        csv.write_csv(table.slice(file * each, each), folder / f"{file}.csv")
+    one_core, two_cores = (isolated(training(folder / "*.csv"), n, 2)[0] for n in (1, 2))
+    work = f"train on {files} CSV files, {rows:,} x 10 floats in all, two cores"
+    return compare(work, two_cores, "one core", one_core)
+
+
+def estimate(path: Path, rows: int, one_core: float) -> list[Result]:
+    """What WORKERS cores would need for RECORDS such records. docs/clusters.md explains it."""
+    model = nb.train(path, label="label")
+    model._shards.clear()
+    snapshot = model.to_bytes()
+    hop = best_time(lambda: nb.from_bytes((model + model).to_bytes()), 20)
+    data = RECORDS * path.stat().st_size / rows
+    tasks = RECORDS / ROW_GROUP  # Each of these row groups is large enough to be a task.
+    levels = math.ceil(math.log(tasks, FAN_IN))
+    core_seconds = RECORDS * one_core / rows + tasks * hop
+    figures = {
+        "core-hours to read, learn and merge": f"{core_seconds / 3600:.3g}",
+        "time, if only the cores limit it": duration(core_seconds / WORKERS),
+        f"time to read {size(data)} at an assumed 100 MB/s per worker": duration(
+            data / WORKERS / STORAGE_BYTES_PER_SECOND
+        ),
+        f"time for Dask to schedule {tasks:,.0f} tasks at an assumed 1 ms each": duration(
+            tasks * SCHEDULER_SECONDS_PER_TASK
+        ),
+        f"statistics sent, as snapshots of {size(len(snapshot))}": size(tasks * len(snapshot)),
+        f"time for the {levels} levels of merges after the last task": duration(
+            levels * FAN_IN * hop
+        ),
+    }
+    scale = f"Estimate for {WORKERS:,} one-core workers and 10^12 such records"
+    return [Result(f"{scale}: {what}", figure) for what, figure in figures.items()]
+
+
+def measure(quick: bool) -> list[Result]:
+    with tempfile.TemporaryDirectory() as folder:
+        on_text = text(Path(folder), 80_000 if quick else 6_000_000)
+        on_parquet = parquet(Path(folder), 1_000_000 if quick else 20_000_000)
+    return [on_text, *on_parquet]
+
+
+if __name__ == "__main__":
+    main(measure)

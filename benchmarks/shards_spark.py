@@ -1,0 +1,57 @@
+"""Training beside Spark MLlib's NaiveBayes, on the same Parquet files and cores, JVM warm."""
+
+import importlib.util
+import os
+import tempfile
+
+import numpy as np
+from harness import Result, best_time, compare, main
+from shards_common import FEATURES, write_parquet
+
+import stream_nb as nb
+
+FILES = 8
+PEER = "MLlib Gaussian NaiveBayes"
+
+
+def measure(quick: bool) -> list[Result]:
+    if importlib.util.find_spec("pyspark") is None:
+        return [Result("beside Spark MLlib", "not run: the spark extra is not installed")]
+    from pyspark.ml.classification import NaiveBayes
+    from pyspark.ml.feature import VectorAssembler
+
+    import stream_nb.spark
+    from stream_nb.shards.engines.spark import local_session
+
+    rows, cores = 200_000 if quick else 10_000_000, len(os.sched_getaffinity(0))
+    with tempfile.TemporaryDirectory() as folder, local_session(cores) as session:
+        for file in range(FILES):
+            write_parquet(f"{folder}/{file}.parquet", rows // FILES, seed=file)
+
+        def mllib():
+            assembler = VectorAssembler(inputCols=FEATURES, outputCol="features")
+            frame = assembler.transform(session.read.parquet(folder))
+            return NaiveBayes(modelType="gaussian").fit(frame)
+
+        ours = {
+            "locally": (lambda: nb.train(folder, label="label"), "10x"),
+            'with engine="spark"': (lambda: nb.train(folder, label="label", engine="spark"), "1x"),
+            "from a Spark DataFrame": (
+                lambda: stream_nb.spark.train(session.read.parquet(folder), label="label"),
+                "1x",
+            ),
+        }
+        their_means = mllib().theta.toArray()  # This warms the JVM, as the first call below does.
+        theirs = best_time(mllib, 1 if quick else 3)
+        results = []
+        for how, (train, aim) in ours.items():
+            model = train()
+            means = [[row["mean"] for row in model.table(name)] for name in FEATURES]
+            np.testing.assert_allclose(np.transpose(means), their_means, atol=1e-9)
+            work = f"train on {rows:,} x 10 floats in {FILES} Parquet files, {how}"
+            results.append(compare(work, best_time(train, 1 if quick else 3), PEER, theirs, aim))
+    return results
+
+
+if __name__ == "__main__":
+    main(measure)

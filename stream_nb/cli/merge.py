@@ -1,0 +1,33 @@
+"""`stream-nb merge`."""
+
+from __future__ import annotations
+
+import json
+
+import click
+
+from stream_nb.cli.options import json_option
+from stream_nb.cli.train import duplicates_option, output_option
+
+
+@click.command("merge")
+@click.argument("snapshots", metavar="SNAPSHOT...", nargs=-1, required=True)
+@output_option(required=True)
+@duplicates_option
+@json_option
+def command(snapshots: tuple[str, ...], output: str, allow_duplicates: bool, as_json: bool) -> None:
+    """Add saved models into the one that all their records would give.
+
+    Each SNAPSHOT is a file, a quoted glob, a folder or a URI.
+    """
+    import stream_nb as nb
+
+    model = nb.merge_snapshots(snapshots, allow_duplicates=allow_duplicates)
+    model.save(output)
+    shards, classes, weight = len(model._shards), len(model.classes), model.class_counts.values()
+    if as_json:
+        click.echo(json.dumps({"shards": shards, "weight": sum(weight)}))
+    else:
+        click.echo(
+            f"Merged {shards:,} shard(s): {classes:,} class(es), weight {sum(weight):,.12g}."
+        )

@@ -1,0 +1,143 @@
+"""`stream-nb train`."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from stream_nb.cli.options import (
+    json_option,
+    label_option,
+    model_options,
+    new_model,
+    read_options,
+    reading_options,
+)
+from stream_nb.text_safety import printable
+
+if TYPE_CHECKING:
+    from stream_nb.models.model import Model
+    from stream_nb.shards.job import Trained
+    from stream_nb.shards.validation import CrossValidation
+
+
+def _in_a_folder(context: click.Context, option: click.Parameter, path: str | None) -> str | None:
+    """Hours of work should not end in a mistyped folder."""
+    if path is not None and not os.access(os.path.dirname(path) or ".", os.W_OK):
+        raise click.BadParameter(f"the folder of {printable(path)} is missing or not writable")
+    return path
+
+
+def output_option(*, required: bool) -> Any:
+    return click.option(
+        "--model",
+        "output",
+        metavar="FILE",
+        required=required,
+        type=click.Path(dir_okay=False),
+        callback=_in_a_folder,
+        help="Save the model here. If the job fails, an existing file is left as it was.",
+    )
+
+
+duplicates_option = click.option(
+    "--allow-duplicates", is_flag=True, help="Count a shard again even though it is a repeat."
+)
+
+
+@click.command("train")
+@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
+@label_option
+@output_option(required=False)
+@click.option("--base", metavar="SNAPSHOT", help="Add to this model, and keep its settings.")
+@click.option(
+    "--folds",
+    metavar="K",
+    type=click.IntRange(2, 100),
+    help="Also report K-fold cross-validation. --model is then optional.",
+)
+@click.option(
+    "--jobs", metavar="N", type=click.IntRange(1), help="How many cores to use. By default, all."
+)
+@click.option(
+    "--engine", type=click.Choice(["local", "dask", "spark"]), default="local", show_default=True
+)
+@click.option(
+    "--cluster",
+    metavar="ADDRESS",
+    help="Your Dask scheduler or Spark master. Without it, the engine is started on this machine.",
+)
+@duplicates_option
+@reading_options
+@model_options
+@json_option
+def command(
+    sources: tuple[str, ...], output: str | None, folds: int | None, as_json: bool, **flags: Any
+) -> None:
+    """Learn many files in parallel, into the model that one stream of them would give.
+
+    Each SOURCE is a file, a quoted glob, a partitioned folder or a URI such as s3://bucket/events.
+    """
+    if output is None and folds is None:
+        raise click.UsageError("Missing option '--model'.")
+    from stream_nb.shards.job import open_job
+    from stream_nb.shards.validation import validate
+
+    started = time.perf_counter()
+    where = {name: flags[name] for name in ("engine", "jobs", "cluster", "allow_duplicates")}
+    with open_job(sources, _base(flags), read_options(flags), progress=True, **where) as job:
+        if output is not None:
+            job.refuse_overwriting(output)
+        trained, report = validate(job, folds) if folds else (job.result(job.learn()), None)
+        if output is not None:
+            trained.model.save(output)
+    summary = _summary(trained, report, time.perf_counter() - started)
+    click.echo(json.dumps(summary) if as_json else _text(summary, report))
+
+
+def _base(flags: Mapping[str, Any]) -> Model:
+    import stream_nb as nb
+
+    if flags["base"] is None:
+        return new_model(flags)
+    base = nb.load(flags["base"])
+    shaped = flags["adaptive"] or flags["settings"].adaptive or flags["settings"].model
+    if (shaped or flags["half_life"]) and new_model(flags)._settings() != base._settings():
+        raise ValueError(
+            f"{flags['base']} has other settings than those given; "
+            "leave out --adaptive, --half-life and --settings to keep its own"
+        )
+    return base
+
+
+def _summary(trained: Trained, report: CrossValidation | None, seconds: float) -> dict[str, Any]:
+    return {
+        "shards": trained.shards,
+        "records": trained.records,
+        "learned": trained.learned,
+        "rejected": 0,  # A bad record fails the job.
+        "accuracy": report and report.accuracy,
+        "log_loss": report and report.log_loss,
+        "classes": trained.model.classes,
+        "confusion": report and report.confusion.tolist(),
+        "columns": trained.readings,
+        "seconds": seconds,
+    }
+
+
+def _text(summary: Mapping[str, Any], report: CrossValidation | None) -> str:
+    by_reading: dict[str, list[str]] = {}
+    for name, reading in summary["columns"].items():
+        by_reading.setdefault(reading, []).append(printable(name))
+    lines = [f"{reading}: {', '.join(names)}" for reading, names in by_reading.items()]
+    lines.append(
+        f"Learned {summary['learned']:,} of {summary['records']:,} records from "
+        f"{summary['shards']:,} shard(s) in {summary['seconds']:.1f} s "
+        f"({summary['records'] / summary['seconds']:,.0f} records per second)."
+    )
+    return "\n".join(lines if report is None else [*lines, "", str(report)])

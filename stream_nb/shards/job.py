@@ -1,0 +1,156 @@
+"""One run of training: the files, the engine and the model, from the checks to the result."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+from pyarrow import fs
+from tqdm import tqdm
+
+import stream_nb as nb
+from stream_nb.errors import MergeError, brief
+from stream_nb.shards import engines
+from stream_nb.shards.engines import Advance, Engine, Total
+from stream_nb.shards.files import Locations, as_names, find_files, is_stream
+from stream_nb.shards.plan import Plan, make_plan, refuse_repeats, stream_plan
+from stream_nb.shards.reading import Piece
+from stream_nb.shards.tally import Tally, learn_piece
+from stream_nb.sources import Reading, ReadOptions, SourceError, unite_readings
+from stream_nb.sources.convert import flag
+from stream_nb.sources.modelling import declared_features, options_for, readings_for
+
+if TYPE_CHECKING:
+    from stream_nb.models.model import Model
+
+log = logging.getLogger("stream_nb")
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: Model
+    shards: int
+    records: int
+    learned: int
+    readings: dict[str, Reading]
+
+
+@dataclass(frozen=True)
+class Job:
+    engine: Engine
+    plan: Plan
+    base: Model
+    options: ReadOptions
+    progress: bool
+
+    def refuse_overwriting(self, output: str) -> None:
+        if not os.path.exists(output):
+            return
+        for path in filter(os.path.isfile, self.plan.readings):
+            if os.path.samefile(path, output):
+                raise ValueError(f"--model {output} is one of the files to learn from")
+
+    def total(self, task: Callable[[Piece, Advance], Total], doing: str) -> Total:
+        size = sum(piece.size for piece in self.plan.pieces)
+        shown = None if self.progress else True  # None leaves it to whether there is a terminal.
+        with tqdm(desc=doing, total=size, unit="B", unit_scale=True, disable=shown) as bar:
+            return self.engine.total(task, self.plan.pieces, bar.update)
+
+    def learn(self, folds: int = 1) -> Tally:
+        if not self.plan.pieces:
+            log.warning("the files hold no records")
+            return Tally([self.base.clone() for _ in range(folds)])
+        task = partial(learn_piece, template=self.base.clone(), options=self.options, folds=folds)
+        tally = self.total(task, "Learning")
+        self._readings(tally)
+        for text in tally.warnings.values():
+            log.warning("%s", text)
+        if not tally.learned:
+            raise SourceError(f"no record has a value for {flag('label', str(self.options.label))}")
+        if tally.learned < tally.records:
+            unlabelled = f"{tally.records - tally.learned:,} of {tally.records:,}"
+            log.warning("%s records have no label, and were left out", unlabelled)
+        return tally
+
+    def result(self, tally: Tally) -> Trained:
+        """The base model and every fold as one. The tally's first model is used up."""
+        model, *others = tally.models
+        try:
+            for other in [*others, self.base]:
+                model += other
+        except MergeError as error:
+            raise MergeError(f"the files cannot be added to the model: {error}") from None
+        model._shards.update(self.plan.shards)
+        shards = len(self.plan.shards)
+        return Trained(model, shards, tally.records, tally.learned, self._readings(tally))
+
+    def _readings(self, tally: Tally) -> dict[str, Reading]:
+        """One reading of each column, now that those which start out empty are known too."""
+        sources = dict(self.plan.readings)
+        for name, readings in tally.readings.items():
+            sources[name] = sources.get(name, {}) | readings
+        united = unite_readings(sources)
+        for name, readings in tally.readings.items():
+            for column in readings.keys() - united.keys():
+                raise SourceError(
+                    f"column {brief(column)} of {name} is spelled otherwise in another file; "
+                    "name it in an option such as --numeric or --string to make them one"
+                )
+        return united
+
+
+@contextmanager
+def open_job(
+    sources: Locations,
+    model: Model | None,
+    options: ReadOptions,
+    *,
+    engine: str = "local",
+    jobs: int | None = None,
+    cluster: str | None = None,
+    filesystem: fs.FileSystem | None = None,
+    allow_duplicates: bool = False,
+    progress: bool = False,
+) -> Iterator[Job]:
+    if model is None:
+        model = nb.NaiveBayes(features=declared_features(options) or None)
+    _check_declared(model, options)
+    check_clock(model, options.time)
+    names = as_names(sources)
+    streams = [name for name in names if filesystem is None and is_stream(name)]
+    if streams and (len(names) > 1 or engine != "local"):
+        raise ValueError(f"{streams[0]} can be read only once, so it goes alone and locally")
+    files = [] if streams else [file for name in names for file in find_files(name, filesystem)]
+    completed, learned = options_for(model, options), readings_for(model, options.label)
+    with engines.start(engine, jobs, cluster) as started:
+        if streams:
+            plan = stream_plan(streams[0], learned)
+        else:
+            plan = make_plan(started, files, completed, options, learned)
+        if not allow_duplicates:
+            refuse_repeats(plan, model._shards)
+        yield Job(started, plan, model, completed, progress)
+
+
+def check_clock(model: Model, time: str | None) -> None:
+    if getattr(model, "half_life", None) is not None and time is None:
+        raise ValueError(
+            "--half-life needs --time here: shards have no order, so counting records would "
+            "not give the model of one stream"
+        )
+
+
+def _check_declared(model: Model, options: ReadOptions) -> None:
+    """Reading a column as text does not make a model that already exists take it as text."""
+    families = {**model.families, **(getattr(model, "features", None) or {})}
+    for name, needed in declared_features(options).items():
+        if name not in families or not set(needed._takes) & set(families[name]._takes):
+            raise ValueError(
+                f"the model does not declare {brief(name)} as {type(needed).__name__}, "
+                "and a model's features cannot be changed"
+            )

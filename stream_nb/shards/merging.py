@@ -1,0 +1,73 @@
+"""Adds snapshot files together, holding one at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from pyarrow import fs
+
+import stream_nb as nb
+from stream_nb.errors import MergeError, SnapshotError
+from stream_nb.shards.files import File, Locations, as_names, find_files
+
+if TYPE_CHECKING:
+    from stream_nb.models.model import Model
+
+_CHECKPOINT = "/checkpoint.arrow"
+
+
+def merge_snapshots(
+    snapshots: Locations,
+    *,
+    filesystem: fs.FileSystem | None = None,
+    allow_duplicates: bool = False,
+) -> Model:
+    """The sum of saved models, given as paths, globs, folders or URIs.
+
+    Raises `MergeError`, naming the file, where settings or features conflict, or where a shard
+    would count twice and `allow_duplicates` is false.
+    """
+    files = [file for name in as_names(snapshots) for file in _snapshot_files(name, filesystem)]
+    holders: dict[str, str] = {}
+    loaded: list[str] = []
+
+    def models() -> Iterator[Model]:
+        for file in files:
+            model = _load(file)
+            loaded.append(file.path)
+            for fingerprint, shard in model._shards.items():
+                if fingerprint in holders and not allow_duplicates:
+                    raise MergeError(
+                        f"it holds {shard}, and so does {holders[fingerprint]}; "
+                        "pass --allow-duplicates to count that twice"
+                    )
+                holders[fingerprint] = file.path
+            yield model
+
+    try:
+        return nb.merge(models(), allow_duplicates=allow_duplicates)
+    except MergeError as error:
+        raise MergeError(f"{loaded[-1]} cannot be merged: {error}") from None
+
+
+def _snapshot_files(name: str, filesystem: fs.FileSystem | None) -> list[File]:
+    """Of a run's state folder, only the checkpoint is a snapshot."""
+    files = find_files(name, filesystem)
+    states = {f.path.removesuffix(_CHECKPOINT) for f in files if f.path.endswith(_CHECKPOINT)}
+    return [
+        file
+        for file in files
+        if file.path.endswith(_CHECKPOINT) or file.path.rpartition("/")[0] not in states
+    ]
+
+
+def _load(file: File) -> Model:
+    try:
+        with file.open() as opened:
+            model = nb.from_bytes(opened.read())
+    except SnapshotError as error:
+        raise SnapshotError(f"{file.path}: {error}") from None
+    if model.classes and not model._shards:  # It was not made by `train`, so it is its own shard.
+        model._shards[File(file.filesystem, file.path).fingerprint()] = f"the model {file.path}"
+    return model

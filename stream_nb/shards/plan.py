@@ -1,0 +1,166 @@
+"""Looks into every file before any is learned: to refuse early, and to cut the work into pieces."""
+
+from __future__ import annotations
+
+import difflib
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from stream_nb.errors import MergeError, brief
+from stream_nb.shards.engines import Engine
+from stream_nb.shards.files import File
+from stream_nb.shards.reading import Piece, Warnings, blaming, collected_warnings
+from stream_nb.sources import Reading, ReadOptions, SourceError, unite_readings
+from stream_nb.sources.arrow_feed import ARROW_FILE_MAGIC, MAGICS, PARQUET_MAGIC
+from stream_nb.sources.block import log
+from stream_nb.sources.columns import SAMPLE_RECORDS
+from stream_nb.sources.convert import flag
+from stream_nb.sources.options import fold
+
+# A piece ends at the first row group that takes it past either size. Neither depends on the
+# number of workers, so neither does the model.
+PIECE_ROWS = 1 << 18
+PIECE_BYTES = 16 << 20
+_MOST_PIECES_PER_FILE = 1024  # Each reads the file's whole footer.
+
+BASE_MODEL = "the model being added to"
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What the start of one file shows. A file with no records has no pieces."""
+
+    pieces: list[Piece]
+    readings: dict[str, Reading]
+    names_every_column: bool
+    warnings: Warnings
+
+
+@dataclass(frozen=True)
+class Plan:
+    pieces: list[Piece]
+    """The largest come first, so that no worker is left with one at the end."""
+    shards: dict[str, str]
+    """The name of each file by its fingerprint."""
+    readings: dict[str, dict[str, Reading]]
+    """What each file's start, and the model, say of their columns."""
+
+
+def make_plan(
+    engine: Engine,
+    files: Sequence[File],
+    options: ReadOptions,
+    required: ReadOptions,
+    learned: Mapping[str, Reading],
+) -> Plan:
+    """`required` names columns that some file must have. `learned` is the model's readings."""
+    surveys = engine.map(partial(survey, options=options), [Piece(file) for file in files])
+    _check_names(files, surveys, required)
+    warnings = {about: text for found in surveys[::-1] for about, text in found.warnings.items()}
+    for text in warnings.values():
+        log.warning("%s", text)
+    readings = {BASE_MODEL: dict(learned)}
+    readings |= {file.path: found.readings for file, found in zip(files, surveys, strict=True)}
+    united = unite_readings(readings)
+    pieces, shards = [], {}
+    for found in surveys:
+        # A column that starts out empty gets only its spelling, so that if its values turn out
+        # to be of another kind than elsewhere, both files can be named.
+        seen = {fold(name) for name, kind in found.readings.items() if kind != Reading.EMPTY}
+        own = {name: kind if fold(name) in seen else Reading.EMPTY for name, kind in united.items()}
+        pieces += [replace(piece, readings=own) for piece in found.pieces]
+        shards |= {piece.fingerprint: piece.file.path for piece in found.pieces[:1]}
+    return Plan(sorted(pieces, key=lambda piece: -piece.size), shards, readings)
+
+
+def stream_plan(name: str, learned: Mapping[str, Reading]) -> Plan:
+    """For a source that cannot be looked into beforehand, and so gets a random fingerprint."""
+    piece = Piece(File(None, name), fingerprint=uuid.uuid4().hex, readings=learned)
+    return Plan([piece], {piece.fingerprint: f"the stream {name}"}, {BASE_MODEL: dict(learned)})
+
+
+def refuse_repeats(plan: Plan, held: Mapping[str, str]) -> None:
+    """Refuse a file that is given twice, or that is among the shards that a model holds."""
+    seen = {key: f"{name}, which the model already holds" for key, name in held.items()}
+    for piece in plan.pieces:
+        if piece.row_groups is not None and piece.row_groups[0]:
+            continue
+        if piece.fingerprint in seen:
+            raise MergeError(
+                f"{piece.file.path} is the same shard as {seen[piece.fingerprint]}; "
+                "pass --allow-duplicates to count it twice"
+            )
+        seen[piece.fingerprint] = f"{piece.file.path}, which is also given"
+    for name in sorted(set(held.values()).intersection(plan.shards.values())):
+        log.warning(
+            "%s has changed since the model learned it: any records that it kept count twice", name
+        )
+
+
+def survey(whole: Piece, options: ReadOptions) -> Survey:
+    file = whole.file
+    with blaming(file.path), collected_warnings() as warnings:
+        pieces = _cut(file)
+        reader, records = whole.reader(options), 0
+        for rows in reader:
+            records += len(rows)
+            if records >= SAMPLE_RECORDS:
+                break
+        fingerprint = file.fingerprint()
+    pieces = [replace(piece, fingerprint=fingerprint) for piece in pieces if records]
+    return Survey(pieces, reader.readings, reader._feed.fixed_columns, warnings)
+
+
+def _cut(file: File) -> list[Piece]:
+    with file.open() as opened:
+        size, head = opened.size(), opened.read(8)
+        opened.seek(0)
+        if head.startswith(PARQUET_MAGIC):
+            return _cut_parquet(file, size, pq.read_metadata(opened))
+        if head.startswith(ARROW_FILE_MAGIC):
+            if b"stream_nb" in (pa.ipc.open_file(opened).schema.metadata or {}):
+                raise SourceError(f"{file.path} is a model's snapshot, not records to learn from")
+        elif file.path.endswith((".parquet", ".arrow")) and not head.startswith(MAGICS):
+            raise SourceError(f"{file.path} is damaged: it does not begin as such a file must")
+    return [Piece(file, size=size, is_text=not head.startswith(MAGICS))]
+
+
+def _cut_parquet(file: File, size: int, metadata: pq.FileMetaData) -> list[Piece]:
+    total, groups = max(metadata.num_rows, 1), metadata.num_row_groups
+    least = max(1, min(PIECE_ROWS, PIECE_BYTES * total // size), total // _MOST_PIECES_PER_FILE)
+    pieces: list[Piece] = []
+    start = rows = 0
+    for group in range(groups):
+        rows += metadata.row_group(group).num_rows
+        if rows >= least or group == groups - 1:
+            pieces.append(Piece(file, range(start, group + 1), size * rows // total))
+            start, rows = group + 1, 0
+    return pieces if len(pieces) > 1 else [Piece(file, size=size)]
+
+
+def _check_names(files: Sequence[File], surveys: Sequence[Survey], options: ReadOptions) -> None:
+    """The label and the time must be in every file, and any other named column in some file."""
+    everywhere = {name for found in surveys for name in found.readings}
+    for option, name in options.named():
+        if option in ("label", "time"):
+            for file, found in zip(files, surveys, strict=True):
+                if found.names_every_column and found.readings and name not in found.readings:
+                    lack = f"{file.path} has no column"
+                    raise SourceError(_lacking(lack, option, name, set(found.readings)))
+        elif everywhere and not any(f"{c}.".startswith(f"{name}.") for c in everywhere):
+            message = _lacking("no file has a column", option, name, everywhere)
+            if all(found.names_every_column for found in surveys if found.readings):
+                raise SourceError(message)
+            log.warning("%s", message)  # In JSON, the field may come further on.
+
+
+def _lacking(lack: str, option: str, name: str, columns: set[str]) -> str:
+    near = difflib.get_close_matches(name, columns, 1)
+    known = ", ".join(map(brief, sorted(columns)[:20]))
+    hint = f"did you mean {brief(near[0])}?" if near else f"the columns are {known}"
+    return f"{lack} for {flag(option, name)}; {hint}"

@@ -1,0 +1,92 @@
+"""`stream-nb train` and `stream-nb merge`."""
+
+import json
+
+import pytest
+from click.testing import CliRunner
+
+import stream_nb as nb
+from stream_nb.cli import main
+from tests.conftest import ROOT
+from tests.shards.support import assert_same_answers, cli, one_stream
+
+PENGUINS = ROOT / "docs" / "penguins.csv"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, *more, status=0):
+        result = CliRunner().invoke(main, [*line.split(), *map(str, more)], catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run
+
+
+def test_train_then_merge_or_add_to_a_base(run, shards, table):
+    run("train --label label --model early.arrow", f"{shards}/[0-3]*")
+    run("train --label label --model late.arrow --jobs 1", f"{shards}/[4-7]*")
+    merged = run("merge early.arrow late.arrow --model merged.arrow --json")
+    run("train --label label --base early.arrow --model early.arrow", f"{shards}/[4-7]*")
+    assert json.loads(merged.stdout)["weight"] == len(table)
+    for name in "merged.arrow", "early.arrow":
+        assert_same_answers(nb.load(name), one_stream(table), table)
+    repeat = run("merge merged.arrow late.arrow --model twice.arrow", status=1)
+    assert "--allow-duplicates" in repeat.stderr
+    run("merge merged.arrow late.arrow --model twice.arrow --allow-duplicates")
+    assert sum(nb.load("twice.arrow").class_counts.values()) > len(table)
+
+
+def test_summaries(run):
+    summary = json.loads(run("train --label species --model m --json", PENGUINS).stdout)
+    assert (summary["records"], summary["learned"], summary["accuracy"]) == (344, 344, None)
+    assert summary["columns"]["bill_length_mm"] == "numeric"
+    summary = json.loads(run("train --label species --folds 5 --json", PENGUINS).stdout)
+    assert [sum(row) for row in summary["confusion"]] == [152, 68, 124]
+    assert 0.95 < summary["accuracy"] < 1
+    text = run("train --label species --folds 5", PENGUINS).stdout
+    assert "Learned 344 of 344 records" in text
+    assert f"accuracy {summary['accuracy']:.2%}" in text
+
+
+def test_a_corrupt_shard_leaves_the_output_untouched(run, shards, tmp_path):
+    run("train --label label --model model.arrow", shards)
+    before = (tmp_path / "model.arrow").read_bytes()
+    (tmp_path / "cut.parquet").write_bytes((shards / "1-ash.parquet").read_bytes()[:-50])
+    failure = run("train cut.parquet --label label --model model.arrow", shards, status=1)
+    assert "cut.parquet" in failure.stderr
+    assert "cut.parquet" in run("merge cut.parquet --model model.arrow", status=1).stderr
+    assert (tmp_path / "model.arrow").read_bytes() == before
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "message"),
+    [
+        ("", 2, "Missing option '--model'"),
+        ("--model absent/m", 2, "missing or not writable"),
+        ("--model data.csv", 1, "one of the files to learn from"),
+        ("--model m --half-life 5", 1, "--half-life needs --time"),
+        ("--model m --base base.arrow --settings uniform.toml", 1, "has other settings"),
+        ("--model m --base base.arrow --text x", 1, "does not declare 'x' as Text"),
+    ],
+)
+def test_refusals(run, tmp_path, flags, status, message):
+    (tmp_path / "data.csv").write_text("x,y\n1,a\n")
+    (tmp_path / "uniform.toml").write_text('priors = "uniform"')
+    nb.NaiveBayes().save("base.arrow")
+    assert message in run(f"train data.csv --label y {flags}", status=status).stderr
+    assert (tmp_path / "data.csv").read_text() == "x,y\n1,a\n"
+    assert not (tmp_path / "m").exists()
+
+
+def test_standard_input_is_one_shard(tmp_path):
+    path = tmp_path / "model.arrow"
+    result = cli("train", "-", "--label", "species", "--model", path, input=PENGUINS.read_text())
+    assert result.returncode == 0, result.stderr
+    model = nb.load(path)
+    assert model.class_counts == {"Adelie": 152, "Chinstrap": 68, "Gentoo": 124}
+    with pytest.raises(nb.MergeError):
+        model + model

@@ -1,0 +1,141 @@
+import os
+import signal
+import time
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import stream_nb as nb
+from stream_nb.shards import job
+from stream_nb.sources import SourceError
+from tests.shards.support import assert_same_answers, cli, one_stream, require
+
+distributed = require("distributed", "dask")
+
+import dask.dataframe as dd  # noqa: E402
+import psutil  # noqa: E402
+
+import stream_nb.dask  # noqa: E402
+from stream_nb.shards.engines import dask as engine  # noqa: E402
+
+
+@pytest.fixture(scope="module")
+def client():
+    with engine.local_cluster(2) as cluster, distributed.Client(cluster) as client:
+        yield client
+
+
+@pytest.fixture
+def frame(client, table):
+    """Sorted by class, with empty partitions among the rest."""
+    rows = table.sort_by("label").to_pandas()
+    edges = [0, 0, *range(250, len(rows), 250), len(rows), len(rows)]
+    return dd.from_map(lambda a, b: rows[a:b], edges[:-1], edges[1:], meta=rows[:0])
+
+
+def test_the_local_cluster_listens_on_loopback_only(client):
+    processes = [psutil.Process(), *map(psutil.Process, client.run(os.getpid).values())]
+    sockets = [socket for process in processes for socket in process.net_connections()]
+    assert {socket.laddr.ip for socket in sockets if socket.status == "LISTEN"} == {"127.0.0.1"}
+
+
+def test_files_give_the_single_stream_and_only_one_result_comes_back(client, shards, table):
+    with distributed.get_task_stream(client) as tasks:
+        model = nb.train(shards, label="label", engine="dask")
+    assert_same_answers(model, one_stream(table), table)
+    assert sum("add" in str(task["key"]) for task in tasks.data) == 3  # Two branches and a root.
+
+
+def test_the_command_uses_a_cluster_by_its_address(client, shards, table, tmp_path):
+    path, address = tmp_path / "model.arrow", client.scheduler.address
+    flags = ["--label", "label", "--model", path, "--engine", "dask", "--cluster", address]
+    with distributed.get_task_stream(client) as tasks:
+        result = cli("train", shards, *flags)
+    assert result.returncode == 0, result.stderr
+    assert any("learn_piece" in str(task["key"]) for task in tasks.data)
+    assert_same_answers(nb.load(path), one_stream(table), table)
+
+
+def test_the_command_starts_a_cluster_of_its_own(shards, table, tmp_path):
+    flags = ["--label", "label", "--model", tmp_path / "m", "--engine", "dask", "--jobs", 1]
+    result = cli("train", shards, *flags)
+    assert result.returncode == 0, result.stderr
+    assert_same_answers(nb.load(tmp_path / "m"), one_stream(table), table)
+
+
+def test_cross_validation_is_the_local_one(client, shards):
+    here, there = (nb.cross_validate(shards, label="label", engine=e) for e in ("local", "dask"))
+    assert there.confusion.tolist() == here.confusion.tolist()
+    assert there.log_loss == pytest.approx(here.log_loss)
+
+
+def test_a_bad_record_fails_the_job_by_name(client, shards, tmp_path):
+    bad = pa.table({"width": [1.0, np.inf], "label": ["ash", "ash"]})
+    pq.write_table(bad, tmp_path / "bad.parquet")
+    with pytest.raises(SourceError, match=r"bad\.parquet, row 2: .*'width'"):
+        nb.train([shards, tmp_path], label="label", engine="dask")
+
+
+def test_a_frame_gives_the_single_stream_every_time(frame, table):
+    expected = one_stream(table)
+    for scheduler in None, "threads":  # Threads share each result between tasks.
+        with stream_nb.dask._dask.config.set(scheduler=scheduler):
+            model = stream_nb.dask.train(frame, label="label")
+        assert_same_answers(model, expected, table)
+    with pytest.raises(nb.MergeError):
+        model + model
+
+
+def test_a_frame_with_weights_is_added_to_a_model(frame, table):
+    base = one_stream(table)
+    model = stream_nb.dask.train(frame.assign(w=2.0), base, label="label", weight="w")
+    assert_same_answers(model, one_stream(pa.concat_tables([table] * 3)), table)
+    assert sum(base.class_counts.values()) == len(table)
+    with pytest.raises(ValueError, match="no column 'kind' for its label"):
+        stream_nb.dask.train(frame, label="kind")
+
+
+def test_scoring_keeps_the_frame_and_adds_the_models_answers(frame, table):
+    model = one_stream(table)
+    lazy = stream_nb.dask.predict(frame.assign(seen=np.datetime64("2024-03-01")), model)
+    scored = lazy.compute()
+    assert list(scored.index) == list(range(len(table)))
+    assert scored.dtypes.to_dict() == lazy.dtypes.to_dict()
+    features = scored[["width", "depth", "colour", "wet"]]
+    assert list(scored["prediction"]) == list(model.predict_many(features))
+    expected = model.predict_proba_many(features)
+    for label in model.classes:
+        np.testing.assert_allclose(scored[f"probability_{label}"], expected[label], atol=1e-12)
+    with pytest.raises(ValueError, match="already has a column 'prediction'"):
+        stream_nb.dask.predict(lazy, model)
+    with pytest.raises(ValueError, match="learned nothing"):
+        stream_nb.dask.predict(frame, nb.NaiveBayes())
+
+
+def test_a_worker_killed_midway_loses_and_repeats_nothing(
+    client, shards, table, tmp_path, monkeypatch
+):
+    learn_piece = job.learn_piece
+
+    def dying(piece, **arguments):
+        """The first worker to reach its third piece dies, with two results in its memory."""
+        tally = learn_piece(piece, **arguments)
+        time.sleep(0.05)
+        with open(tmp_path / f"{os.getpid()}.pieces", "a") as marks:
+            marks.write(".")
+            third = marks.tell() == 3
+        if third:
+            try:
+                (tmp_path / "killed").touch(exist_ok=False)
+            except FileExistsError:
+                return tally
+            os.kill(os.getpid(), signal.SIGKILL)
+        return tally
+
+    monkeypatch.setattr(job, "learn_piece", dying)
+    model = nb.train(shards, label="label", engine="dask")
+    assert (tmp_path / "killed").exists()
+    assert sum(marks.stat().st_size for marks in tmp_path.glob("*.pieces")) > len(model._shards)
+    assert_same_answers(model, one_stream(table), table)

@@ -1,0 +1,79 @@
+import os
+import shutil
+
+import numpy as np
+import pytest
+
+from stream_nb.shards.files import find_files
+from stream_nb.sources import SourceError
+
+TREE = [
+    "a.csv",
+    "b[1].csv",
+    ".a.csv.crc",
+    "_SUCCESS",
+    "_temporary/0/part.csv",
+    "day=1/c.csv",
+    "day=2/_kind=x/d.csv",
+    "day=2/e.jsonl",
+]
+
+
+@pytest.fixture(autouse=True)
+def tree(tmp_path, monkeypatch):
+    root = tmp_path / "run=7"
+    for name in TREE:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text("x\n1\n")
+    monkeypatch.chdir(root)
+
+
+@pytest.mark.parametrize(
+    ("source", "names"),
+    [
+        (".", ["a.csv", "b[1].csv", "c.csv", "d.csv", "e.jsonl"]),
+        ("*.csv", ["a.csv", "b[1].csv"]),
+        ("**/*.csv", ["a.csv", "b[1].csv", "c.csv", "d.csv"]),
+        ("**", ["a.csv", "b[1].csv", "c.csv", "d.csv", "e.jsonl"]),
+        ("day=[2-9]/", ["d.csv", "e.jsonl"]),
+        ("day=?/*.csv", ["c.csv"]),
+        ("b[1].csv", ["b[1].csv"]),
+        ("_temporary/0/part.csv", ["part.csv"]),
+    ],
+)
+def test_paths_globs_and_folders(source, names):
+    assert [os.path.basename(file.path) for file in find_files(source)] == names
+
+
+def test_partitions_are_the_folders_that_the_path_names():
+    assert [file.partition for file in find_files("day=2")] == [
+        {"day": "2", "_kind": "x"},
+        {"day": "2"},
+    ]
+
+
+@pytest.mark.parametrize("source", ["absent.csv", "*.parquet", "absent/*.csv", "hollow"])
+def test_a_source_without_files_is_an_error(source):
+    os.mkdir("hollow")
+    with pytest.raises(SourceError, match=r"does not exist|no files were found"):
+        find_files(source)
+
+
+def fingerprint(path):
+    return find_files(path)[0].fingerprint()
+
+
+def test_a_fingerprint_follows_the_records_and_not_the_name():
+    assert fingerprint("a.csv") == fingerprint("b[1].csv") != fingerprint("day=1/c.csv")
+
+
+@pytest.mark.parametrize("place", [0, -1])
+def test_a_large_file_is_known_by_both_its_ends(place):
+    content = bytearray(np.random.default_rng(0).bytes(3 << 20))
+    with open("large", "wb") as file:
+        file.write(content)
+    shutil.copy("large", "copy")
+    content[place] ^= 1
+    with open("other", "wb") as file:
+        file.write(content)
+    assert fingerprint("copy") == fingerprint("large") != fingerprint("other")

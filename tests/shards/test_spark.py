@@ -1,0 +1,91 @@
+from datetime import datetime
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import stream_nb as nb
+from stream_nb.errors import RecordError
+from stream_nb.sources import SourceError
+from tests.shards.support import assert_same_answers, cli, one_stream, require
+
+require("pyspark", "spark", program="java")
+
+from pyspark.sql import functions  # noqa: E402
+
+import stream_nb.spark  # noqa: E402
+from stream_nb.shards.engines import spark as engine  # noqa: E402
+
+
+@pytest.fixture(scope="module")
+def session():
+    with engine.local_session(2) as session:
+        yield session
+
+
+@pytest.fixture(scope="module")
+def frame(session, table):
+    """Each class is in one partition, so that at least two of the five are empty."""
+    return session.createDataFrame(table).repartition(5, "label").cache()
+
+
+def test_the_command_starts_a_session_of_its_own(shards, table, tmp_path):
+    flags = ["--label", "label", "--model", tmp_path / "m", "--engine", "spark", "--jobs", 1]
+    result = cli("train", shards, *flags)
+    assert result.returncode == 0, result.stderr
+    assert_same_answers(nb.load(tmp_path / "m"), one_stream(table), table)
+
+
+def test_the_local_session_listens_on_loopback_only(session):
+    psutil = pytest.importorskip("psutil")
+    sockets = psutil.Process(session.sparkContext._gateway.proc.pid).net_connections()
+    hosts = {socket.laddr.ip for socket in sockets if socket.status == "LISTEN"}
+    assert {host.removeprefix("::ffff:") for host in hosts} == {"127.0.0.1"}
+
+
+def test_files_on_the_users_session_give_the_single_stream(session, shards, table):
+    report = nb.cross_validate(shards, label="label", engine="spark")
+    assert_same_answers(report.model, one_stream(table), table)
+    assert report.confusion.tolist() == nb.cross_validate(shards, label="label").confusion.tolist()
+    assert session.range(3).count() == 3  # It is left running.
+
+
+def test_a_bad_record_fails_the_job_by_name(session, shards, tmp_path):
+    bad = pa.table({"width": [1.0, np.inf], "label": ["ash", "ash"]})
+    pq.write_table(bad, tmp_path / "bad.parquet")
+    with pytest.raises(SourceError, match=r"^\S*bad\.parquet, row 2: .*'width'.*$"):
+        nb.train([shards, tmp_path], label="label", engine="spark")
+
+
+def test_a_frame_gives_the_single_stream(frame, table):
+    assert_same_answers(stream_nb.spark.train(frame, label="label"), one_stream(table), table)
+
+
+def test_a_frame_with_weights_is_added_to_a_model(frame, table):
+    weighted = frame.coalesce(1).withColumn("w", functions.lit(2.0))
+    model = stream_nb.spark.train(weighted, one_stream(table), label="label", weight="w")
+    assert_same_answers(model, one_stream(pa.concat_tables([table] * 3)), table)
+
+
+def test_a_frame_without_rows_gives_the_empty_model(frame):
+    assert stream_nb.spark.train(frame.limit(0), label="label").class_counts == {}
+
+
+def test_a_frames_bad_cell_is_a_record_error(frame):
+    infinite = frame.coalesce(1).withColumn("width", functions.lit(float("inf")))
+    with pytest.raises(RecordError, match="'width'"):
+        stream_nb.spark.train(infinite, label="label")
+
+
+def test_scoring_keeps_the_frame_and_adds_the_models_answers(frame, table):
+    model = one_stream(table)
+    dated = frame.withColumn("seen", functions.lit(datetime(2024, 3, 1)))
+    scored = stream_nb.spark.predict(dated, model).toArrow()
+    assert len(scored) == len(table)
+    assert scored.column_names[:7] == [*dated.columns, "prediction"]
+    for row in scored.to_pylist():
+        x = {name: row[name] for name in ("width", "depth", "colour", "wet")}
+        assert row["prediction"] == model.predict_one(x)
+        ours = {label: row[f"probability_{label}"] for label in model.classes}
+        assert ours == pytest.approx(model.predict_proba_one(x), abs=1e-9)
