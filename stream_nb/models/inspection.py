@@ -9,7 +9,7 @@ from stream_nb.engine.engine import Engine
 from stream_nb.engine.rows import RowMethods, as_record
 from stream_nb.errors import brief
 from stream_nb.families import Family
-from stream_nb.families.block import Word
+from stream_nb.families.block import Block, Word
 from stream_nb.families.family import whole_setting
 from stream_nb.models import display
 
@@ -19,6 +19,10 @@ class Inspection(RowMethods):
     def _shown(self) -> Engine:
         """The engine whose tables are shown."""
         return next(iter(self._core.engines().values()))
+
+    def _blocks_by_name(self) -> dict[Hashable, Block]:
+        blocks = self._shown.router.blocks
+        return {name: block for block in blocks for name in block.feature_names()}
 
     @property
     def class_counts(self) -> dict[Hashable, float]:
@@ -35,19 +39,17 @@ class Inspection(RowMethods):
     def families(self) -> dict[Hashable, Family]:
         """The family of each feature, or group of features, that has been learned."""
         with self._core.lock:
-            blocks = self._shown.router.blocks
-            return {name: block.family for block in blocks for name in block.feature_names()}
+            return {name: block.family for name, block in self._blocks_by_name().items()}
 
     def table(self, name: Hashable) -> list[dict[str, Any]]:
         """What was learned of one of `families`: rows of a label and the family's statistics."""
         with self._core.lock:
             classes = self._shown.classes
             place_of = {row: place for place, row in enumerate(classes.live())}
-            for block in reversed(self._shown.router.blocks):
-                if name in block.feature_names():
-                    rows = [row for row in block.describe(name) if row["label"] in place_of]
-                    rows.sort(key=lambda row: place_of[row["label"]])
-                    return [row | {"label": classes.labels[row["label"]]} for row in rows]
+            if (block := self._blocks_by_name().get(name)) is not None:
+                rows = [row for row in block.describe(name) if row["label"] in place_of]
+                rows.sort(key=lambda row: place_of[row["label"]])
+                return [row | {"label": classes.labels[row["label"]]} for row in rows]
         raise KeyError(f"the model has learned no feature or group named {brief(name)}")
 
     def top_features(self, n: int = 10) -> dict[Hashable, list[tuple[Hashable, Hashable, float]]]:
