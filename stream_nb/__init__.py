@@ -10,9 +10,11 @@ if TYPE_CHECKING:
     from stream_nb.families import *  # noqa: F403
     from stream_nb.models import *  # noqa: F403
     from stream_nb.shards import *  # noqa: F403
+    from stream_nb.streams import run as run
 
 # Each name is imported on first use, so that `stream-nb --help` need not wait for River and Arrow.
 _EXPORTS = {
+    "streams": ["run"],
     "families": [
         "Bernoulli",
         "Categorical",

@@ -61,7 +61,7 @@ def read_settings(path: str) -> Settings:
 
 def _dotted(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """Kafka's names have dots, which TOML reads as nested tables unless they are quoted."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in table.items():
         name = prefix + key
         flat |= _dotted(value, f"{name}.") if isinstance(value, dict) else {name: value}

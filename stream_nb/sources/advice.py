@@ -19,6 +19,7 @@ _FEWEST_VALUES = 20
 _NUMBER_LIKE = re.compile(
     r"[^\w<>]{0,3}\d[\d.,'\s]*([eE][-+]?\d+)?(\s?[^\w+]{1,2}|\s[^\W\d]{1,3})?"
 )
+_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 _ID_NAME = re.compile(r"(^|[_.])(id|uuid|index|key)$|^unnamed")
 
 
@@ -28,12 +29,18 @@ class Advisor:
         self._values: dict[str, list[Any]] = {}
         self._readings: dict[str, Reading | None] = {}
         self._judged: set[str] = set()
+        self._later_values: dict[str, set[str]] = {}  # Of the categories that seemed sound.
+        self._last_label: tuple[str, Any] = ("", None)
 
     def warn(self, name: str, advice: str) -> None:
         log.warning("%s: column %s %s", self._source, brief(name), advice)
 
     def watch(self, name: str, reading: Reading | None, array: pa.Array) -> None:
         """Note a column's values. The label has no `reading`."""
+        if reading is None and len(array):
+            self._last_label = name, array[-1].as_py()
+        if name in self._later_values:
+            self._watch_for_numbers(name, array)
         if name in self._judged or array.null_count == len(array):
             return
         values = self._values.setdefault(name, [])
@@ -44,9 +51,23 @@ class Advisor:
         if len(values) == WATCHED_VALUES:
             self._judge(name)
 
+    def _watch_for_numbers(self, name: str, array: pa.Array) -> None:
+        """A numeric column can begin with a long run of some word, such as "unknown"."""
+        seen = self._later_values[name]
+        seen.update(value[:200] for value in array[-_FEWEST_VALUES:].to_pylist() if value)
+        if len(seen) >= _FEWEST_VALUES // 2:
+            advice = _on_number_like(name, seen)
+            seen.clear()
+            if advice:
+                del self._later_values[name]
+                self.warn(name, advice)
+
     def finish(self) -> None:
         for name in list(self._values):
             self._judge(name)
+        name, label = self._last_label
+        if isinstance(label, str) and _TOTAL.fullmatch(label):
+            self.warn(name, f"ends with {brief(label)}; remove that row if it sums the others")
 
     def _judge(self, name: str) -> None:
         self._judged.add(name)
@@ -57,6 +78,8 @@ class Advisor:
             advice = _on_numbers(name, values)
         else:
             advice = _on_categories(name, values)
+            if not advice:
+                self._later_values[name] = set()
         if advice:
             self.warn(name, advice)
 
@@ -74,8 +97,7 @@ def _on_numbers(name: str, values: list[float]) -> str | None:
     return _id_advice(name) if counts_up or (named_so and whole) else None
 
 
-def _on_categories(name: str, values: list[str]) -> str | None:
-    distinct = set(values)
+def _on_number_like(name: str, distinct: set[str]) -> str | None:
     numbers = sorted(filter(_NUMBER_LIKE.fullmatch, distinct))
     padded = [value for value in numbers if re.fullmatch(r"0\d+", value)]
     if 2 * len(numbers) > len(distinct):
@@ -89,6 +111,13 @@ def _on_categories(name: str, values: list[str]) -> str | None:
             f"{cause} and is read as categories; pass {flag('categorical', name)} to confirm "
             f"that, or {flag('numeric', name)}"
         )
+    return None
+
+
+def _on_categories(name: str, values: list[str]) -> str | None:
+    distinct = set(values)
+    if advice := _on_number_like(name, distinct):
+        return advice
     if len(values) >= _FEWEST_VALUES:
         words_each = sum(len(value.split()) for value in values) / len(values)
         if words_each >= 3 and 2 * len(distinct) > len(values):

@@ -25,7 +25,7 @@ BLOCK_BYTES = 16 << 20
 
 
 class ArrowFeed(Feed):
-    kind = "table"
+    kind = "Parquet or Arrow file"
     fixed_columns = True
 
     def __init__(

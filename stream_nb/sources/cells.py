@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache, reduce
 
 import numpy as np
 import pyarrow as pa
@@ -63,18 +63,22 @@ def is_number_type(kind: pa.DataType) -> bool:
     return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
 
 
+@lru_cache(16)
+def _markers(missing: tuple[str, ...] | None) -> list[tuple[bytes, Kind, Kind]]:
+    if missing is not None:
+        return [(text.encode(), Kind.MISSING, Kind.MISSING) for text in missing if text]
+    # JSON and Arrow have a null of their own, so there the string "NA" can be a value.
+    markers = [(text.encode(), Kind.MISSING, Kind.BLANK) for text in MISSING_MARKERS]
+    return markers + [(text.encode(), Kind.BLANK, Kind.BLANK) for text in BLANK_MARKERS]
+
+
 class Spelled:
     """Cells with the kind of each, under one decimal mark and one list of missing values."""
 
     def __init__(self, cells: Cells, decimal: str | None, missing: Sequence[str] | None) -> None:
-        if missing is None:
-            # JSON and Arrow have a null of their own, so there the string "NA" can be a value.
-            markers = [(text.encode(), Kind.MISSING, Kind.BLANK) for text in MISSING_MARKERS]
-            markers += [(text.encode(), Kind.BLANK, Kind.BLANK) for text in BLANK_MARKERS]
-        else:
-            markers = [(text.encode(), Kind.MISSING, Kind.MISSING) for text in missing if text]
+        markers = _markers(None if missing is None else tuple(missing))
         self.cells = cells
-        self.kinds, self._offsets, self._digits = classify(
+        self.kinds, self._short, self._offsets, self._digits = classify(
             cells.heap, cells.starts, cells.ends, cells.tags, ord(decimal or "\0"), markers
         )
 
@@ -84,15 +88,16 @@ class Spelled:
 
     @cached_property
     def digits(self) -> pa.Array:
-        """The numbers as plain text, and null for the other cells."""
-        return arrays.from_offsets(self._offsets, self._digits, self.is_number)
+        """The long or unusual numbers as plain text, and null for the other cells."""
+        return arrays.from_offsets(self._offsets, self._digits, np.diff(self._offsets) > 0)
 
     @cached_property
     def numbers(self) -> np.ndarray:
         """The numbers, and NaN for the other cells."""
-        return arrays.to_numpy(self.digits.cast(pa.float64()), np.float64, np.nan)
+        if not self._offsets[-1]:
+            return self._short
+        long = arrays.to_numpy(self.digits.cast(pa.float64()), np.float64, np.nan)
+        return np.where(np.isnan(long), self._short, long)
 
     def where(self, *kinds: Kind) -> np.ndarray:
-        wanted = np.zeros(len(Kind), bool)
-        wanted[list(kinds)] = True
-        return wanted.take(self.kinds)
+        return reduce(np.logical_or, [self.kinds == int(kind) for kind in kinds])

@@ -8,14 +8,15 @@ import os
 import select
 import time
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
 from typing import Any, BinaryIO
 
+from stream_nb.errors import brief
 from stream_nb.sources.block import POLL_SECONDS
 from stream_nb.sources.options import SourceError
 
-CHUNK_BYTES = 2 << 20
+CHUNK_BYTES = 1 << 20
 _GZIP_MAGIC = b"\x1f\x8b"
 _GZIP_WINDOW = 31
 
@@ -60,8 +61,17 @@ def from_growing_file(file: BinaryIO, path: str) -> Iterator[bytes]:
 
 
 def from_records(records: Iterable[Mapping[str, Any]]) -> Iterator[bytes]:
-    for record in records:
-        yield json.dumps(record, default=_plain).encode() + b"\n"
+    """As JSON Lines. Only a list is read ahead, since an iterator may have to wait."""
+    size = 1000 if isinstance(records, Sequence) else 1
+    remaining = iter(records)
+    while batch := list(islice(remaining, size)):
+        yield "".join(map(_json_line, batch)).encode()
+
+
+def _json_line(record: Mapping[str, Any]) -> str:
+    if not isinstance(record, Mapping):
+        raise TypeError(f"a record must be a dict, not {brief(record)}")
+    return json.dumps(dict(record), default=_plain) + "\n"
 
 
 def _plain(value: Any) -> Any:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Mapping
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -42,11 +43,14 @@ class Columns:
         self._advisor = Advisor(feed.name)
         self.readings: dict[str, Reading] = {}
         self._features: list[str] = []  # In the order that their readings were chosen.
+        self._first_values: dict[str, int] = {}  # Of the columns chosen in the latest block.
 
-    def state(self) -> dict[str, Any]:
+    def state(self, done: int) -> dict[str, Any]:
+        """As it would be had the latest block ended after `done` rows."""
+        later = {name for name, row in self._first_values.items() if row >= done}
         return {
-            "readings": dict(self.readings),
-            "features": list(self._features),
+            "readings": self.readings | dict.fromkeys(later, Reading.EMPTY),
+            "features": [name for name in self._features if name not in later],
             "decimal": self._decimal,
             "sampled": self._sampled,
         }
@@ -64,12 +68,14 @@ class Columns:
         columns = self._rename(block)
         if self._feed.fixed_columns:
             self._check_names()
-        first_values = self._choose_readings(columns, block) if block.size else {}
+        first_values = self._first_values = self._choose_readings(columns) if block.size else {}
+
+        nulls = cache(partial(pa.nulls, block.size))
 
         def array(name: str) -> pa.Array:
             reading = self.readings[name]
             if name not in columns or reading not in ARROW_TYPES:
-                return pa.nulls(block.size, ARROW_TYPES.get(reading, pa.null()))
+                return nulls(ARROW_TYPES.get(reading, pa.null()))
             return self._convert(name, _from_row(columns[name], first_values.get(name, 0)), block)
 
         def role(name: str | None) -> pa.Array:
@@ -86,8 +92,11 @@ class Columns:
         ids = None if options.id is None else role(options.id)
         features = no_columns(block.size)
         if self._features:
-            features = pa.RecordBatch.from_arrays(list(map(array, self._features)), self._features)
-        self._watch(features, labels)
+            values = {name: array(name) for name in self._features}
+            features = pa.RecordBatch.from_arrays(list(values.values()), self._features)
+            self._watch({name: values[name] for name in columns if name in values})
+        if labels is not None and options.label not in self._imposed:
+            self._advisor.watch(str(options.label), None, labels)
         return Rows(self._feed.name, block, np.arange(block.size), features, labels, ids, times)
 
     def finish(self) -> None:
@@ -159,7 +168,7 @@ class Columns:
                 raise SourceError(message)
             log.warning("%s", message)
 
-    def _choose_readings(self, columns: dict[str, Column], block: Block) -> dict[str, int]:
+    def _choose_readings(self, columns: dict[str, Column]) -> dict[str, int]:
         """Choose what can now be chosen. Returns the row from which each late choice holds."""
         sample_size = 0
         if not self._sampled:
@@ -236,12 +245,12 @@ class Columns:
                 f"{flag('time', name)} to use it as the clock, or {flag('categorical', name)}",
             )
         elif typed == Reading.IGNORED:
-            lists = isinstance(sample, Cells) or is_list_type(sample.type)
+            kind = pa.list_(pa.string()) if isinstance(sample, Cells) else sample.type
             self._advisor.warn(
                 name,
                 f"holds lists and is left out; pass {flag('text', name)} to learn from their words"
-                if lists
-                else f"is left out, since its type is {brief(str(sample.type))}",
+                if is_list_type(kind)
+                else f"is left out, since its type is {brief(str(kind))}",
             )
         return typed
 
@@ -265,13 +274,11 @@ class Columns:
             case _:
                 return converter.strings(column, compose=name != self._options.id)
 
-    def _watch(self, features: pa.RecordBatch, labels: pa.Array | None) -> None:
-        for name, array in zip(self._features, features.columns, strict=True):
+    def _watch(self, features: dict[str, pa.Array]) -> None:
+        for name, array in features.items():
             guessed = name not in self._declared and name not in self._imposed
             if guessed and self.readings[name] in (Reading.NUMERIC, Reading.CATEGORY):
                 self._advisor.watch(name, self.readings[name], array)
-        if labels is not None and self._options.label not in self._imposed:
-            self._advisor.watch(str(self._options.label), None, labels)
 
 
 def _is_within(column: str, name: str) -> bool:

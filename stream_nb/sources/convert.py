@@ -55,7 +55,7 @@ class Converter:
         self._spell = spell
 
     def _refuse(self, spelled: Spelled, rows: np.ndarray, why: str) -> None:
-        for row in np.flatnonzero(rows).tolist():
+        for row in rows.nonzero()[0].tolist():
             value = brief(spelled.cells.text(row))
             self._faults.setdefault(row, f"column {brief(self._name)} holds {value}, {why}")
 
@@ -66,7 +66,7 @@ class Converter:
         if not isinstance(column, Cells) and is_number_type(column.type):
             return column.cast(pa.float64(), safe=False)
         spelled = self._spell(column)
-        if spelled.kinds.min(initial=Kind.WHOLE) < Kind.WHOLE:
+        if ((spelled.kinds > int(Kind.BLANK)) & (spelled.kinds < int(Kind.WHOLE))).any():
             self._refuse_non_numbers(spelled, allow_padded)
         self._refuse(spelled, np.isinf(spelled.numbers), "which is not a finite number")
         return arrays.from_numpy(spelled.numbers, spelled.is_number)

@@ -42,7 +42,7 @@ def feature_reading(sample: Spelled) -> Reading:
     """The reading of a column that no option names, given at least one value."""
     values = ~sample.where(Kind.MISSING, Kind.BLANK)
     unquoted = sample.cells.tags != Tag.STRING
-    if sample.where(Kind.ARRAY).any():
+    if 2 * sample.where(Kind.ARRAY).sum() > values.sum():
         return Reading.IGNORED
     # A mostly numeric column stays numeric, so that its stray words are reported.
     if 2 * (sample.where(*_NUMBERS) & unquoted).sum() >= values.sum():

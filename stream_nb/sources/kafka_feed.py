@@ -52,7 +52,7 @@ def connect(client: str, address: str, settings: Mapping[str, Any]) -> tuple[Any
 
 
 class KafkaFeed(Feed):
-    kind = "kafka"
+    kind = "Kafka topic"
     looks_ahead = False
 
     def __init__(self, address: str, settings: Mapping[str, Any], follow: bool) -> None:

@@ -54,7 +54,7 @@ def find_layout(
         return Layout(start)
 
     settled = settled or len(head) > MAX_RECORD_BYTES
-    candidates = []
+    candidates: list[Layout] = []
     for number, match in zip(range(1, HEADER_SEARCH_LINES + 1), _LINE.finditer(head, start)):  # noqa: B905
         if not match[2] and not settled:
             break

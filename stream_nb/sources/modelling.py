@@ -6,6 +6,7 @@ import dataclasses
 from collections.abc import Hashable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+from stream_nb.errors import brief
 from stream_nb.sources.options import Reading, ReadOptions
 
 if TYPE_CHECKING:
@@ -25,11 +26,7 @@ def options_for(model: Model, options: ReadOptions) -> ReadOptions:
     """The options, with each column that the model declares read as its family needs."""
     named = {name for _, name in options.named()}
     lists = {o: list(getattr(options, o)) for o in ("text", "categorical", "numeric", "ignore")}
-    families = {
-        **(getattr(model, "groups", None) or {}),
-        **(getattr(model, "features", None) or {}),
-    }
-    for name, family in _by_column(families):
+    for name, family in _declared(model).items():
         if name not in named and (option := _option_of(family)):
             lists[option].append(name)
     return dataclasses.replace(options, **lists)  # type: ignore[arg-type]
@@ -53,9 +50,26 @@ def readings_for(model: Model, label: str | None = None) -> dict[str, Reading]:
     return readings
 
 
+def require_declared(model: Model, options: ReadOptions) -> None:
+    """Refuse an option that the model would undo, as by taking each text for one category."""
+    declared = _declared(model)
+    for name, family in declared_features(options).items():
+        default = getattr(model, "nominal" if name in options.text else "numeric", None)
+        if name not in declared and not (default and _option_of(default) == _option_of(family)):
+            raise ValueError(
+                f"column {brief(name)} is read as {_option_of(family)}, so the model needs "
+                f"features={{{brief(name)}: {type(family).__name__}()}}"
+            )
+
+
+def _declared(model: Model) -> dict[str, Family]:
+    groups, features = (getattr(model, name, None) or {} for name in ("groups", "features"))
+    return dict(_by_column({**groups, **features}))
+
+
 def _by_column(families: Mapping[Hashable, Family]) -> Iterator[tuple[str, Family]]:
     for name, family in families.items():
-        for column in getattr(family, "columns", [name]) or ():
+        for column in getattr(family, "columns", None) or [name]:
             if isinstance(column, str):
                 yield column, family
 

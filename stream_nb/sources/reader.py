@@ -7,7 +7,7 @@ import os
 import stat
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from functools import partial
 from typing import Any, BinaryIO
@@ -54,6 +54,8 @@ class Reader:
         feed: Feed
         if not isinstance(source, str | os.PathLike):
             feed = _unreplayable(text_feed("records", nullcontext(chunks.from_records(source))))
+            if isinstance(source, Sequence):
+                feed.live, feed.looks_ahead = False, True
         elif (name := os.fspath(source)).startswith(kafka_feed.SCHEME):
             feed = kafka_feed.KafkaFeed(name, kafka or {}, follow)
         elif filesystem is None and (name == "-" or _is_pipe(name)):
@@ -90,7 +92,7 @@ class Reader:
                 if faults:
                     raise rows.error(good, faults[good])
 
-    def _with_faults(self) -> Iterator[Rows | None]:
+    def _with_faults(self) -> Generator[Rows | None, None, None]:
         """Whole blocks, bad records included, and None now and then while nothing arrives."""
         with closing(self._feed.blocks()) as blocks:
             for block in blocks:
@@ -99,6 +101,24 @@ class Reader:
                 except pa.ArrowException as error:
                     raise SourceError(f"{self.name} cannot be read: {error}") from None
         self._columns.finish()
+
+    def _bookmark(self, rows: Rows | None = None, done: int = 0) -> Callable[[], dict[str, Any]]:
+        """Gives the state after `done` of the latest block's rows, or else before any block."""
+        feed = self._feed
+        state = {
+            "kind": feed.kind,
+            "columns": self._columns.state(done),
+            "expired_offsets": feed.expired_offsets,
+        }
+        if rows is None or not feed.replayable:
+            return lambda: state | {"position": feed.start}
+        # Only when a checkpoint needs it, since a position costs a checksum.
+        return lambda: state | {"position": rows._block.position(done)}
+
+    def _restore(self, state: Mapping[str, Any]) -> None:
+        self._columns.restore(state["columns"])
+        self._feed.start = state["position"]
+        self._feed.expired_offsets = int(state["expired_offsets"])
 
 
 def _is_pipe(path: str) -> bool:
@@ -111,7 +131,7 @@ def _is_pipe(path: str) -> bool:
 
 
 def _unreplayable(feed: TextFeed) -> TextFeed:
-    feed.kind, feed.live, feed.looks_ahead, feed.replayable = "pipe", True, False, False
+    feed.kind, feed.live, feed.looks_ahead, feed.replayable = "pipe or iterable", True, False, False
     return feed
 
 

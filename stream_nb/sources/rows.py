@@ -34,13 +34,15 @@ class Rows:
     def __getitem__(self, rows: slice | np.ndarray) -> Rows:
         """The rows in a slice, or at an array of indices."""
 
-        def pick(data: pa.Array | pa.RecordBatch | None) -> pa.Array | pa.RecordBatch | None:
-            if data is None:
+        def pick(array: pa.Array | None) -> pa.Array | None:
+            if array is None:
                 return None
-            return data[rows] if isinstance(rows, slice) else data.take(arrays.from_numpy(rows))
+            return array[rows] if isinstance(rows, slice) else array.take(arrays.from_numpy(rows))
 
         indices = self._indices[rows]
-        features = pick(self.features) if self.features.num_columns else no_columns(len(indices))
+        features = (
+            self.features[rows] if isinstance(rows, slice) else take_rows(self.features, rows)
+        )
         times = None if self.times is None else self.times[rows]
         return Rows(
             self.source, self._block, indices, features, pick(self.labels), pick(self.ids), times
@@ -68,3 +70,7 @@ class Rows:
 def no_columns(size: int) -> pa.RecordBatch:
     """A batch of records that have no features."""
     return pa.RecordBatch.from_arrays([pa.nulls(size)], [""]).select([])
+
+
+def take_rows(batch: pa.RecordBatch, rows: np.ndarray) -> pa.RecordBatch:
+    return batch.take(arrays.from_numpy(rows)) if batch.num_columns else no_columns(len(rows))

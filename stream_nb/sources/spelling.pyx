@@ -1,6 +1,7 @@
 """Tells what each cell of text spells: a number, a boolean, a missing value or a word."""
 
-from libc.stdint cimport int32_t, uint8_t
+from libc.math cimport NAN
+from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcmp, memcpy, memset
 
 import numpy as np
@@ -21,6 +22,11 @@ cpdef enum Kind:
     NUMBER = 9
 
 
+cdef double[15] POWERS_OF_TEN = [
+    1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14
+]
+
+
 def classify(
     const uint8_t[::1] heap,
     const int32_t[::1] starts,
@@ -29,16 +35,22 @@ def classify(
     uint8_t decimal,
     list markers not None,
 ):
-    """Return each cell's kind, and the offsets and bytes of its number as Arrow spells it.
+    """Return each cell's kind and number. A number that is not short is NaN, and is instead given
+    in the offsets and bytes that follow, as Arrow spells it.
 
     `decimal` is the decimal mark, or 0 if it isn't known. Each marker is its text, the kind that
     it has in CSV, and the kind that it has as a string.
     """
     cdef Py_ssize_t rows = starts.shape[0], row, length, written
     size = checked_size(heap, starts, ends, tags)
-    arrays = np.zeros(rows, np.uint8), np.zeros(rows + 1, np.int32), np.empty(size + 1, np.uint8)
-    cdef uint8_t[::1] kinds = arrays[0], digits = arrays[2]
-    cdef int32_t[::1] offsets = arrays[1]
+    arrays = (
+        np.empty(rows, np.uint8), np.empty(rows), np.zeros(rows + 1, np.int32),
+        np.empty(size + 1, np.uint8),
+    )
+    cdef uint8_t[::1] kinds = arrays[0], digits = arrays[3]
+    cdef double[::1] numbers = arrays[1]
+    cdef int32_t[::1] offsets = arrays[2]
+    cdef uint8_t mark
     cdef const uint8_t* text
     cdef Kind kind
     cdef uint8_t[256] marker_lengths  # By first byte, a bit for each length modulo 8.
@@ -48,7 +60,7 @@ def classify(
 
     for row in range(rows):
         length = ends[row] - starts[row]
-        kind, written = MISSING, 0
+        kind, written, numbers[row] = MISSING, 0, NAN
         if tags[row] == LIST:
             kind = ARRAY
         elif tags[row] != ABSENT and length > 0:
@@ -56,11 +68,11 @@ def classify(
             kind = WORD
             if marker_lengths[text[0]] & (1 << (length & 7)):
                 kind = marker_kind(text, length, markers, tags[row] == STRING)
+            mark = c'.' if tags[row] == LITERAL else decimal
             if kind == WORD:
-                kind = spell(
-                    text, length, c'.' if tags[row] == LITERAL else decimal,
-                    &digits[offsets[row]], &written,
-                )
+                kind = short_number(text, length, c',' if mark == c',' else c'.', &numbers[row])
+            if kind == WORD and may_spell(text[0]):
+                kind = spell(text, length, mark, &digits[offsets[row]], &written)
         kinds[row] = kind
         offsets[row + 1] = offsets[row] + (written if kind >= PADDED else 0)
     return arrays
@@ -110,6 +122,35 @@ cdef Kind marker_kind(const uint8_t* text, Py_ssize_t length, list markers, bint
         if len(marker) == length and memcmp(<const char*>marker, text, length) == 0:
             return entry[2] if string else entry[1]
     return WORD
+
+
+cdef inline Kind short_number(
+    const uint8_t* text, Py_ssize_t length, uint8_t point, double* number
+) noexcept:
+    """Read a plain decimal of up to 15 characters, or else return WORD.
+
+    Its digits and its power of ten are both exact as doubles, so one division rounds correctly.
+    """
+    cdef Py_ssize_t first = text[0] == c'-', at, whole = length
+    cdef int64_t digits = 0
+    if not first < length <= first + 15:
+        return WORD
+    for at in range(first, length):
+        if <uint8_t>(text[at] - c'0') < 10:
+            digits = 10 * digits + (text[at] - c'0')
+        elif text[at] == point and whole == length and at > first:
+            whole = at
+        else:
+            return WORD
+    if (whole - first > 1) & (text[first] == c'0'):
+        return WORD
+    number[0] = (1.0 - 2 * first) * digits / POWERS_OF_TEN[max(length - whole - 1, 0)]
+    return WHOLE if number[0] == <int64_t>number[0] else NUMBER
+
+
+cdef inline bint may_spell(uint8_t first) noexcept:
+    """Whether a number, "inf", "true" or "false" can begin with this byte."""
+    return first <= c'9' or first == 0xE2 or first | 32 in b"itf"
 
 
 cdef inline Kind spell(
@@ -172,9 +213,9 @@ cdef Kind spell_number(
         return NUMBER
     leading_zero = text < end and text[0] == c'0'
     whole = copy_digits(&text, end, &out)
-    while text < end and text[0] == separator:
-        text += 1
-        groups += 1
+    while text < end and (text[0] == separator or unbreaking_space(text, end)):
+        groups += text[0] == separator
+        text += max(unbreaking_space(text, end), 1)
         if leading_zero or not 1 <= whole <= 3 or copy_digits(&text, end, &out) != 3:
             return WORD
     if text == end and groups == 1 and decimal == 0:
@@ -202,6 +243,13 @@ cdef Kind spell_number(
         kind = NUMBER
     written[0] = out - digits
     return kind if text == end else WORD
+
+
+cdef inline Py_ssize_t unbreaking_space(const uint8_t* text, const uint8_t* end) noexcept:
+    """The length of a no-break space, wide or narrow, with which many locales group digits."""
+    if end - text >= 2 and text[0] == 0xC2 and text[1] == 0xA0:
+        return 2
+    return 3 if end - text >= 3 and text[0] == 0xE2 and text[1] == 0x80 and text[2] == 0xAF else 0
 
 
 cdef inline Py_ssize_t copy_sign(const uint8_t* text, const uint8_t* end, uint8_t** out) noexcept:

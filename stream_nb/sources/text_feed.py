@@ -43,7 +43,7 @@ class Mark:
 
 
 class TextFeed(Feed):
-    kind = "file"
+    kind = "text file"
 
     def __init__(
         self,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 import os
 import sys
 import zlib
@@ -11,10 +12,12 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 
+from stream_nb.errors import import_extra
 from stream_nb.sources import arrays, kafka_feed
 from stream_nb.sources.block import Position
 
 DELIVERY_SECONDS = 60.0
+_CHUNK_BYTES = 1 << 20
 
 
 class Sink:
@@ -67,7 +70,7 @@ def refuse_clashes(**paths: str | os.PathLike[str] | None) -> None:
 
 
 @contextmanager
-def naming(path: str) -> Iterator[None]:
+def _naming(path: str) -> Iterator[None]:
     """A failed write, such as to a full disk, doesn't say which file it was."""
     try:
         yield
@@ -91,7 +94,7 @@ class PipeSink(Sink):
         self._file = open(target, "ab", 0) if self._owned else sys.stdout.buffer  # noqa: SIM115
 
     def write(self, lines: pa.Array) -> None:
-        with naming(self._name):
+        with _naming(self._name):
             _write_all(self._file, lines)
             self._file.flush()
 
@@ -108,32 +111,18 @@ class FileSink(Sink):
         self._size: int = position["size"] if position else 0
         self._crc32: int = position["crc32"] if position else 0
         self.is_new = not self._size
-        if self._size and self._crc32_on_disk() != self._crc32:
-            raise ValueError(
-                f"{path} no longer holds the {self._size:,} bytes that the checkpoint has written "
-                "there; put it back, name another file, or use a new --state folder"
-            )
         self._file = open(path, "ab", 0)  # noqa: SIM115
         self._file.truncate(self._size)
         self._entry_synced = False
 
-    def _crc32_on_disk(self) -> int | None:
-        if not os.path.exists(self._path):
-            return None
-        checksum, left = 0, self._size
-        with open(self._path, "rb") as file:
-            while chunk := file.read(min(left, 1 << 20)):
-                checksum, left = zlib.crc32(chunk, checksum), left - len(chunk)
-        return None if left else checksum
-
     def write(self, lines: pa.Array) -> None:
-        with naming(self._path):
+        with _naming(self._path):
             text = _write_all(self._file, lines)
         self._size += len(text)
         self._crc32 = zlib.crc32(text, self._crc32)
 
     def sync(self) -> Position:
-        with naming(self._path):
+        with _naming(self._path):
             os.fsync(self._file.fileno())
             if not self._entry_synced and os.name == "posix":
                 folder = os.open(os.path.dirname(os.path.realpath(self._path)), os.O_RDONLY)
@@ -148,6 +137,25 @@ class FileSink(Sink):
         self._file.close()
 
 
+def holds(path: str, position: Position) -> bool:
+    """Whether the file still begins with what had been written when `sync` gave this position."""
+    checksum, left = 0, position["size"]
+    if left and os.path.exists(path):
+        with open(path, "rb") as file:
+            while chunk := file.read(min(left, _CHUNK_BYTES)):
+                checksum, left = zlib.crc32(chunk, checksum), left - len(chunk)
+    return not left and checksum == position["crc32"]
+
+
+def whole_lines(path: str) -> Position:
+    """The position after a file's last line feed, for a run that will never check it again."""
+    size = os.path.getsize(path) if os.path.exists(path) else 0
+    if size:
+        with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
+            size = text.rfind(b"\n") + 1
+    return {"size": size, "crc32": 0}
+
+
 class KafkaSink(Sink):
     """At least once: a checkpoint waits until the brokers hold every message before it."""
 
@@ -158,14 +166,19 @@ class KafkaSink(Sink):
         self._producer, self._topic, self._errors = kafka_feed.connect(
             "Producer", address, {**defaults, **settings, "on_delivery": self._delivered}
         )
+        self._refusal = import_extra("confluent_kafka", "kafka").KafkaException
+        try:
+            self._producer.list_topics(self._topic, kafka_feed.BROKER_SECONDS)
+        except self._refusal as error:
+            self._failure = error.args[0].str()
+            self._producer.poll(0)  # Delivers the cause, such as a refused connection.
+        self._raise_failure()
 
     def _delivered(self, error: Any, message: Any) -> None:
         if error is not None:
             self._failure = error.str()
 
     def write(self, lines: pa.Array) -> None:
-        from confluent_kafka import KafkaException
-
         for line in lines.to_pylist():
             try:
                 try:
@@ -173,7 +186,7 @@ class KafkaSink(Sink):
                 except BufferError:
                     self.sync()
                     self._producer.produce(self._topic, line[:-1])
-            except KafkaException as error:
+            except self._refusal as error:
                 self._failure = error.args[0].str()
                 break
         self._producer.poll(0)

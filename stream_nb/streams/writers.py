@@ -17,7 +17,7 @@ from stream_nb.streams import lines
 from stream_nb.streams.sinks import is_file, open_sink
 
 if TYPE_CHECKING:
-    from stream_nb.models.model import Scored
+    from stream_nb.models.batches import Scored
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 _UNWRITABLE = (".parquet", ".arrow", ".feather", ".xlsx", ".xls", ".gz", ".zip")

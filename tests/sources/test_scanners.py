@@ -1,0 +1,67 @@
+"""The compiled scanners agree with Python's csv, json and float, wherever the blocks are cut."""
+
+import csv
+import io
+import json
+import unicodedata
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from stream_nb.sources import Reader, ReadOptions, SourceError, chunks, text_feed
+from tests.sources.reading import read, saved
+
+WORDS = st.text('ab,;"\n\r\\é😀 ', max_size=8).map(lambda text: f"w{text}w")
+NUMBERS = st.one_of(
+    st.floats(allow_nan=False, allow_infinity=False).map(repr),
+    st.from_regex(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]{1,17})?", fullmatch=True),
+)
+ROWS = st.lists(st.tuples(WORDS, NUMBERS), min_size=1, max_size=20)
+NOISE = st.lists(st.sampled_from([*'{}[]":,\n\r\\ a1.-e', '"a"', "null", "\xff"]), max_size=60)
+
+
+def cut_into(patch, size):
+    patch.setattr(chunks, "CHUNK_BYTES", size)
+    patch.setattr(text_feed, "SAMPLE_BYTES", size)
+
+
+def expected(rows):
+    return [{"w": unicodedata.normalize("NFC", w), "x": float(x)} for w, x in rows]
+
+
+@settings(max_examples=40)
+@given(ROWS, st.integers(1, 200), st.booleans())
+def test_records_are_read_back(tmp_path_factory, rows, size, ascii_only):
+    text = io.StringIO()
+    csv.writer(text).writerows([("w", "x"), *rows])
+    objects = "".join(
+        f'{{"w":{json.dumps(w, ensure_ascii=ascii_only)},"x":{x}}}\n' for w, x in rows
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        cut_into(patch, size)
+        for content in text.getvalue(), objects:
+            path = saved(tmp_path_factory.getbasetemp(), content, "scanned")
+            assert read(path, categorical="w") == expected(rows)
+
+
+def outcome(path):
+    """The line of each record, with its value or its fault."""
+    found = []
+    try:
+        for rows in filter(None, Reader(path, ReadOptions(label="a", string="a"))._with_faults()):
+            for row, label in enumerate(rows.labels.to_pylist()):
+                found.append((rows.place(row), row in rows._block.faults or label))
+    except SourceError as error:
+        found.append(str(error))
+    return found
+
+
+@settings(max_examples=200)
+@given(st.sampled_from(["a,b\nx,y\n", '{"a":"x"}\n']), NOISE, st.integers(1, 9))
+def test_noise_gives_the_same_outcome_however_it_is_cut(tmp_path_factory, head, noise, size):
+    path = saved(tmp_path_factory.getbasetemp(), (head + "".join(noise)).encode("latin-1"), "noise")
+    whole = outcome(path)
+    with pytest.MonkeyPatch.context() as patch:
+        cut_into(patch, size)
+        assert outcome(path) == whole
