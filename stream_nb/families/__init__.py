@@ -4,7 +4,10 @@ from stream_nb.families.bernoulli import Bernoulli
 from stream_nb.families.categorical import Categorical
 from stream_nb.families.family import FAMILIES, Family, from_settings
 from stream_nb.families.gaussian import Gaussian
+from stream_nb.families.histogram import Histogram
 from stream_nb.families.ignore import Ignore
+from stream_nb.families.joint_gaussian import JointGaussian
+from stream_nb.families.pairs import Pairs
 from stream_nb.families.poisson import Poisson
 from stream_nb.families.text import Text
 from stream_nb.families.vocabulary import Complement, Multinomial
@@ -16,8 +19,11 @@ __all__ = [
     "Complement",
     "Family",
     "Gaussian",
+    "Histogram",
     "Ignore",
+    "JointGaussian",
     "Multinomial",
+    "Pairs",
     "Poisson",
     "Text",
     "from_settings",

@@ -1,0 +1,3 @@
+from stream_nb.families.block import Block
+
+class BinnedBlock(Block): ...

@@ -1,0 +1,111 @@
+"""Numbers of any shape: skewed, many-peaked or heaped on a few values."""
+
+cimport cython
+from libc.stdint cimport int32_t
+
+from stream_nb.families.binned cimport BinnedBlock, grid_of
+from stream_nb.families.block cimport Entry, entries_of
+from stream_nb.records.buffer cimport reserve
+from stream_nb.stores.bins cimport Grid, nearest
+from stream_nb.stores.store cimport Sums, cell_at
+from stream_nb.stores.table cimport Table
+from stream_nb.stores.vectors cimport LANES, doubles, take_logs
+
+from dataclasses import dataclass
+
+from stream_nb.families.family import Family, real_setting, whole_setting
+
+
+@dataclass(frozen=True)
+class Histogram(Family):
+    """A number, modelled by its counts in at most `bins` bins whose edges follow the data.
+
+    Each class gets `alpha` more records for each bin, laid out as a blurred copy of its counts.
+    """
+
+    bins: int = 64
+    alpha: float = 4
+    _takes = ("numbers",)
+
+    def __post_init__(self):
+        self._set(
+            bins=whole_setting("bins", self.bins, 3, 1024),
+            alpha=real_setting("alpha", self.alpha, positive=True),
+        )
+
+    def _block(self, name, classes):
+        return HistogramBlock(self, name, classes)
+
+
+MAX_FEATURES = 100_000
+
+cdef enum:
+    BINS_PER_REACH = 16  # the blur reaches a sixteenth of the bins to either side
+    BORROWED = 2  # records that each class's blurred copy takes from all classes
+
+
+cdef inline void add_scaled(
+    const double* counts, double share, Py_ssize_t classes, doubles sums
+) noexcept nogil:
+    cdef Py_ssize_t label
+    for label in range(classes):
+        sums[label] += share * counts[label]
+
+
+@cython.final
+cdef class HistogramBlock(BinnedBlock):
+    cdef double alpha
+
+    def __cinit__(self):
+        self.alpha = self.family.alpha
+        self.set_tables(Table(
+            "totals", Sums(), MAX_FEATURES,
+            "belongs to a feature past Histogram's limit of {limit} features",
+        ))
+
+    cdef inline void blur(self, const Grid* grid, int32_t place, double* out) noexcept nogil:
+        """A triangle over the occupied bins. It is reflected at the ends, so no weight is lost."""
+        cdef int32_t reach = (grid.count + BINS_PER_REACH // 2) // BINS_PER_REACH, step, source
+        cdef Py_ssize_t classes = self.classes.count, label
+        cdef double unit = 1.0 / ((reach + 1) * (reach + 1))
+        for label in range(classes):
+            out[label] = 0
+        for step in range(-reach, reach + 1):
+            source = place + step
+            source = min(max(source, -1 - source), 2 * grid.count - 1 - source)
+            add_scaled(
+                cell_at(self.counts, grid.bins[source].slot, 0),
+                (reach + 1 - max(step, -step)) * unit, classes, out,
+            )
+
+    cdef void likelihoods(self, int32_t feature, int32_t place, double* out) noexcept nogil:
+        cdef const Grid* grid = grid_of(self, feature)
+        cdef const double* counts = cell_at(self.counts, grid.bins[place].slot, 0)
+        cdef const double* totals = cell_at(self.features.store, feature, 0)
+        cdef double count = 0, total = 0, borrowed = BORROWED * self.classes.unit, blurred
+        cdef double added = self.alpha * grid.count * self.classes.unit
+        cdef Py_ssize_t classes = self.classes.count, label
+        self.blur(grid, place, out)
+        for label in range(classes):
+            count += counts[label]
+            total += totals[label]
+        cdef double pooled = borrowed * (count / total)
+        for label in range(classes):
+            blurred = (out[label] + pooled) / (totals[label] + borrowed)
+            out[label] = max((counts[label] + added * blurred) / (totals[label] + added), 1e-300)
+
+    cdef int score(self, double* scores) except -1 nogil:
+        cdef Py_ssize_t classes = self.classes.count, known = 0, i
+        cdef const Grid* grid
+        cdef Entry entry
+        reserve(self.scratch, (self.entry_count * classes + LANES) * sizeof(double))
+        cdef double* terms = <double*>self.scratch.data
+        for entry in entries_of(self)[:self.entry_count]:
+            grid = grid_of(self, entry.row)
+            if grid.count > 1:
+                self.likelihoods(entry.row, nearest(grid, entry.amount), terms + known * classes)
+                known += 1
+        take_logs(terms, known * classes)
+        for i in range(known):
+            add_scaled(terms + i * classes, 1, classes, scores)
+        return 0

@@ -1,0 +1,3 @@
+from stream_nb.families.binned import BinnedBlock
+
+class PairCounts(BinnedBlock): ...
