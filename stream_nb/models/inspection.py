@@ -11,7 +11,7 @@ from stream_nb.errors import brief
 from stream_nb.families import Family
 from stream_nb.families.block import Block, Word
 from stream_nb.families.family import whole_setting
-from stream_nb.models import display
+from stream_nb.models import display, report
 
 
 class Inspection(RowMethods):
@@ -100,6 +100,4 @@ class Inspection(RowMethods):
         return display.explanation(record, self.explain_one(record), self.predict_proba_one(record))
 
     def _repr_html_(self) -> str:
-        families = self.families
-        tables = {name: self.table(name) for name in list(families)[: display.MAX_TABLES]}
-        return display.notebook(type(self).__name__, self.class_counts, families, tables)
+        return report.inspect(self)._repr_html_()

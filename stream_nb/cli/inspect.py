@@ -1,0 +1,49 @@
+"""`stream-nb inspect`."""
+
+from __future__ import annotations
+
+import json
+
+import click
+
+from stream_nb.cli.options import json_option
+
+
+@click.command("inspect")
+@click.argument("snapshot")
+@click.option(
+    "--feature",
+    "features",
+    metavar="NAME",
+    multiple=True,
+    help="Show the table of this feature, and not of the others. Can be repeated.",
+)
+@click.option(
+    "--top",
+    metavar="N",
+    type=click.IntRange(1),
+    default=10,
+    show_default=True,
+    help="How many telling features for each class, and values for each table.",
+)
+@click.option("--plot", metavar="FILE", help="Draw the features, as .png, .svg or .pdf.")
+@json_option
+def command(
+    snapshot: str, features: tuple[str, ...], top: int, plot: str | None, as_json: bool
+) -> None:
+    """Show what a model has learned. SNAPSHOT is a saved model, or a --state folder."""
+    import stream_nb as nb
+    from stream_nb.streams.sinks import refuse_clashes
+
+    refuse_clashes(snapshot=snapshot, plot=plot)
+    model = nb.load(snapshot)
+    # A model that learned from arrays has numbers for names.
+    spellings = {str(name): name for name in model.families} if features else {}
+    names = [spellings.get(name, name) for name in features] or None
+    report = nb.inspect(model, names, top=top)
+    if plot is not None:
+        from stream_nb.plot import features as draw
+        from stream_nb.plot.canvas import save
+
+        save(draw(model, names), plot)
+    click.echo(json.dumps(report.to_dict()) if as_json else report)

@@ -1,0 +1,50 @@
+"""`stream-nb predict`."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import sys
+from typing import Any
+
+import click
+
+from stream_nb.cli import options
+from stream_nb.cli.settings import read_settings
+
+
+@click.command("predict")
+@click.argument("source")
+@click.option("--model", metavar="FILE", required=True, help="A snapshot, or a --state folder.")
+@click.option(
+    "--out",
+    metavar="FILE",
+    default="-",
+    help="A .jsonl, .csv or .tsv file, or a Kafka topic, in place of standard output.",
+)
+@click.option("--explain", is_flag=True, help="Add each feature's part in each prediction.")
+@click.option("--id", metavar="COL", help="Copy this column to the output.")
+@click.option("--follow", is_flag=True, help="Wait for more at the end of a file or topic.")
+@click.option("--settings", metavar="FILE", help="A TOML file, of which only [kafka] is used.")
+@options.reading_options
+def command(source: str, model: str, out: str, **flags: Any) -> None:
+    """Predict each record of SOURCE with a saved model, which learns nothing.
+
+    SOURCE is CSV, TSV or JSON Lines (each also gzipped), Parquet, Arrow, - for standard input,
+    or kafka://HOST:PORT/TOPIC. Each column is read as the model learned it.
+    """
+    import stream_nb as nb
+    from stream_nb.snapshot.files import CHECKPOINT
+    from stream_nb.streams.sinks import refuse_clashes
+
+    refuse_clashes(model=model, checkpoint=os.path.join(model, CHECKPOINT), output=out)
+    nb.predict(
+        source,
+        nb.load(model),
+        out,
+        explain=flags["explain"],
+        follow=flags["follow"],
+        kafka=flags["settings"] and read_settings(flags["settings"]).kafka,
+        progress=sys.stderr.isatty() and not (out == "-" and sys.stdout.isatty()),
+        **dataclasses.asdict(options.read_options(flags)),
+    )

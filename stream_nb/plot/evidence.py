@@ -1,0 +1,84 @@
+"""Why a model gave one answer."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from matplotlib.axes import Axes
+
+from stream_nb.engine.rows import as_record
+from stream_nb.families.family import whole_setting
+from stream_nb.models.display import short
+from stream_nb.models.reasons import Reason, reasons, runner_up
+from stream_nb.models.report import heaviest
+from stream_nb.plot import canvas
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from stream_nb.models.model import Model
+
+_MAX_CLASSES = 6
+
+
+def explanation(model: Model, x: Mapping[Any, Any], *, top: int = 12) -> Figure:
+    """A record's probabilities, and its `top` strongest features and words.
+
+    Each bar is what one of them adds to the log odds of the prediction against the runner-up.
+    """
+    record = as_record(x)
+    explained, winner = model.explain_one(record), model.predict_one(record)
+    if len(explained) < 2:
+        raise ValueError("there is nothing to explain until the model has learned two classes")
+    rival = runner_up(explained, winner)
+    found = reasons(record, explained[winner], explained[rival], whole_setting("top", top))
+    probabilities = model.predict_proba_one(record)
+    others = sorted(probabilities, key=lambda label: -probabilities[label])
+    ranked = list(dict.fromkeys([winner, rival, *others]))[:_MAX_CLASSES]
+    # Classes keep the colours that `features` gives them, if it has enough.
+    colours = canvas.colours_of(heaviest(model.class_counts, len(canvas.COLOURS)))
+    if winner not in colours or rival not in colours:
+        colours = canvas.colours_of([winner, rival])
+
+    room = max(len(found), len(ranked))
+    figure = canvas.Picture(9, 1.1 + 0.3 * room)
+    left, right = figure.subplots(1, 2, width_ratios=[5, 2])
+    canvas.style(left, f"Why {short(winner, 20)} and not {short(rival, 20)}")
+    _draw_reasons(left, found, colours[winner], colours[rival])
+    canvas.name_bars(left, [short(reason.title) for reason in found], room)
+    sides = f"← {short(rival, 20)}      log odds      {short(winner, 20)} →"
+    left.set_xlabel(sides, **canvas.LITERAL)
+    canvas.style(right, "Probability")
+    _draw_probabilities(right, {label: probabilities[label] for label in ranked}, colours)
+    canvas.name_bars(right, [short(label, 20) for label in ranked], room)
+    return figure
+
+
+def _draw_reasons(axes: Axes, found: Sequence[Reason], toward: str, against: str) -> None:
+    evidence = [reason.evidence for reason in found]
+    # Without smoothing a value can rule a class out. Its bar is the longest, and says so.
+    longest = 1.3 * max((abs(e) for e in evidence if math.isfinite(e)), default=0) or 1.0
+    lengths = [min(max(e, -longest), longest) for e in evidence]
+    bars = axes.barh(
+        range(len(found)), lengths, 0.7, color=[toward if e > 0 else against for e in evidence]
+    )
+    figures = [f"{e:+.2f}" if abs(e) < 1e4 else f"{e:+.3g}" for e in evidence]
+    axes.bar_label(bars, [text.replace("inf", "∞") for text in figures], padding=3, fontsize=8.5)
+    axes.axvline(0, color=canvas.GREY, linewidth=0.8)
+    axes.spines["left"].set_visible(False)
+    low, high = min(0, *lengths), max(0, *lengths)
+    margin = 0.15 * (high - low) or 1.0
+    axes.set_xlim(low - margin, high + margin)
+
+
+def _draw_probabilities(
+    axes: Axes, probabilities: Mapping[Hashable, float], colours: Mapping[Hashable, str]
+) -> None:
+    shares = list(probabilities.values())
+    fills = [colours.get(label, canvas.GREY) for label in probabilities]
+    bars = axes.barh(range(len(shares)), shares, 0.7, color=fills)
+    axes.bar_label(bars, [f"{share:.1%}" for share in shares], padding=3, fontsize=8.5)
+    axes.set(xlim=(0, 1.35), xticks=[])
+    axes.spines[["left", "bottom"]].set_visible(False)

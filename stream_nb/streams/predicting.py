@@ -1,0 +1,171 @@
+"""`predict`: scores a source with a model that does not change."""
+
+from __future__ import annotations
+
+import itertools
+import os
+from collections.abc import Collection, Hashable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from stream_nb.errors import RecordError, brief
+from stream_nb.models import display
+from stream_nb.models.reasons import reasons, runner_up
+from stream_nb.sources import Reader, Reading, ReadOptions, Rows, SourceError
+from stream_nb.sources.block import log
+from stream_nb.sources.modelling import options_for, readings_for
+from stream_nb.streams import lines
+from stream_nb.streams.progress import Progress
+from stream_nb.streams.sinks import refuse_clashes
+from stream_nb.streams.writers import PredictionWriter
+
+if TYPE_CHECKING:
+    from stream_nb.models.model import Model
+    from stream_nb.sources.reader import Source
+
+_EXPLAINED_ROWS = 256  # at a time, as an explanation is far larger than its record
+_REASONS_IN_A_CELL = 5
+
+
+def predict(
+    source: Source,
+    model: Model,
+    out: str | os.PathLike[str] = "-",
+    *,
+    explain: bool = False,
+    follow: bool = False,
+    kafka: Mapping[str, Any] | None = None,
+    progress: bool = False,
+    **reading: Any,
+) -> int:
+    """Write a prediction for each record of a source, and return how many there were.
+
+    `source`, `follow`, `kafka` and `reading` are as in `run`. Each column is read as the model
+    learned it. `out` is a .jsonl, .csv or .tsv file, a Kafka topic, or "-" for standard output.
+    A bad record raises `SourceError`, after the predictions before it have been written.
+    """
+    if not model.classes:
+        raise ValueError("the model has learned nothing yet, so it cannot predict")
+    refuse_clashes(source=source if isinstance(source, str | os.PathLike) else None, output=out)
+    options, columns = ReadOptions(**reading), _Columns(model)
+    reader = Reader(source, options, readings=columns.readings(options), follow=follow, kafka=kafka)
+    # The first rows are read before the output is opened, so that a wrong source leaves it alone.
+    batches = iter(reader)
+    first = list(itertools.islice(batches, 1))
+    if first and reader._feed.fixed_columns:
+        columns.check(reader, options)
+    count = 0
+    with PredictionWriter(out, kafka=kafka) as writer, Progress(progress) as bar:
+        for rows in itertools.chain(first, batches):
+            for part in _parts(rows) if explain else [rows]:
+                _write(writer, model, part, columns, explain)
+                count += len(part)
+                bar.show(reader.fraction_read, count, None)
+    if not count:
+        log.warning("%s holds no records", reader.name)
+    elif not reader._feed.fixed_columns:
+        columns.check(reader, options)
+    return count
+
+
+class _Columns:
+    """Which of a source's columns a model can use."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._expected: dict[Hashable, None] = {}
+        self._words: set[Hashable] = set()  # columns for which absent means zero
+        self._takes_any_word = False
+        for name, family in model.families.items():
+            if not (hasattr(family, "columns") and "counts" in family._takes):
+                self._expected[name] = None
+            elif family.columns is None:
+                self._takes_any_word = True
+            else:
+                self._words.update(family.columns)
+
+    def readings(self, options: ReadOptions) -> dict[str, Reading]:
+        """Unlike options, readings may name a column that the source does not have."""
+        readings = dict.fromkeys(options_for(self._model, ReadOptions()).ignore, Reading.IGNORED)
+        readings |= readings_for(self._model)
+        readings.pop(options.id or "", None)
+        return readings
+
+    def of(self, rows: Rows) -> pa.RecordBatch:
+        """Other columns, such as the true label, are no evidence and may be of any type."""
+        return rows.features.select(
+            [
+                field.name
+                for field in rows.features.schema
+                if field.name in self._expected
+                or field.name in self._words
+                or (self._takes_any_word and _can_count(field.type))
+            ]
+        )
+
+    def check(self, reader: Reader, options: ReadOptions) -> None:
+        """A missing feature is skipped, so the wrong file would get the priors in silence."""
+        present: Collection[Hashable] = reader.readings.keys() - {options.id}
+        absent = [name for name in self._expected if name not in present]
+        if absent and len(absent) == len(self._expected) and not self._has_words():
+            raise SourceError(
+                f"{reader.name} has none of the model's features, {brief(absent)}; "
+                f"it has {brief(list(reader.readings))}"
+            )
+        if absent:
+            log.warning("%s lacks features that the model uses: %s", reader.name, brief(absent))
+
+    def _has_words(self) -> bool:
+        return self._takes_any_word or bool(self._words)
+
+
+def _can_count(kind: pa.DataType) -> bool:
+    return pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind)
+
+
+def _parts(rows: Rows) -> Iterator[Rows]:
+    return (rows[at : at + _EXPLAINED_ROWS] for at in range(0, len(rows), _EXPLAINED_ROWS))
+
+
+def _write(
+    writer: PredictionWriter, model: Model, rows: Rows, columns: _Columns, explain: bool
+) -> None:
+    features = columns.of(rows)
+    try:
+        scored = model._score(features)
+    except RecordError as error:
+        if row := error.row or 0:
+            _write(writer, model, rows[:row], columns, explain)
+        raise rows.error(row, error.reason) from None
+    explanations = None
+    if explain:
+        winners = [scored.labels[place] for place in scored.predicted]
+        explanations = [
+            _in_a_cell(model, record, winner) if writer.delimiter else _in_full(model, record)
+            for record, winner in zip(features.to_pylist(), winners, strict=True)
+        ]
+    writer.write(rows, scored, explanations=explanations, fixed_classes=True)
+
+
+def _in_full(model: Model, record: Mapping[str, Any]) -> dict[str, Any]:
+    """`explain_one`, with strings for keys and the words nested under their fields."""
+    explained = {}
+    for label, part in model.explain_one(record).items():
+        words: dict[Hashable, dict[str, float]] = {}
+        for (field, word), share in part["words"].items():
+            shares, name = words.setdefault(field, {}), display.name_of(word)
+            shares[name] = shares.get(name, 0.0) + share
+        features = {display.name_of(name): share for name, share in part["features"].items()}
+        explained[lines.label_text(label)] = part | {"features": features, "words": words}
+    return display.plain(explained)
+
+
+def _in_a_cell(model: Model, record: Mapping[str, Any], winner: Hashable) -> str:
+    explained = model.explain_one(record)
+    if len(explained) == 1:
+        return "the only class"
+    rival = runner_up(explained, winner)
+    found = reasons(record, explained[winner], explained[rival], _REASONS_IN_A_CELL)
+    listed = "; ".join(f"{title} ({evidence:+.2f})" for title, evidence in found)
+    return f"against {display.short(rival)}: {listed}"
