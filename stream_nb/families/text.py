@@ -33,6 +33,7 @@ class Text(_Words):
     `alpha`, `buckets` and `max_words` are as in Multinomial.
     """
 
+    alpha: float = 0.5  # Jeffreys's prior: most words are rare, and adding 1 to each drowns them
     events: str = field(default="multinomial", kw_only=True)
     ngrams: int | tuple[int, int] = field(default=1, kw_only=True)
     stop_words: Iterable[str] | None = field(default=None, kw_only=True)
