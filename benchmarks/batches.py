@@ -1,0 +1,90 @@
+"""Batches, beside scikit-learn: 1M rows of 20 features, or 200k sparse documents; 5 classes."""
+
+import numpy as np
+import pyarrow as pa
+import scipy.sparse
+from harness import Result, best_time, compare, main
+from sklearn import naive_bayes
+
+import stream_nb as nb
+
+
+def documents(count: int, words: int, labels: np.ndarray) -> scipy.sparse.csr_matrix:
+    """60 words each, drawn by Zipf's law from a vocabulary that each class shifts a little."""
+    rng = np.random.default_rng(0)
+    ranks = np.exp(rng.uniform(0, np.log(words), size=(count, 60))).astype(int)
+    columns = rng.permutation(words)[(ranks + labels[:, None]) % words].ravel()
+    rows = np.repeat(np.arange(count), 60)
+    return scipy.sparse.csr_matrix((np.ones(len(rows)), (rows, columns)), shape=(count, words))
+
+
+def learned(name: str, X, y):
+    model = getattr(nb, name)()
+    model.learn_many(X, y)
+    return model
+
+
+def on_each_thread_count(work: str, ours, peer: str, theirs: float, aim: str) -> list[Result]:
+    results = []
+    for threads, title in (1, "one thread"), (None, "all threads"):
+        nb.set_threads(threads)
+        results.append(compare(f"{work}, {title}", best_time(ours, 9), peer, theirs, aim))
+    return results
+
+
+def beside_sklearn(name: str, what: str, X, y, aim: str, ours=None) -> list[Result]:
+    """`ours` is the same data in another form, if we are to be given that."""
+    ours = X if ours is None else ours
+    model, peer = learned(name, ours, y), getattr(naive_bayes, name)()
+    fit = best_time(lambda: peer.fit(X, y), 3)
+    predict = best_time(lambda: peer.predict_proba(X), 3)
+    assert np.allclose(np.asarray(model.predict_proba_many(ours)), peer.predict_proba(X), atol=1e-3)
+    return [
+        *on_each_thread_count(
+            f"learn {what}", lambda: learned(name, ours, y), f"`{name}.fit`", fit, aim
+        ),
+        *on_each_thread_count(
+            f"probabilities, {what}",
+            lambda: model.predict_proba_many(ours),
+            f"`{name}.predict_proba`",
+            predict,
+            aim,
+        ),
+    ]
+
+
+def measure(quick: bool) -> list[Result]:
+    rows = 100_000 if quick else 1_000_000
+    rng = np.random.default_rng(0)
+    y = rng.integers(5, size=rows)
+    floats = rng.normal(size=(rows, 20)) + rng.normal(size=(5, 20))[y] * 0.3
+    table = pa.table({f"x{i}": np.ascontiguousarray(column) for i, column in enumerate(floats.T)})
+    codes = (floats * 10).astype(np.int64) % 30
+    counts = documents(rows // 5, 50_000, y[: rows // 5])
+    results = [
+        *beside_sklearn("GaussianNB", "NumPy floats", floats, y, "30x"),
+        *beside_sklearn("GaussianNB", "Arrow floats", floats, y, "", table),
+        *beside_sklearn("CategoricalNB", "NumPy categories", codes, y, "15x"),
+        *beside_sklearn("MultinomialNB", "sparse documents", counts, y[: rows // 5], "1.5x"),
+    ]
+    one_pass = min(best_time(floats.sum, 9), best_time(floats.max, 9))
+    results += on_each_thread_count(
+        "learn NumPy floats",
+        lambda: learned("GaussianNB", floats, y),
+        "one pass over the array by NumPy",
+        one_pass,
+        "0.77x",
+    )
+    few, peer = floats[:100], naive_bayes.GaussianNB().fit(floats[:100], y[:100])
+    model = learned("GaussianNB", few, y[:100])
+    ours = best_time(lambda: model.learn_many(few, y[:100]), 20)
+    theirs = best_time(lambda: peer.partial_fit(few, y[:100]), 20)
+    results.append(compare("learn 100 rows", ours, "`GaussianNB.partial_fit`", theirs))
+    ours = best_time(lambda: model.predict_proba_many(few), 20)
+    theirs = best_time(lambda: peer.predict_proba(few), 20)
+    results.append(compare("probabilities, 100 rows", ours, "`GaussianNB.predict_proba`", theirs))
+    return results
+
+
+if __name__ == "__main__":
+    main(measure)

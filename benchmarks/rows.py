@@ -1,0 +1,79 @@
+"""One record at a time, beside River: dicts of 20 features with 5 classes."""
+
+import json
+
+import numpy as np
+from harness import Result, best_time, compare, main
+from river import naive_bayes, tree
+
+import stream_nb as nb
+
+FEATURES = [f"feature_{i}" for i in range(20)]
+
+
+def stream(rows: int, *, strings: bool = False) -> list[tuple[dict, int]]:
+    rng = np.random.default_rng(0)
+    labels = rng.integers(5, size=rows)
+    values = rng.normal(size=(rows, 20)) + rng.normal(size=(5, 20))[labels] * 0.3
+    if strings:
+        names = np.array([f"value_{i}" for i in range(30)], dtype=object)
+        values = names[(values * 10).astype(int) % 30]
+    records = [dict(zip(FEATURES, row, strict=True)) for row in values.tolist()]
+    return list(zip(records, labels.tolist(), strict=True))
+
+
+def reparsed(records):
+    """The same records, each with keys of its own, as `json.loads` makes them."""
+    return [(json.loads(json.dumps(x)), y) for x, y in records]
+
+
+def learn(model, records):
+    for x, y in records:
+        model.learn_one(x, y)
+
+
+def predict_then_learn(model, records):
+    for x, y in records:
+        model.predict_proba_one(x)
+        model.learn_one(x, y)
+
+
+def per_record(work, make_model, records, repeats):
+    return best_time(lambda: work(make_model(), records), repeats) / len(records)
+
+
+def rust_naive_bayes():
+    return tree.HoeffdingTreeClassifier(leaf_prediction="nb", grace_period=10**9)
+
+
+def measure(quick: bool) -> list[Result]:
+    rows = 1000 if quick else 10_000
+    floats, strings = stream(rows), stream(rows, strings=True)
+    gaussian = "River `GaussianNB`", naive_bayes.GaussianNB
+    categorical = "River `CategoricalNB`", naive_bayes.CategoricalNB
+    rust = "River's Rust naive Bayes", rust_naive_bayes
+    both = predict_then_learn
+    cases = [
+        ("learn, floats", learn, floats, gaussian, "8x"),
+        ("learn, floats", learn, floats, rust, ""),
+        ("predict then learn, floats", both, floats, gaussian, "200x"),
+        ("predict then learn, floats", both, floats, rust, "4x"),
+        ("predict then learn, strings", both, strings, categorical, "100x"),
+        ("learn, floats from `json.loads`", learn, reparsed(floats), gaussian, ""),
+        ("predict then learn, floats from `json.loads`", both, reparsed(floats), gaussian, ""),
+        ("predict then learn, floats from `json.loads`", both, reparsed(floats), rust, ""),
+        ("predict then learn, strings from `json.loads`", both, reparsed(strings), categorical, ""),
+    ]
+    results = []
+    for name, work, records, (peer, make_peer), aim in cases:
+        theirs = per_record(work, make_peer, records, 1 if quick else 3)
+        ours = per_record(work, nb.NaiveBayes, records, 15)
+        results.append(compare(name, ours, peer, theirs, aim))
+    forgetting = per_record(both, lambda: nb.NaiveBayes(half_life=1000), floats, 15)
+    theirs = per_record(both, rust_naive_bayes, floats, 3)
+    results.append(compare("predict then learn, floats, `half_life`", forgetting, rust[0], theirs))
+    return results
+
+
+if __name__ == "__main__":
+    main(measure)

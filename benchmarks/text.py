@@ -1,0 +1,71 @@
+"""Raw text, predicted then learned a document at a time, beside River."""
+
+import time
+
+import numpy as np
+from harness import Result, best_time, compare, main, real_data
+from river import feature_extraction, naive_bayes
+from rows import predict_then_learn
+
+import stream_nb as nb
+
+PEER = "River `BagOfWords | MultinomialNB`"
+
+
+def accuracy_and_time(model, records) -> tuple[float, float]:
+    right, start = 0, time.perf_counter()
+    for x, y in records:
+        probabilities = model.predict_proba_one(x)
+        model.learn_one(x, y)
+        right += bool(probabilities) and max(probabilities, key=probabilities.get) == y
+    return 100 * right / len(records), (time.perf_counter() - start) / len(records)
+
+
+def beside_river(name: str, quick: bool) -> list[Result]:
+    table = real_data(name)
+    if table is None:
+        return []
+    order = np.random.default_rng(0).permutation(len(table))[: 500 if quick else None]
+    records = [({"text": row["text"]}, row["label"]) for row in table.take(order).to_pylist()]
+
+    def run(make_model, repeats):
+        runs = [accuracy_and_time(make_model(), records) for _ in range(repeats)]
+        return runs[0][0], min(seconds for _, seconds in runs)
+
+    theirs = run(lambda: feature_extraction.BagOfWords(on="text") | naive_bayes.MultinomialNB(), 2)
+    ours = run(lambda: nb.NaiveBayes({"text": nb.Text()}), 9)
+    swapped = run(lambda: feature_extraction.BagOfWords(on="text") | nb.MultinomialNB(), 2)
+    return [
+        compare(f"{name}, `Text()`", ours[1], PEER, theirs[1], "100x"),
+        compare(
+            f"{name}, River's `BagOfWords` then our `MultinomialNB`", swapped[1], PEER, theirs[1]
+        ),
+        Result(f"{name}, accuracy of `Text()`", f"{ours[0]:.1f}%", PEER, f"{theirs[0]:.1f}%"),
+    ]
+
+
+def cost_with_vocabulary(make_model, words: int, rows: int) -> float:
+    """Seconds to predict then learn 20 words, drawn by Zipf's law, once all have been seen."""
+    rng = np.random.default_rng(0)
+    model = make_model()
+    for first in range(0, words, 20):
+        model.learn_one({f"w{word}": 1 for word in range(first, first + 20)}, first // 20 % 5)
+    ranks = np.exp(rng.uniform(0, np.log(words), size=(rows, 20))).astype(int)
+    records = [({f"w{word}": 1 for word in row}, i % 5) for i, row in enumerate(ranks.tolist())]
+    return best_time(lambda: predict_then_learn(model, records), 3) / rows
+
+
+def measure(quick: bool) -> list[Result]:
+    results = [*beside_river("sms_spam", quick), *beside_river("reuters_r8", quick)]
+    for model in nb.MultinomialNB, nb.BernoulliNB, nb.ComplementNB:
+        small, large = (
+            cost_with_vocabulary(model, words, 1000 if quick else 10_000)
+            for words in (1000, 100_000)
+        )
+        work = f"`{model.__name__}`, 100,000 words"
+        results.append(compare(work, large, "itself, 1,000 words", small, "0.33x"))
+    return results
+
+
+if __name__ == "__main__":
+    main(measure)
