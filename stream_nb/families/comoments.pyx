@@ -11,12 +11,12 @@ from libc.string cimport memset
 from stream_nb.families.block cimport Entry, entries_of
 from stream_nb.records.buffer cimport reserve
 from stream_nb.records.values cimport MAX_VALUE, refuse
-from stream_nb.stores.factor cimport lane_start
+from stream_nb.stores.factor cimport add_lanes, lane_start
 from stream_nb.stores.filling cimport blank_table, put, view_of
 from stream_nb.stores.keys cimport ABSENT, owner_of
 from stream_nb.stores.store cimport Moments, can_subtract, combine, remove_value, subtract
 from stream_nb.stores.table cimport Table, mark_live
-from stream_nb.stores.vectors cimport LANES, doubles, inlined, padded, vector_loop
+from stream_nb.stores.vectors cimport LANES, padded, vector_loop
 
 import numpy as np
 
@@ -40,29 +40,20 @@ cdef class SignedMoments(Moments):
         )
 
 
-cdef inline inlined add_outer_lanes(
-    doubles weights, doubles comoments, const double* present, const double* gaps, double gap,
-    double weight, double gain,
-) noexcept nogil:
-    cdef Py_ssize_t lane
-    for lane in range(LANES):
-        weights[lane] += weight * present[lane]
-        comoments[lane] += gap * gaps[lane] * gain
-
-
 cdef vector_loop add_complete(
     double* weights, double* comoments, Py_ssize_t side, Py_ssize_t width, const double* present,
     const double* gaps, double weight, double gain,
 ) noexcept nogil:
     """What `add_pair` does, to the bit, where every offset is 0 and stays 0."""
-    cdef Py_ssize_t i, j
+    cdef double products[LANES]
+    cdef Py_ssize_t i, j, lane
     for i in range(width):
         j = lane_start(i + 1)
         while j < width and present[i]:
-            add_outer_lanes(
-                weights + i * side + j, comoments + i * side + j, present + j, gaps + j, gaps[i],
-                weight, gain,
-            )
+            for lane in range(LANES):
+                products[lane] = gaps[i] * gaps[j + lane]
+            add_lanes(comoments + i * side + j, gain, products)
+            add_lanes(weights + i * side + j, weight, present + j)
             j += LANES
 
 

@@ -99,9 +99,12 @@ cdef vector_loop copy_linked(
 cdef inline inlined copy_lanes(
     doubles into, const double* comoments, const double* linked, double own
 ) noexcept nogil:
+    cdef double result[LANES]
     cdef Py_ssize_t lane
     for lane in range(LANES):
-        into[lane] = comoments[lane] * linked[lane] * own
+        result[lane] = comoments[lane] * linked[lane] * own
+    for lane in range(LANES):
+        into[lane] = result[lane]
 
 
 cdef vector_loop standardise(
@@ -387,7 +390,7 @@ cdef class JointGaussianBlock(ComomentBlock):
         return 0
 
     cdef list explain(self):
-        """A feature has its height, its term of the quadratic form, and an equal part of the rest."""
+        """A feature has its height, its term of the quadratic form, and a part of the rest."""
         cdef const Entry* entries = entries_of(self)
         cdef Py_ssize_t width = self.features.keys.count, i, row
         cdef double log_determinant, linked

@@ -1,4 +1,4 @@
-from stream_nb.stores.vectors cimport LANES
+from stream_nb.stores.vectors cimport LANES, inlined
 
 
 ctypedef struct Factor:
@@ -11,6 +11,16 @@ ctypedef struct Factor:
 
 cdef inline Py_ssize_t lane_start(Py_ssize_t place) noexcept nogil:
     return place & -LANES
+
+
+cdef inline inlined add_lanes(double* vector, double scale, const double* other) noexcept nogil:
+    """Reading everything before writing lets the compiler use whole vectors."""
+    cdef double result[LANES]
+    cdef Py_ssize_t lane
+    for lane in range(LANES):
+        result[lane] = vector[lane] + scale * other[lane]
+    for lane in range(LANES):
+        vector[lane] = result[lane]
 
 
 cdef void factorise(Factor factor, double* work) noexcept nogil

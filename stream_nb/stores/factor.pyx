@@ -1,12 +1,6 @@
 """Cholesky's factor without square roots. Vectors are padded with zeros to whole LANES."""
 
-from stream_nb.stores.vectors cimport doubles, inlined, vector_loop
-
-
-cdef inline inlined subtract_lanes(doubles vector, double scale, const double* other) noexcept nogil:
-    cdef Py_ssize_t lane
-    for lane in range(LANES):
-        vector[lane] -= scale * other[lane]
+from stream_nb.stores.vectors cimport doubles, vector_loop
 
 
 cdef inline inlined subtract_rows(
@@ -24,18 +18,10 @@ cdef inline inlined subtract_rows(
             )
         rows, scales, left = rows + 4 * side, scales + 4, left - 4
     while left:
-        subtract_lanes(sums, scales[0], rows)
+        add_lanes(sums, -scales[0], rows)
         rows, scales, left = rows + side, scales + 1, left - 1
     for lane in range(LANES):
         into[lane] = sums[lane]
-
-
-cdef inline inlined divide_lanes(
-    doubles row, double inverse, Py_ssize_t start, Py_ssize_t diagonal
-) noexcept nogil:
-    cdef Py_ssize_t lane
-    for lane in range(LANES):
-        row[lane] = row[lane] * inverse if start + lane > diagonal else 0.0
 
 
 cdef vector_loop factorise_rows(Factor factor, doubles scales) noexcept nogil:
@@ -54,22 +40,16 @@ cdef vector_loop factorise_rows(Factor factor, doubles scales) noexcept nogil:
         inverse = 1 / row[k]
         start = lane_start(k)
         while start < factor.width:
-            divide_lanes(row + start, inverse, start, k)
+            for p in range(LANES):
+                row[start + p] *= inverse
             start += LANES
+        for p in range(lane_start(k), k + 1):
+            row[p] = 0
 
 
 cdef void factorise(Factor factor, double* work) noexcept nogil:
     """Replace the matrix in `upper`, diagonal included, by its factor. The caller checks pivots."""
     factorise_rows(factor, work)
-
-
-cdef inline inlined rotate_lanes(
-    doubles row, doubles vector, double lead, double gain
-) noexcept nogil:
-    cdef Py_ssize_t lane
-    for lane in range(LANES):
-        vector[lane] -= lead * row[lane]
-        row[lane] += gain * vector[lane]
 
 
 cdef vector_loop update_rows(Factor factor, double weight, doubles vector) noexcept nogil:
@@ -85,7 +65,8 @@ cdef vector_loop update_rows(Factor factor, double weight, doubles vector) noexc
         factor.pivots[k] = pivot
         start = lane_start(k)
         while start < factor.width:
-            rotate_lanes(factor.upper + k * factor.side + start, vector + start, lead, gain)
+            add_lanes(vector + start, -lead, factor.upper + k * factor.side + start)
+            add_lanes(factor.upper + k * factor.side + start, gain, vector + start)
             start += LANES
 
 
@@ -104,7 +85,7 @@ cdef vector_loop eliminate_rows(Factor factor, doubles vector) noexcept nogil:
         lead = vector[k]
         start = lane_start(k + 1)
         while start < factor.width:
-            subtract_lanes(vector + start, lead, factor.upper + k * factor.side + start)
+            add_lanes(vector + start, -lead, factor.upper + k * factor.side + start)
             start += LANES
 
 
@@ -148,5 +129,5 @@ cdef void subtract_scaled(
     cdef Py_ssize_t start
     start = 0
     while start < count:
-        subtract_lanes(vector + start, scale, other + start)
+        add_lanes(vector + start, -scale, other + start)
         start += LANES

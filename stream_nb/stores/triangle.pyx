@@ -20,10 +20,14 @@ cdef inline inlined multiply_pair(
     const double* counts, const double* own_scales, const double* other_scales, doubles own,
     doubles other, Py_ssize_t lanes,
 ) noexcept nogil:
+    """Reading everything before writing lets the compiler use whole vectors."""
+    cdef double result[LANES]
     cdef Py_ssize_t lane
     for lane in range(lanes):
         own[lane] *= 1 + counts[lane] * other_scales[lane]
-        other[lane] *= 1 + counts[lane] * own_scales[lane]
+        result[lane] = other[lane] * (1 + counts[lane] * own_scales[lane])
+    for lane in range(lanes):
+        other[lane] = result[lane]
 
 
 cdef inline inlined multiply_lanes(
