@@ -9,7 +9,7 @@ import pyarrow as pa
 import stream_nb as nb
 from stream_nb.errors import import_extra
 from stream_nb.shards.engines.dask import tree
-from stream_nb.shards.frames import Roles, added, score_schema, scores
+from stream_nb.shards.frames import Roles, added, known_columns, score_schema, scores
 
 if TYPE_CHECKING:
     from stream_nb.models.model import Model
@@ -60,7 +60,8 @@ def _learn(partition: Any, template: Model, roles: Roles) -> Model:
 
 
 def _score(partition: Any, model: Model, schema: pa.Schema) -> Any:
-    return _beside(partition, scores(model, partition, schema))
+    features = partition[known_columns(model, partition.columns)]
+    return _beside(partition, scores(model, features, schema))
 
 
 def _beside(partition: Any, table: pa.Table | pa.RecordBatch) -> Any:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import stream_nb as nb
 from stream_nb.errors import import_extra
 from stream_nb.shards.engines.spark import sending_errors, tree_sum
-from stream_nb.shards.frames import Roles, added, score_schema, scores
+from stream_nb.shards.frames import Roles, added, known_columns, score_schema, scores
 
 if TYPE_CHECKING:
     from stream_nb.models.model import Model
@@ -58,11 +58,12 @@ def _sum(template: Model, rows: Iterator[Any]) -> Model:
 def predict(frame: Any, model: Model) -> Any:
     """The frame, lazily, with a column `prediction` and one `probability_CLASS` for each class."""
     schema = score_schema(model, frame.columns)
+    features = known_columns(model, frame.columns)
     shared = frame.sparkSession.sparkContext.broadcast(model)
 
     def score(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
-            columns = batch.columns + scores(shared.value, batch, schema).columns
+            columns = batch.columns + scores(shared.value, batch.select(features), schema).columns
             yield pa.record_batch(columns, names=batch.schema.names + schema.names)
 
     fields = [*frame.schema, *_types.from_arrow_schema(schema)]

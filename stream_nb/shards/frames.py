@@ -65,6 +65,16 @@ def score_schema(model: Model, columns: Collection[Hashable]) -> pa.Schema:
     return pa.schema(fields)
 
 
+def known_columns(model: Model, columns: Collection[Hashable]) -> list[Hashable]:
+    """Those worth scoring. The rest, such as ids and timestamps, need not be fit to be features."""
+    known: set[Hashable] = set()
+    for name, family in model.families.items():
+        if (members := getattr(family, "columns", [name])) is None:
+            return list(columns)  # This group takes whatever comes.
+        known.update(members)
+    return [name for name in columns if name in known]
+
+
 def scores(model: Model, features: Any, schema: pa.Schema) -> pa.RecordBatch:
     scored = model._score(features)
     predictions = pa.array(scored.labels, schema.types[0]).take(scored.predicted)

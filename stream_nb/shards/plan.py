@@ -67,14 +67,14 @@ def make_plan(
     readings = {BASE_MODEL: dict(learned)}
     readings |= {file.path: found.readings for file, found in zip(files, surveys, strict=True)}
     united = unite_readings(readings)
-    pieces, shards = [], {}
+    pieces: list[Piece] = []
     for found in surveys:
         # A column that starts out empty gets only its spelling, so that if its values turn out
         # to be of another kind than elsewhere, both files can be named.
         seen = {fold(name) for name, kind in found.readings.items() if kind != Reading.EMPTY}
         own = {name: kind if fold(name) in seen else Reading.EMPTY for name, kind in united.items()}
         pieces += [replace(piece, readings=own) for piece in found.pieces]
-        shards |= {piece.fingerprint: piece.file.path for piece in found.pieces[:1]}
+    shards = {piece.fingerprint: piece.file.path for piece in pieces}
     return Plan(sorted(pieces, key=lambda piece: -piece.size), shards, readings)
 
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
+from stream_nb.models import batches
 from stream_nb.shards.files import File
 from stream_nb.sources import Reader, Reading, ReadOptions, Rows, SourceError
 from stream_nb.sources.block import Block, log
@@ -20,6 +21,9 @@ from stream_nb.sources.options import fold
 
 # Warnings by what they are about, so that a thousand files alike give each only once.
 Warnings = dict[str, str]
+
+# A model spreads a larger batch over threads of its own, but each task has only one core.
+_MOST_CELLS = 2 * batches._LEAST_THREAD_CELLS - 1
 
 
 @dataclass(frozen=True)
@@ -56,11 +60,15 @@ class Piece:
             reader._columns._checked = True  # The plan checks names against all the files.
         return reader
 
-    def watch(self, reader: Reader, advance: Callable[[float], None]) -> Iterator[Rows]:
+    def batches(self, reader: Reader, advance: Callable[[float], None]) -> Iterator[Rows]:
         """The reader's rows, with a report of progress after each batch."""
         done = 0
         for rows in reader:
-            yield rows
+            step = max(_MOST_CELLS // (rows.features.num_columns + 1), 1)
+            if len(rows) <= step:
+                yield rows
+            else:
+                yield from (rows[start : start + step] for start in range(0, len(rows), step))
             reached = int(self.size * (reader.fraction_read or 0))
             advance(reached - done)
             done = reached
@@ -124,7 +132,8 @@ log.addFilter(_collector)
 @contextmanager
 def collected_warnings() -> Iterator[Warnings]:
     """Gather this thread's warnings, which would otherwise end in some worker's log."""
-    _collector.warnings = warnings = {}
+    warnings: Warnings = {}
+    _collector.warnings = warnings
     try:
         yield warnings
     finally:

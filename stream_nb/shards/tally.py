@@ -56,7 +56,7 @@ def learn_piece(
     tally = Tally([template.clone() for _ in range(folds)], piece.name)
     with blaming(piece.file.path), collected_warnings() as tally.warnings:
         reader = piece.reader(options)
-        for rows in piece.watch(reader, advance):
+        for rows in piece.batches(reader, advance):
             tally.records += len(rows)
             for fold, part in split(rows, piece.fingerprint, folds):
                 with placing(part):

@@ -189,7 +189,7 @@ def _score_piece(
     scores = _Scores(len(models), len(classes))
     positions = {label: position for position, label in enumerate(classes)}
     with blaming(piece.file.path), collected_warnings():  # They were given while learning.
-        for rows in piece.watch(piece.reader(options), advance):
+        for rows in piece.batches(piece.reader(options), advance):
             for fold, part in split(rows, piece.fingerprint, len(models)):
                 scores.count(fold, models[fold], part, positions)
     return scores

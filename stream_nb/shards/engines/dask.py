@@ -25,7 +25,7 @@ def tree(nodes: list[Any], join: Callable[[list[Any]], Any]) -> Any:
     return nodes[0]
 
 
-def _add(results: list[Total]) -> Total:
+def _add(results: list[Any]) -> Any:
     total = results[0].copy()  # Dask shares a result between tasks, and may run this one again.
     for result in results[1:]:
         total += result

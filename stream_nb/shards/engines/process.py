@@ -81,7 +81,7 @@ def _serve() -> None:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # End quietly if the caller has died.
     send = partial(_send, sys.stdout.buffer)
     sys.stdout = sys.stderr
-    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         try:
             task, piece = pickle.load(sys.stdin.buffer)
             send("result", task(piece, partial(send, "advance")))

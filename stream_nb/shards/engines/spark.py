@@ -10,6 +10,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from stream_nb.errors import MergeError, RecordError, import_extra
@@ -50,13 +51,18 @@ def receiving_errors() -> Iterator[None]:
         raise _CARRIED[kind](message) from None
 
 
+def _sending(function: Callable[..., Item], *arguments: Any) -> Item:
+    with sending_errors():
+        return function(*arguments)
+
+
 def tree_sum(results: Any) -> Any:
     """Add up an RDD on the executors. Each task has unpickled its own operands."""
     depth = 1
     while _FAN_IN**depth < results.getNumPartitions():
         depth += 1
     with receiving_errors():
-        return results.treeReduce(sending_errors()(operator.iadd), depth)
+        return results.treeReduce(partial(_sending, operator.iadd), depth)
 
 
 class Spark:
@@ -68,7 +74,7 @@ class Spark:
             pieces, min(len(pieces), self._context.defaultParallelism)
         )
         with receiving_errors():
-            return spread.map(sending_errors()(task)).collect()
+            return spread.map(partial(_sending, task)).collect()
 
     def total(
         self, task: Callable[[Piece, Advance], Total], pieces: Sequence[Piece], advance: Advance
@@ -76,8 +82,7 @@ class Spark:
         done = self._context.accumulator(0)
 
         def counted(piece: Piece) -> Total:
-            with sending_errors():
-                result = task(piece, unwatched)
+            result = _sending(task, piece, unwatched)
             done.add(piece.size)
             return result
 
