@@ -10,11 +10,12 @@ if TYPE_CHECKING:
     from stream_nb.families import *  # noqa: F403
     from stream_nb.models import *  # noqa: F403
     from stream_nb.shards import *  # noqa: F403
+    from stream_nb.streams import predict as predict
     from stream_nb.streams import run as run
 
 # Each name is imported on first use, so that `stream-nb --help` need not wait for River and Arrow.
 _EXPORTS = {
-    "streams": ["run"],
+    "streams": ["predict", "run"],
     "families": [
         "Bernoulli",
         "Categorical",
@@ -37,6 +38,7 @@ _EXPORTS = {
         "NaiveBayes",
         "from_arrow",
         "from_bytes",
+        "inspect",
         "load",
         "merge",
         "set_threads",

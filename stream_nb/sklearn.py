@@ -81,7 +81,7 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):
         X = self._checked(X, reset=is_first)
         if is_first:
             self._check_declared_columns()
-        if self._takes_only_counts() and _is_numeric(X):
+        if self._refuses_negatives() and _is_numeric(X):
             validation.check_non_negative(X, type(self).__name__)
         if sample_weight is not None and not np.isscalar(sample_weight):
             sample_weight = validation.check_array(
@@ -175,6 +175,9 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):
         takes = getattr(self.numeric, "_takes", ())
         return takes == ("counts",) and not self.features and not self.groups
 
+    def _refuses_negatives(self) -> bool:
+        return self._takes_only_counts() and not hasattr(self.numeric, "threshold")
+
     def _families(self) -> Iterator[tuple[str, str, Any, Any]]:
         """(nested name, parameter, key within it, family) for each place that takes a family."""
         for parameter, default in _DEFAULT_FAMILIES.items():
@@ -242,7 +245,7 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
-        tags.input_tags.positive_only = self._takes_only_counts()
+        tags.input_tags.positive_only = self._refuses_negatives()
         tags.classifier_tags.poor_score = self._takes_only_counts()  # on the checks' normal blobs
         return tags
 

@@ -15,6 +15,8 @@ COMMANDS = {
     "run": "Predict each record of a stream, then learn it.",
     "train": "Learn many files in parallel, here or on Dask or Spark.",
     "merge": "Add saved models together.",
+    "predict": "Predict each record with a saved model.",
+    "inspect": "Show, or draw, what a saved model has learned.",
 }
 
 

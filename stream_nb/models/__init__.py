@@ -11,6 +11,7 @@ from stream_nb.models.presets import (
     GaussianNB,
     MultinomialNB,
 )
+from stream_nb.models.report import inspect
 
 __all__ = [
     "BernoulliNB",
@@ -21,6 +22,7 @@ __all__ = [
     "NaiveBayes",
     "from_arrow",
     "from_bytes",
+    "inspect",
     "load",
     "merge",
     "set_threads",

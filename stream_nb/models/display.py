@@ -94,7 +94,9 @@ def report_text(report: Report) -> str:
         lines = [list(map(_cell, row)) for row in (table.header, *table.rows)]
         pages = [_aligned(*page) for page in _pages(lines, table.numeric)]
         body = "\n\n".join("\n".join(f"  {line}" for line in page) for page in pages)
-        sections.append("\n".join(filter(None, [table.title, body, table.note and f"  {table.note}"])))
+        sections.append(
+            "\n".join(filter(None, [table.title, body, table.note and f"  {table.note}"]))
+        )
     return "\n\n".join(filter(None, [*sections, _more(report.omitted_features, "feature")]))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import heapq
 import itertools
@@ -55,6 +56,7 @@ def inspect(
     most telling features, and each count table its `top` commonest values, or that many bins.
     """
     top = whole_setting("top", top)
+    model = copy.copy(model)  # so that the tables agree even if another thread is learning
     weights, families = model.class_counts, model.families
     labels, total = heaviest(weights, MAX_CLASSES), sum(weights.values())
     priors, telling = _priors(model), model.top_features(top)

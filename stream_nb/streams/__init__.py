@@ -1,7 +1,8 @@
 """Running a model over a stream: late labels, outputs and checkpoints. See docs/streams.md."""
 
 from stream_nb.streams.checkpoint import StateError
+from stream_nb.streams.predicting import predict
 from stream_nb.streams.running import run
 from stream_nb.streams.summary import Summary
 
-__all__ = ["StateError", "Summary", "run"]
+__all__ = ["StateError", "Summary", "predict", "run"]
