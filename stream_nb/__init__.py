@@ -30,6 +30,7 @@ _EXPORTS = {
         "Text",
     ],
     "models": [
+        "AdaptiveBayes",
         "BernoulliNB",
         "CategoricalNB",
         "ComplementNB",

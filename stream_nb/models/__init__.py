@@ -1,5 +1,6 @@
 """The classifiers, and the functions that load and merge them."""
 
+from stream_nb.models.adaptive import AdaptiveBayes
 from stream_nb.models.batches import set_threads
 from stream_nb.models.loading import from_arrow, from_bytes, load
 from stream_nb.models.model import merge
@@ -14,6 +15,7 @@ from stream_nb.models.presets import (
 from stream_nb.models.report import inspect
 
 __all__ = [
+    "AdaptiveBayes",
     "BernoulliNB",
     "CategoricalNB",
     "ComplementNB",

@@ -1,0 +1,9 @@
+from collections.abc import Hashable, Iterable
+
+from stream_nb.adaptive.views import View
+from stream_nb.engine.core import Core
+from stream_nb.families import Family
+
+class Pool(Core):
+    views: list[View]
+    def __init__(self, features: dict[Hashable, Family], without: Iterable[str] = ()) -> None: ...

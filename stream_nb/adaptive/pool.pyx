@@ -1,0 +1,162 @@
+"""A core that learns a stream in several engines, and answers with their views pooled."""
+
+cimport cython
+from libc.math cimport INFINITY, NAN
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy
+
+from stream_nb.adaptive.members cimport Member
+from stream_nb.adaptive.mixer cimport LABEL, Mixer
+from stream_nb.adaptive.record cimport Record
+from stream_nb.adaptive.views cimport View
+from stream_nb.engine.core cimport PREDICTING, Binding, Core
+from stream_nb.engine.engine cimport Engine
+from stream_nb.records.batch cimport Batch
+from stream_nb.records.buffer cimport Buffer, reserve
+from stream_nb.records.values cimport Value
+
+import numpy as np
+
+from stream_nb.adaptive import recipe
+from stream_nb.adaptive.views import PRIOR
+from stream_nb.errors import RecordError
+
+
+cdef Buffer pointers_to(list objects):
+    cdef Buffer pointers = Buffer()
+    reserve(pointers, len(objects) * sizeof(void*))
+    for place, item in enumerate(objects):
+        (<void**>pointers.data)[place] = <void*>item
+    return pointers
+
+
+@cython.final
+cdef class Pool(Core):
+    """`without` names views to leave out, to measure what they contribute."""
+
+    cdef readonly Engine plain
+    cdef readonly list views
+    cdef dict features, members
+    cdef frozenset without
+    cdef Record record
+    cdef Mixer mixer
+    cdef Buffer view_pointers, member_pointers
+    cdef Py_ssize_t view_count, member_count
+    cdef bint is_mixed  # the mixer holds the terms of the traced record, and they are up to date
+
+    def __cinit__(self, dict features not None, without=()):
+        self.features, self.without = features, frozenset(without)
+        self.plain, self.members = recipe.plain_engine(features), recipe.members()
+        self.classes, self.ignored = self.plain.classes, self.plain.ignored
+        self.record, self.mixer, self.views = Record(self.plain), Mixer(), []
+        for name, (view, weight) in recipe.views(self.record, self.members).items():
+            if name not in self.without:
+                view.join(name, weight, self.mixer, self.record)
+                self.views.append(view)
+        self.view_pointers, self.view_count = pointers_to(self.views), len(self.views)
+        self.member_pointers = pointers_to(list(self.members.values()))
+        self.member_count = len(self.members)
+
+    cdef int stage_label(self, const Value* label, bint learning) except -1 nogil:
+        return self.plain.stage_label(label, learning)
+
+    cdef int stage_record(self, object x, int mode) except -1:
+        return self.plain.stage_record(x, mode)
+
+    cdef int stage_row(self, Binding binding, Py_ssize_t row, int mode) except -1 nogil:
+        return self.plain.stage_row(binding, row, mode)
+
+    cdef Binding bind(self, Batch batch, bint only_scoring):
+        return self.plain.bind(batch, only_scoring)
+
+    cdef int rollback(self) except -1:
+        self.is_mixed = False
+        return self.plain.rollback()
+
+    cdef int mix(self) except -1 nogil:
+        """Pool the collected record, unless it was just predicted, as it usually has been."""
+        cdef void* view
+        cdef bint was_mixed = self.is_mixed
+        self.is_mixed = False
+        if not (self.record.retrace() and was_mixed):
+            self.mixer.begin(self.classes)
+            for view in (<void**>self.view_pointers.data)[:self.view_count]:
+                (<View>view).contribute()
+        self.is_mixed = True
+        return 0
+
+    cdef int score(self, double* scores) except -1 nogil:
+        cdef Py_ssize_t label
+        self.record.collect()
+        self.mix()
+        memcpy(scores, self.mixer.pooled.data, self.mixer.classes * sizeof(double))
+        for label in range(self.mixer.classes, self.classes.count):
+            scores[label] = -INFINITY
+        return 0
+
+    cdef int learn(self, int32_t label, double weight, double time) except -1 nogil:
+        cdef int32_t known = self.classes.table.live_rows
+        cdef void* member
+        self.record.collect()
+        if label < known and known > 1:
+            self.mix()
+            self.mixer.learn(label, weight)
+        self.is_mixed = False
+        self.plain.learn(label, weight, NAN)
+        for member in (<void**>self.member_pointers.data)[:self.member_count]:
+            (<Member>member).learn(self.record, label, weight)
+        return 0
+
+    cdef int unlearn(self, int32_t label, double weight, double time) except -1:
+        raise RecordError(
+            "AdaptiveBayes cannot unlearn: every later record has built on the pooling weights"
+        )
+
+    def explain(self, x):
+        self.stage_record(x, PREDICTING)
+        if self.classes.table.live_rows == 0:
+            return [], []
+        self.record.collect()
+        self.is_mixed = False
+        self.mixer.begin(self.classes)
+        labels = [self.classes.table.keys[row] for row in range(self.mixer.classes)]
+        priors = np.array([self.mixer.weight(LABEL, label) for label in labels])
+        shares = [share for view in self.views for share in view.explain()]
+        priors += sum([share for name, share in shares if name is PRIOR])
+        return priors, [(name, share) for name, share in shares if name is not PRIOR]
+
+    def empty(self):
+        return Pool(self.features, self.without)
+
+    def engines(self):
+        return {"plain": self.plain} | {name: each.engine for name, each in self.members.items()}
+
+    def state(self):
+        return {"weights": self.mixer.state()}
+
+    def restore(self, state):
+        cdef Member member
+        self.mixer.restore(state["weights"])
+        for name, member in self.members.items():
+            is_dropped = not member.fits(self.record, self.classes.count)
+            if list(member.engine.classes.table.keys) != (
+                [] if is_dropped else list(self.classes.table.keys)
+            ):
+                raise ValueError(f"the classes of its view {name!r} are not the model's")
+            if is_dropped:
+                member.drop()
+
+    def plan(self, Pool other not None):
+        """The members hold only what the plain engine took, so only it can meet a conflict."""
+        self.plain.plan(other.plain)
+
+    def absorb(self, Pool other not None):
+        cdef Member member
+        self.is_mixed = False
+        self.plain.absorb(other.plain)
+        self.mixer.absorb(other.mixer)
+        for name, member in self.members.items():
+            if member.fits(self.record, self.classes.count):
+                member.engine.merge(other.members[name].engine)
+            else:
+                member.drop()

@@ -1,0 +1,110 @@
+"""The record that the plain engine has staged, in the form that the other engines take.
+
+Only the plain engine reads and checks the caller's data, so nothing after it can refuse a record.
+"""
+
+cimport cython
+from libc.stdint cimport int32_t
+from libc.string cimport memcmp
+
+from stream_nb.families.block cimport Entry, entries_of
+from stream_nb.families.counts cimport CountBlock
+from stream_nb.records.buffer cimport reserve
+from stream_nb.stores.keys cimport AS_TAGGED, hash_to_bucket
+from stream_nb.stores.table cimport Table, is_live
+
+from stream_nb.families import Categorical, Text
+
+cdef enum:
+    HASHES = 1 << 29
+
+
+@cython.final
+cdef class BlockList:
+    def __cinit__(self, list blocks, family):
+        self.blocks = [<CountBlock?>block for block in blocks if isinstance(block.family, family)]
+        self.count, self.pointers = len(self.blocks), Buffer()
+        reserve(self.pointers, self.count * sizeof(void*))
+        for place, block in enumerate(self.blocks):
+            (<void**>self.pointers.data)[place] = <void*>block
+
+
+@cython.final
+cdef class Record:
+    def __cinit__(self, Engine plain not None):
+        self.plain, self.numbers = plain, plain.router.numeric
+        self.categories = BlockList(plain.router.blocks, Categorical)
+        self.words = BlockList(plain.router.blocks, Text)
+        self.items, self.trace = Buffer(), Buffer()
+
+    cdef int collect(self) except -1 nogil:
+        cdef Py_ssize_t place
+        cdef Entry entry
+        cdef Item* item
+        self.number_count = self.item_count = self.numbers.entry_count
+        reserve(self.items, self.item_count * sizeof(Item))
+        item = <Item*>self.items.data
+        for entry in entries_of(self.numbers)[:self.number_count]:
+            self.numbers.features.keys.read(entry.row, &item.name)
+            item.number, item.is_known = entry.amount, is_live(self.numbers.features, entry.row)
+            item += 1
+        for place in range(self.categories.count):
+            collect_categories(self, <CountBlock>block_in(self.categories, place))
+        return 0
+
+    cdef bint retrace(self) except -1 nogil:
+        """Note all that the record's scores depend on, and say if that is as it was last time."""
+        cdef Py_ssize_t length = 0, place
+        cdef bint is_same = trace_entries(self, self.numbers, self.numbers.features, &length)
+        for place in range(self.categories.count):
+            is_same &= trace_counts(self, <CountBlock>block_in(self.categories, place), &length)
+        for place in range(self.words.count):
+            is_same &= trace_counts(self, <CountBlock>block_in(self.words, place), &length)
+        is_same &= length == self.trace_length
+        self.trace_length = length
+        return is_same
+
+    cdef Py_ssize_t width(self, bint with_categories) noexcept nogil:
+        """How many features have been learned."""
+        cdef Py_ssize_t width = self.numbers.features.live_rows, place
+        for place in range(self.categories.count if with_categories else 0):
+            width += (<Block>block_in(self.categories, place)).features.live_rows
+        return width
+
+
+cdef int collect_categories(Record record, CountBlock block) except -1 nogil:
+    cdef Entry entry
+    cdef Key value
+    reserve(record.items, (record.item_count + block.entry_count) * sizeof(Item))
+    cdef Item* item = <Item*>record.items.data + record.item_count
+    for entry in entries_of(block)[:block.entry_count]:
+        block.features.keys.read(entry.owner, &item.name)
+        block.counts.keys.read(entry.row, &value)
+        value.flavour = AS_TAGGED  # a custom object cannot be saved, so any hash of it will do
+        hash_to_bucket(&value, HASHES)
+        item.number, item.is_known = value.word, is_live(block.counts, entry.row)
+        item += 1
+    record.item_count += block.entry_count
+    return 0
+
+
+cdef inline bint trace_counts(Record record, CountBlock block, Py_ssize_t* length) except -1 nogil:
+    return trace_entries(record, block, block.counts, length)
+
+
+cdef bint trace_entries(
+    Record record, Block block, Table table, Py_ssize_t* length
+) except -1 nogil:
+    """Overwrite the trace with a block's known entries and an end mark. True if none differed."""
+    cdef bint is_same = True
+    cdef Py_ssize_t i
+    cdef Entry entry
+    reserve(record.trace, (length[0] + block.entry_count + 1) * sizeof(Entry))
+    cdef Entry* trace = <Entry*>record.trace.data
+    for i in range(block.entry_count + 1):
+        entry = entries_of(block)[i] if i < block.entry_count else Entry(<int32_t>-1, 0, 0)
+        if entry.row < 0 or is_live(table, entry.row):
+            is_same &= memcmp(trace + length[0], &entry, sizeof(Entry)) == 0
+            trace[length[0]] = entry
+            length[0] += 1
+    return is_same

@@ -1,0 +1,26 @@
+from collections.abc import Hashable
+
+from stream_nb.adaptive.members import Member
+from stream_nb.adaptive.record import BlockList
+from stream_nb.engine.engine import Engine
+
+class View:
+    name: str
+    @property
+    def weight(self) -> float: ...
+    def is_in_use(self) -> bool: ...
+    def feature_weights(self) -> dict[Hashable, float]: ...
+
+class Labels(View):
+    def __init__(self, engine: Engine) -> None: ...
+
+class Bells(View): ...
+
+class Whole(View):
+    def __init__(self, member: Member) -> None: ...
+
+class Bins(View):
+    def __init__(self, member: Member) -> None: ...
+
+class Counts(View):
+    def __init__(self, counted: BlockList, *, are_words: bool) -> None: ...

@@ -1,0 +1,81 @@
+"""The classifier that drops the naive assumptions."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from stream_nb.adaptive.pool import Pool
+from stream_nb.engine.layout import Layout
+from stream_nb.errors import brief
+from stream_nb.families import Categorical, Family, Ignore, Text
+from stream_nb.models.model import Model
+
+if TYPE_CHECKING:
+    from stream_nb.families.block import Block
+
+
+class AdaptiveBayes(Model):
+    """Several Bayesian views of one stream, pooled by weights that it learns as it goes.
+
+    The views allow for numbers of any shape, for correlation and for drift, and the pooling
+    calibrates the probabilities. It needs no schema and has nothing to tune. The order of the
+    records is evidence to it, so shuffle data that is sorted by class.
+
+    Parameters
+    ----------
+    features
+        `Categorical()` for numbers that are codes, `Text(...)` for text with settings of its own,
+        and `Ignore()`. Other strings are taken as categories or as text by how they look.
+
+    Examples
+    --------
+    >>> model = AdaptiveBayes()
+    >>> model.learn_one({"length": 7.5, "note": "sour and green"}, "lime")
+    >>> model.learn_one({"length": 19.0, "note": "sweet and yellow"}, "banana")
+    >>> model.predict_one({"length": 17.0, "note": "quite sweet"})
+    'banana'
+    """
+
+    _core: Pool
+
+    def __init__(self, features: Mapping[Any, Family] | None = None) -> None:
+        declared = Layout(features).arguments["features"]
+        for name, family in (declared or {}).items():
+            is_counted = isinstance(family, Text) and family.events != "bernoulli"
+            if not (is_counted or isinstance(family, Categorical | Ignore)):
+                raise ValueError(
+                    f"features[{brief(name)}] must be Categorical(), Ignore(), or Text() with "
+                    f"multinomial or complement events, not {family}: AdaptiveBayes chooses the "
+                    "other families itself"
+                )
+        self.features = features
+        self._start(Pool(declared or {}), {"features": declared})
+
+    @property
+    def trust(self) -> dict[str, float]:
+        """The weight of each view in use. At 1 a view is taken at its word, and at 0 ignored.
+
+        A view that weighs each feature separately shows their mean.
+        """
+        with self._core.lock:
+            trust = {}
+            for view in self._core.views:
+                if view.is_in_use():
+                    own = view.feature_weights().values()
+                    trust[view.name] = view.weight + sum(own) / max(len(own), 1)
+            return trust
+
+    @property
+    def feature_trust(self) -> dict[str, dict[Hashable, float]]:
+        """The weight of each feature, in the views that weigh them separately."""
+        with self._core.lock:
+            return {
+                view.name: {name: view.weight + own for name, own in weights.items()}
+                for view in self._core.views
+                if (weights := view.feature_weights())
+            }
+
+    def _blocks_by_name(self) -> dict[Hashable, Block]:
+        """Strings can be both categories and text. A feature is shown as what it mostly is."""
+        return super()._blocks_by_name() | self._shown.router.blocks[1].text_fields()
