@@ -28,6 +28,8 @@ cdef class ComomentBlock(Block):
     cdef double* gaps
     cdef double* shifts
     cdef double* present  # 1 for the record's features, and 0 for the rest
+    cdef double* holed  # 1 for those that this or an earlier record of the class lacked
+    cdef double* term  # room for the vector that `scatter_grew` takes
 
     cdef int reserve_planes(self) except -1 nogil
     cdef int lay_out(self, Py_ssize_t side, Py_ssize_t depth) except -1
@@ -40,7 +42,13 @@ cdef class ComomentBlock(Block):
     cdef void measure(self, int32_t label, int32_t row, Moment other) noexcept nogil
     cdef bint is_complete(self, int32_t label) noexcept nogil
     cdef void add_record_pairs(self, int32_t label, double weight) noexcept nogil
-    cdef void scatter_grew(self, int32_t label, double weight) noexcept nogil
+    cdef Py_ssize_t mark_holed(self, int32_t label, int32_t whole) noexcept nogil
+    cdef void report_row(
+        self, int32_t label, Py_ssize_t i, double weight, double gain, double sign
+    ) noexcept nogil
+    cdef void report_ragged(self, int32_t label, double weight) noexcept nogil
+    cdef bint follows_scatter(self, int32_t label) noexcept nogil
+    cdef void scatter_grew(self, int32_t label, double weight, double* vector) noexcept nogil
     cdef void class_changed(self, int32_t label) noexcept nogil
     cdef int prune(self, int32_t label, double least) except -1
 

@@ -5,8 +5,8 @@ result still does not depend on order. Its means are kept as offsets from the fe
 are two doubles each, so large values cost no precision here.
 """
 
-from libc.math cimport fabs
-from libc.string cimport memset
+from libc.math cimport fabs, sqrt
+from libc.string cimport memcpy, memset
 
 from stream_nb.families.block cimport Entry, entries_of
 from stream_nb.records.buffer cimport reserve
@@ -27,6 +27,7 @@ from stream_nb.records.values import Refusal
 MAX_FEATURES = 1000
 
 cdef Py_ssize_t MAX_CELLS = 1 << 25
+cdef Py_ssize_t FEATURES_PER_HOLED = 16  # with more holed ones, factoring again is cheaper
 
 
 cdef class SignedMoments(Moments):
@@ -82,10 +83,11 @@ cdef class ComomentBlock(Block):
         grown = view_of(planes, (depth, PLANES, side, side))
         if side != self.side:
             grown[:self.depth, :, :self.side, :self.side] = self.array()
-        reserve(self.vectors, (3 * side + 1) * sizeof(double))
+        reserve(self.vectors, (5 * side + 1) * sizeof(double))
         self.planes, self.side, self.depth = planes, side, depth
         self.gaps = <double*>self.vectors.data
         self.shifts, self.present = self.gaps + side, self.gaps + 2 * side
+        self.holed, self.term = self.gaps + 3 * side, self.gaps + 4 * side
         return self.changed()
 
     cdef object array(self):
@@ -174,8 +176,81 @@ cdef class ComomentBlock(Block):
                         self, label, i, j, Pair(weight * self.present[i] * self.present[j], 0, 0, 0)
                     )
 
-    cdef void scatter_grew(self, int32_t label, double weight) noexcept nogil:
-        """A class's matrix grew by weight * gaps gaps'. This may overwrite `gaps`."""
+    cdef Py_ssize_t mark_holed(self, int32_t label, int32_t whole) noexcept nogil:
+        """Mark and count the features with spread whose records are not those of `whole`."""
+        cdef double held = moment_of(self, whole, label).weight
+        cdef Py_ssize_t count = 0, j
+        cdef Pair pair
+        for j in range(self.features.keys.count):
+            pair = self.read_pair(label, whole, j)
+            self.holed[j] = j != whole and moment_of(self, j, label).m2 > 0 and not (
+                self.present[j] and held == moment_of(self, j, label).weight == pair.weight
+                and pair.first == pair.second == 0
+            )
+            count += self.holed[j] != 0
+        return count
+
+    cdef void report_row(
+        self, int32_t label, Py_ssize_t i, double weight, double gain, double sign
+    ) noexcept nogil:
+        """Report one sign's half of what a holed feature's row gains beyond gain * gaps gaps'.
+
+        A row and column c at the axis e are ((c/s + s e)^2 - (c/s - s e)^2) / 2 for any s. The
+        least is lost to rounding where c/s and s e are alike, in units of the features' spreads.
+        """
+        cdef double own = self.gaps[i] - self.shifts[i], greatest = 0, m2
+        cdef Py_ssize_t width = self.features.keys.count, j
+        cdef Pair pair
+        memset(self.term, 0, self.side * sizeof(double))
+        for j in range(width):
+            m2 = moment_of(self, j, label).m2
+            if m2 == 0:
+                continue
+            pair = self.read_pair(label, i, j)
+            if j == i:
+                pair = Pair(moment_of(self, i, label).weight, 0, 0, 0)
+            self.term[j] = (0.5 if self.holed[j] else 1.0) * (
+                pair.weight * (
+                    self.shifts[i] * (self.shifts[j] - pair.second) - self.shifts[j] * pair.first
+                )
+                + weight * own * (self.gaps[j] - self.shifts[j])
+                - gain * self.gaps[i] * self.gaps[j]
+            )
+            greatest = max(greatest, fabs(self.term[j]) / sqrt(m2))
+        cdef double balance = sqrt(greatest * sqrt(moment_of(self, i, label).m2))
+        if balance:
+            for j in range(width):
+                self.term[j] /= balance
+            self.term[i] += sign * balance
+            self.scatter_grew(label, sign / 2, self.term)
+
+    cdef void report_ragged(self, int32_t label, double weight) noexcept nogil:
+        """Report a measured record as one term of rank one, and two for each holed feature."""
+        cdef Py_ssize_t width = self.features.keys.count, i
+        cdef int32_t whole = entries_of(self).row
+        cdef int sign
+        cdef Entry entry
+        for entry in entries_of(self)[:self.entry_count]:
+            if moment_of(self, entry.row, label).weight > moment_of(self, whole, label).weight:
+                whole = entry.row
+        if self.mark_holed(label, whole) > width // FEATURES_PER_HOLED:
+            self.class_changed(label)
+            return
+        cdef double held = moment_of(self, whole, label).weight
+        cdef double gain = held * (weight / (held + weight))
+        memcpy(self.term, self.gaps, self.side * sizeof(double))
+        self.scatter_grew(label, gain, self.term)
+        for sign in range(1, -2, -2):  # adding first keeps the matrix positive throughout
+            for i in range(width):
+                if self.holed[i]:
+                    self.report_row(label, i, weight, gain, sign)
+
+    cdef bint follows_scatter(self, int32_t label) noexcept nogil:
+        """Whether `scatter_grew` would make use of a term."""
+        return False
+
+    cdef void scatter_grew(self, int32_t label, double weight, double* vector) noexcept nogil:
+        """A class's matrix grew by weight * vector vector'. This may overwrite `vector`."""
 
     cdef void class_changed(self, int32_t label) noexcept nogil:
         """A class's matrix changed in some other way."""
@@ -197,11 +272,14 @@ cdef class ComomentBlock(Block):
                 plane_of(self, label, WEIGHTS), plane_of(self, label, COMOMENTS), self.side,
                 self.features.keys.count, self.present, self.gaps, weight, gain,
             )
-            self.scatter_grew(label, gain)
+            self.scatter_grew(label, gain, self.gaps)
         else:
+            if self.follows_scatter(label):
+                self.report_ragged(label, weight)
+            else:
+                self.class_changed(label)
             self.add_record_pairs(label, weight)
             (<char*>self.shapes.data)[label] = RAGGED
-            self.class_changed(label)
         for entry in entries_of(self)[:self.entry_count]:
             combine(moment_of(self, entry.row, label), Moment(weight, entry.amount, 0, 0))
             mark_live(self.features, entry.row)
@@ -324,6 +402,20 @@ cdef class ComomentBlock(Block):
                         pair.weight, pair.comoment = pair.weight * factor, pair.comoment * factor
                     self.add_pair(class_map[label], i, j, pair)
         return Block.absorb(self, other, class_map, factor)
+
+    def correlations(self, int32_t row, int32_t label):
+        """With each other feature that has spread, before shrinkage."""
+        cdef double own = sqrt(moment_of(self, row, label).m2), other
+        cdef int32_t j
+        cdef Pair pair
+        found = {}
+        for j in range(self.features.keys.count):
+            other = sqrt(moment_of(self, j, label).m2)
+            if j != row and own and other:
+                pair = self.read_pair(label, row, j)
+                scatter = pair.comoment + pair.first * pair.second * pair.weight
+                found[self.features.keys[j]] = min(max(scatter / own / other, -1.0), 1.0)
+        return found
 
     def saved_tables(self):
         """Each pair is saved under both its features, keyed by the other's name."""

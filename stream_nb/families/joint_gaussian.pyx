@@ -9,13 +9,13 @@ Wider groups round the ridge to a power of two: it then rarely moves, and update
 """
 
 cimport cython
-from libc.math cimport INFINITY, M_PI, M_SQRT2, frexp, ldexp, log, sqrt
+from libc.math cimport INFINITY, M_PI, M_SQRT2, fabs, frexp, ldexp, log, sqrt
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
 from stream_nb.families.block cimport Entry, entries_of
 from stream_nb.families.comoments cimport (
-    COLUMN_OFFSETS, COMOMENTS, ROW_OFFSETS, WEIGHTS, ComomentBlock, Pair, moment_of, plane_of,
+    COLUMN_OFFSETS, COMOMENTS, ROW_OFFSETS, WEIGHTS, ComomentBlock, moment_of, plane_of,
 )
 from stream_nb.records.buffer cimport Buffer, reserve
 from stream_nb.stores.factor cimport (
@@ -24,11 +24,13 @@ from stream_nb.stores.factor cimport (
 from stream_nb.stores.store cimport Moment, combine
 from stream_nb.stores.vectors cimport LANES, doubles, inlined, padded, take_logs, vector_loop
 
+import warnings
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from stream_nb.errors import brief
 from stream_nb.families.block import strongest
 from stream_nb.families.family import Family, columns_setting, real_setting
 
@@ -57,7 +59,7 @@ class JointGaussian(Family):
 
 cdef extern from *:
     const double LEAST_VARIANCE "1e-300"
-    const double LEAST_SCATTER "1e-280"  # its ridge must have an inverse
+    const double LEAST_SCATTER "1e-300"  # its ridge must have an inverse
     const double LEAST_RIDGE "1e-6"  # keeps collinear features apart, whatever the weight
     const double MOST_DEVIATIONS "1e140"  # squares stay finite
 
@@ -134,7 +136,7 @@ cdef class JointGaussianBlock(ComomentBlock):
     cdef double shrinkage
     cdef Buffer bells, numbers
     cdef Py_ssize_t bell_count, bell_width, bell_side  # what the bells were laid out for
-    cdef bint is_wide
+    cdef bint is_wide, has_warned
     # By feature: the record, its residual, and room to work.
     cdef double* values
     cdef double* residual
@@ -151,17 +153,20 @@ cdef class JointGaussianBlock(ComomentBlock):
         if label < self.bell_count:
             self.bell(label).is_fresh = self.bell(label).is_factored = False
 
-    cdef void scatter_grew(self, int32_t label, double weight) noexcept nogil:
-        if not (
+    cdef bint follows_scatter(self, int32_t label) noexcept nogil:
+        return (
             self.is_wide and label < self.bell_count and self.bell(label).is_factored
             and self.bell_width == self.features.keys.count
             and self.bell(label).updates < MOST_UPDATES
-        ):
+        )
+
+    cdef void scatter_grew(self, int32_t label, double weight, double* vector) noexcept nogil:
+        if not self.follows_scatter(label):
             self.class_changed(label)
             return
         cdef Bell* bell = self.bell(label)
-        multiply(self.gaps, bell.linked, self.bell_width)
-        update(bell.factor, weight, self.gaps)
+        multiply(vector, bell.linked, self.bell_width)
+        update(bell.factor, weight, vector)
         bell.is_fresh, bell.updates = False, bell.updates + 1
 
     cdef int lay_out_bells(self) except -1 nogil:
@@ -302,6 +307,23 @@ cdef class JointGaussianBlock(ComomentBlock):
                 combine(total, moment_of(self, row, label)[0])
         return total
 
+    cdef int warn_of_underflow(self) except -1 nogil:
+        """Call this last: a warning runs Python code, and may be raised as an error."""
+        cdef const Moment* total
+        cdef Entry entry
+        for entry in entries_of(self)[:0 if self.has_warned else self.entry_count]:
+            total = self.pooled + entry.row
+            if 0 < fabs(total.mean) < 1e-140 and not self.variance(total):
+                self.has_warned = True
+                with gil:
+                    warnings.warn(
+                        f"feature {brief(self.name_of(&entry))} is skipped: its values are so near "
+                        "0 that their squares underflow. Rescale it.",
+                        RuntimeWarning,
+                    )
+                break
+        return 0
+
     cdef void borrow(self, int32_t label, Bell* bell) noexcept nogil:
         """Where the class has no spread, it takes some of that over all classes, as in Gaussian."""
         cdef const Moment* own
@@ -387,7 +409,7 @@ cdef class JointGaussianBlock(ComomentBlock):
                 dot(self.bell(label).heights, self.present, width) - loss / 2
                 if loss == loss else -INFINITY
             )
-        return 0
+        return self.warn_of_underflow()
 
     cdef list explain(self):
         """A feature has its height, its term of the quadratic form, and a part of the rest."""
@@ -413,20 +435,6 @@ cdef class JointGaussianBlock(ComomentBlock):
                     + log_determinant * bell.linked[row] / linked
                 )
         return [(self.name_of(entries + i), shares[i]) for i in range(self.entry_count)]
-
-    def correlations(self, int32_t row, int32_t label):
-        """With each other feature that has spread, before shrinkage."""
-        cdef double own = sqrt(moment_of(self, row, label).m2), other
-        cdef int32_t j
-        cdef Pair pair
-        found = {}
-        for j in range(self.features.keys.count):
-            other = sqrt(moment_of(self, j, label).m2)
-            if j != row and own and other:
-                pair = self.read_pair(label, row, j)
-                scatter = pair.comoment + pair.first * pair.second * pair.weight
-                found[self.features.keys[j]] = min(max(scatter / own / other, -1.0), 1.0)
-        return found
 
     def describe(self, name):
         cdef int32_t row = self.features.keys.index(name), label

@@ -150,6 +150,7 @@ def test_the_telling_feature_comes_first(family):
     assert [top[label][0][0] for label in (0, 1)] == ["tell", "tell"]
 
 
+@pytest.mark.filterwarnings("ignore:.*squares underflow")
 def test_extreme_values_and_weights_give_probabilities(family):
     extremes = [0.0, 5e-324, -1e-300, 1e-160, 1.0, 1e100, -1e100]
     rng, model = np.random.default_rng(0), model_of(family)

@@ -80,6 +80,44 @@ def test_a_factor_that_is_kept_up_to_date_equals_a_fresh_one(width, wide):
     assert_matches(model, FAMILY, rows, queries, wide=wide)
 
 
+@pytest.mark.parametrize("half_life", [None, 40])
+@pytest.mark.parametrize("holed", [[0], [3, 5, 40, 79], range(20)], ids=len)
+def test_a_wide_factor_follows_records_with_holes(holed, half_life):
+    rng = np.random.default_rng(0)
+    array = rng.standard_t(4, size=(400, 80)).cumsum(axis=1)
+    array[:, 3], array[:200, 5] = array[:, 2], 1
+    rows = rows_of(array * 10.0 ** rng.integers(-9, 9, size=80))
+    followed, fresh = (model_of(FAMILY, half_life=half_life) for _ in range(2))
+    for i, (x, label, _) in enumerate(rows):
+        for name in holed:
+            if rng.random() < 0.3:
+                del x[name]
+        found = followed.joint_log_likelihood(x)
+        if i % 25 == 24:
+            fresh.to_bytes()  # saving drops the factors
+            assert found == pytest.approx(fresh.joint_log_likelihood(x), rel=1e-10)
+        for model in followed, fresh:
+            model.learn_one(x, label, w=1 + i % 3)
+
+
+@pytest.mark.parametrize("scale", [1e-148, 1e98])
+def test_correlations_count_at_both_ends_of_the_range(scale):
+    array = np.random.default_rng(0).normal(size=(60, 3)).cumsum(axis=1)
+    plain, scaled = rows_of(array), rows_of(array * scale)
+    expected = model_of(FAMILY, plain).predict_proba_one(plain[0][0])
+    assert model_of(FAMILY, scaled).predict_proba_one(scaled[0][0]) == pytest.approx(expected)
+
+
+def test_a_feature_whose_squares_underflow_is_skipped_with_one_warning():
+    array = np.random.default_rng(0).normal(size=(60, 3)).cumsum(axis=1)
+    rows = rows_of(array * [1, 1, 1e-308])
+    model, query = model_of(FAMILY, rows), rows[0][0]
+    with pytest.warns(RuntimeWarning, match="feature 2 is skipped"):
+        model.predict_one(query)
+    expected = model_of(FAMILY, rows_of(array[:, :2])).predict_proba_one(query)
+    assert model.predict_proba_one(query) == pytest.approx(expected)
+
+
 def test_unlearning_what_was_never_learned_cannot_spoil_probabilities():
     u = np.random.default_rng(0).normal(size=400)
     model = model_of(FAMILY, rows_of(np.column_stack([u, u])))
