@@ -52,6 +52,12 @@ def best_time(work: Callable[[], object], repeats: int = 5) -> float:
     return min(times)
 
 
+def resident_bytes(field: str = "VmRSS") -> int:
+    """This process's memory on Linux: as it is, or at its peak with "VmHWM"."""
+    lines = Path("/proc/self/status").read_text().splitlines()
+    return 1024 * next(int(line.split()[1]) for line in lines if line.startswith(field))
+
+
 def real_data(name: str):
     """A public data set as an Arrow table, or None where the data folder is absent."""
     import pyarrow.parquet as pq
