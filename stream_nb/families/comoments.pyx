@@ -16,7 +16,7 @@ from stream_nb.stores.filling cimport blank_table, put, view_of
 from stream_nb.stores.keys cimport ABSENT, owner_of
 from stream_nb.stores.store cimport Moments, can_subtract, combine, remove_value, subtract
 from stream_nb.stores.table cimport Table, mark_live
-from stream_nb.stores.vectors cimport LANES, padded, vector_loop
+from stream_nb.stores.vectors cimport LANES, doubles, padded, vector_loop
 
 import numpy as np
 
@@ -56,6 +56,26 @@ cdef vector_loop add_complete(
             add_lanes(comoments + i * side + j, gain, products)
             add_lanes(weights + i * side + j, weight, present + j)
             j += LANES
+
+
+cdef vector_loop add_ragged_row(
+    doubles weights, doubles firsts, doubles seconds, doubles comoments, Py_ssize_t i,
+    Py_ssize_t width, const double* present, const double* gaps, const double* shifts,
+    double weight,
+) noexcept nogil:
+    """What `add_pair` does with a record, for feature i and those after it, without a branch."""
+    cdef double added, total, is_held, share, first, second
+    cdef Py_ssize_t j
+    for j in range(lane_start(i + 1), padded(width)):
+        added = weight * present[i] * present[j]
+        total = weights[j] + added
+        is_held = total != 0
+        share = added / (total + (1 - is_held))
+        first, second = gaps[i] - firsts[j], gaps[j] - seconds[j]
+        firsts[j] += (first * share - shifts[i]) * is_held
+        seconds[j] += (second * share - shifts[j]) * is_held
+        comoments[j] += first * second * (weights[j] * share)
+        weights[j] = total
 
 
 cdef class ComomentBlock(Block):
@@ -168,13 +188,14 @@ cdef class ComomentBlock(Block):
         return (known == 0 or known == shared == self.entry_count) and not self.is_ragged(label)
 
     cdef void add_record_pairs(self, int32_t label, double weight) noexcept nogil:
-        cdef Py_ssize_t i, j
-        for i in range(self.features.keys.count):
-            for j in range(i + 1, self.features.keys.count):
-                if self.present[i] or self.present[j]:
-                    ComomentBlock.add_pair(
-                        self, label, i, j, Pair(weight * self.present[i] * self.present[j], 0, 0, 0)
-                    )
+        cdef Py_ssize_t width = self.features.keys.count, i, at
+        for i in range(width):
+            at = i * self.side
+            add_ragged_row(
+                plane_of(self, label, WEIGHTS) + at, plane_of(self, label, ROW_OFFSETS) + at,
+                plane_of(self, label, COLUMN_OFFSETS) + at, plane_of(self, label, COMOMENTS) + at,
+                i, width, self.present, self.gaps, self.shifts, weight,
+            )
 
     cdef Py_ssize_t mark_holed(self, int32_t label, int32_t whole) noexcept nogil:
         """Mark and count the features with spread whose records are not those of `whole`."""
@@ -301,13 +322,18 @@ cdef class ComomentBlock(Block):
         return 0
 
     cdef int remove(self, int32_t label, double weight) except -1:
+        cdef Py_ssize_t i, j
+        cdef double taken
         cdef Entry entry
         if not self.entry_count:
             return 0
         self.clear_vectors()
         for entry in entries_of(self)[:self.entry_count]:
             self.measure(label, entry.row, Moment(-weight, entry.amount, 0, 0))
-        self.add_record_pairs(label, -weight)
+        for i in range(self.features.keys.count):
+            for j in range(i):
+                taken = weight * self.present[i] * self.present[j]
+                self.add_pair(label, j, i, Pair(-taken, 0, 0, 0))
         for entry in entries_of(self)[:self.entry_count]:
             remove_value(moment_of(self, entry.row, label), entry.amount, weight)
             self.features.review(entry.row)
