@@ -63,11 +63,14 @@ cdef class PairCounts(BinnedBlock):
         return self.reserve_slots(self.entry_count if learning else 0)
 
     cdef int reserve_slots(self, Py_ssize_t more) except -1 nogil:
+        """The limit counts bins yet to come, as a batch is checked before it claims any."""
+        cdef Py_ssize_t most = self.categories.keys.count + 1
+        most += <Py_ssize_t>self.features.keys.count * (self.most_bins + 2)
         more += self.features.keys.count - self.margin_count  # margins may be needed at any time
         cdef Py_ssize_t rows = triangle(self.slot_count + max(more - self.free_count, 0)) + LANES
-        if max(rows, self.pairs.height) * self.classes.count > MAX_CELLS:
+        if max(triangle(most) + LANES, rows, self.pairs.height) * self.classes.count > MAX_CELLS:
             return refuse(
-                "would take Pairs past its limit of 1 GiB. Use smaller groups, fewer bins, or "
+                "would let Pairs grow past its limit of 1 GiB. Use smaller groups, fewer bins, or "
                 "buckets=..."
             )
         self.pairs.resize(rows, self.classes.count)

@@ -79,6 +79,15 @@ def test_too_wide_a_group_is_refused():
         model_of(nb.Pairs(), [(dict.fromkeys(range(257), "x"), "a", 1)])
 
 
+@pytest.mark.parametrize("half_life", [None, 100])
+def test_a_batch_that_could_outgrow_the_memory_limit_is_refused_whole(half_life):
+    model = model_of(nb.Pairs(bins=1024), XOR, half_life=half_life)
+    before = model.to_bytes()
+    with pytest.raises(nb.RecordError, match="limit of 1 GiB"):
+        model.learn_many(np.random.default_rng(0).normal(size=(100, 250)), np.arange(100) % 2 == 0)
+    assert model.to_bytes() == before
+
+
 @pytest.mark.parametrize("settings", [{"bins": 2}, {"alpha": 0}, {"backoff": 1e-12}])
 def test_bad_settings(settings):
     with pytest.raises(ValueError, match=next(iter(settings))):
