@@ -35,6 +35,8 @@ class Block:
     position: Callable[[int], Position]
     """From where to go on, once this many of the block's records are dealt with."""
     faults: dict[int, str] = field(default_factory=dict)
+    columns_state: Callable[[int], dict[str, Any]] = field(init=False)
+    """How the columns were read after this many records. Set once they have been."""
 
 
 class Feed:

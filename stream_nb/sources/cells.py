@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from stream_nb.sources import arrays
 from stream_nb.sources.grid import Tag
-from stream_nb.sources.spelling import Kind, classify, gather
+from stream_nb.sources.spelling import Kind, Markers, classify, gather
 
 MISSING_MARKERS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N")
 # These could be categories, so they are missing only among numbers.
@@ -64,12 +64,12 @@ def is_number_type(kind: pa.DataType) -> bool:
 
 
 @lru_cache(16)
-def _markers(missing: tuple[str, ...] | None) -> list[tuple[bytes, Kind, Kind]]:
+def _markers(missing: tuple[str, ...] | None) -> Markers:
     if missing is not None:
-        return [(text.encode(), Kind.MISSING, Kind.MISSING) for text in missing if text]
+        return Markers([(text.encode(), Kind.MISSING, Kind.MISSING) for text in missing if text])
     # JSON and Arrow have a null of their own, so there the string "NA" can be a value.
     markers = [(text.encode(), Kind.MISSING, Kind.BLANK) for text in MISSING_MARKERS]
-    return markers + [(text.encode(), Kind.BLANK, Kind.BLANK) for text in BLANK_MARKERS]
+    return Markers(markers + [(text.encode(), Kind.BLANK, Kind.BLANK) for text in BLANK_MARKERS])
 
 
 class Spelled:

@@ -7,7 +7,7 @@ changes. So nothing here depends on where the blocks after the first are cut.
 from __future__ import annotations
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache, partial
 from typing import Any
 
@@ -45,15 +45,22 @@ class Columns:
         self._features: list[str] = []  # In the order that their readings were chosen.
         self._first_values: dict[str, int] = {}  # Of the columns chosen in the latest block.
 
-    def state(self, done: int) -> dict[str, Any]:
-        """As it would be had the latest block ended after `done` rows."""
-        later = {name for name, row in self._first_values.items() if row >= done}
-        return {
-            "readings": self.readings | dict.fromkeys(later, Reading.EMPTY),
-            "features": [name for name in self._features if name not in later],
-            "decimal": self._decimal,
-            "sampled": self._sampled,
-        }
+    def bookmark(self) -> Callable[[int], dict[str, Any]]:
+        """Gives the state as it would be had the latest block ended after so many rows."""
+        readings, features = dict(self.readings), list(self._features)
+        first_values, rest = (
+            self._first_values,
+            {"decimal": self._decimal, "sampled": self._sampled},
+        )
+
+        def state(done: int) -> dict[str, Any]:
+            later = {name for name, row in first_values.items() if row >= done}
+            return rest | {
+                "readings": readings | dict.fromkeys(later, Reading.EMPTY),
+                "features": [name for name in features if name not in later],
+            }
+
+        return state
 
     def restore(self, state: Mapping[str, Any]) -> None:
         self.readings = {name: Reading(reading) for name, reading in state["readings"].items()}
@@ -97,6 +104,7 @@ class Columns:
             self._watch({name: values[name] for name in columns if name in values})
         if labels is not None and options.label not in self._imposed:
             self._advisor.watch(str(options.label), None, labels)
+        block.columns_state = self.bookmark()
         return Rows(self._feed.name, block, np.arange(block.size), features, labels, ids, times)
 
     def finish(self) -> None:

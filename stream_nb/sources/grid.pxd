@@ -1,6 +1,10 @@
 from libc.stdint cimport int32_t, uint8_t
 
 
+cdef enum:
+    MAX_FIELDS = 10_000
+
+
 cpdef enum Tag:
     ABSENT = 0
     BARE = 1      # CSV: text that says nothing of its type
@@ -32,10 +36,10 @@ cdef class Grid:
     cdef object spans
     cdef int32_t[:, ::1] span_view
 
-    cdef bint has_room(self) noexcept
-    cdef void add(self, Py_ssize_t column, Py_ssize_t start, Py_ssize_t end, Tag tag) noexcept
-    cdef void accept(self, Py_ssize_t end, Py_ssize_t inner_lines) noexcept
+    cdef bint has_room(self) noexcept nogil
+    cdef void add(self, int32_t column, int32_t start, int32_t end, Tag tag) noexcept nogil
+    cdef void accept(self, Py_ssize_t end, Py_ssize_t inner_lines) noexcept nogil
     cdef int refuse(self, Py_ssize_t end, Py_ssize_t inner_lines, str reason) except -1
-    cdef int refuse_oversized(self) except -1
-    cdef void skip(self, Py_ssize_t end, Py_ssize_t inner_lines) noexcept
-    cdef Py_ssize_t line_end(self) noexcept
+    cdef int refuse_oversized(self) except -1 with gil
+    cdef void skip(self, Py_ssize_t end, Py_ssize_t inner_lines) noexcept nogil
+    cdef Py_ssize_t line_end(self) noexcept nogil

@@ -6,7 +6,7 @@ from libc.string cimport memchr
 import numpy as np
 
 MAX_RECORD_BYTES = 8 << 20
-MAX_COLUMNS = 10_000
+MAX_COLUMNS = MAX_FIELDS
 
 cdef enum:
     # These bound a block's memory, however short or sparse its records are.
@@ -43,19 +43,19 @@ cdef class Grid:
     def __dealloc__(self):
         PyMem_Free(self.cells)
 
-    cdef bint has_room(self) noexcept:
+    cdef bint has_room(self) noexcept nogil:
         return (
             self.consumed < self.size
             and self.rows < MAX_ROWS
             and self.rows * max(self.width, self.known_width) < MAX_CELLS
         )
 
-    cdef void add(self, Py_ssize_t column, Py_ssize_t start, Py_ssize_t end, Tag tag) noexcept:
+    cdef void add(self, int32_t column, int32_t start, int32_t end, Tag tag) noexcept nogil:
         if end > start:
             self.cells[self.count] = Cell(self.rows, column, start, end, tag)
             self.count += 1
 
-    cdef void accept(self, Py_ssize_t end, Py_ssize_t inner_lines) noexcept:
+    cdef void accept(self, Py_ssize_t end, Py_ssize_t inner_lines) noexcept nogil:
         """Close the record that stops at `end`, keeping its cells."""
         self.committed = self.count
         self.span_view[self.rows, 0] = self.consumed
@@ -70,12 +70,12 @@ cdef class Grid:
         self.accept(end, inner_lines)
         return 0
 
-    cdef int refuse_oversized(self) except -1:
+    cdef int refuse_oversized(self) except -1 with gil:
         cdef Py_ssize_t end = self.line_end()
         self.overrun = end == self.size
         return self.refuse(end, 0, f"the record is over the limit of {self.max_record >> 20} MiB")
 
-    cdef void skip(self, Py_ssize_t end, Py_ssize_t inner_lines) noexcept:
+    cdef void skip(self, Py_ssize_t end, Py_ssize_t inner_lines) noexcept nogil:
         """Move past `end` and the line end there."""
         self.count = self.committed
         self.line += inner_lines
@@ -86,7 +86,7 @@ cdef class Grid:
                 end += 1
         self.consumed = end
 
-    cdef Py_ssize_t line_end(self) noexcept:
+    cdef Py_ssize_t line_end(self) noexcept nogil:
         """Where the current line stops, or the size of the data if it doesn't."""
         cdef Py_ssize_t at = self.consumed, step
         cdef const uint8_t* feed
@@ -117,9 +117,10 @@ cdef class Grid:
         cdef uint8_t[:, ::1] tags = arrays[2]
         cdef Cell cell
         cdef Py_ssize_t i
-        for i in range(self.committed):
-            cell = self.cells[i]
-            starts[cell.column, cell.row] = cell.start
-            ends[cell.column, cell.row] = cell.end
-            tags[cell.column, cell.row] = cell.tag
+        with nogil:
+            for i in range(self.committed):
+                cell = self.cells[i]
+                starts[cell.column, cell.row] = cell.start
+                ends[cell.column, cell.row] = cell.end
+                tags[cell.column, cell.row] = cell.tag
         return arrays

@@ -8,8 +8,10 @@ import stat
 import sys
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, nullcontext
 from functools import partial
+from itertools import islice
 from typing import Any, BinaryIO
 
 import pyarrow as pa
@@ -102,18 +104,30 @@ class Reader:
                     raise SourceError(f"{self.name} cannot be read: {error}") from None
         self._columns.finish()
 
+    def _ahead(self) -> Generator[Rows | None, None, None]:
+        """The same, with a file's next block read on another core meanwhile."""
+        with closing(self._with_faults()) as blocks, ThreadPoolExecutor(1) as pool:
+            if self._feed.live or not (self._feed.replayable and self._feed.looks_ahead):
+                yield from blocks
+                return
+            upcoming = pool.submit(list, islice(blocks, 1))
+            while ready := upcoming.result():
+                upcoming = pool.submit(list, islice(blocks, 1))
+                yield from ready
+
     def _bookmark(self, rows: Rows | None = None, done: int = 0) -> Callable[[], dict[str, Any]]:
-        """Gives the state after `done` of the latest block's rows, or else before any block."""
-        feed = self._feed
-        state = {
+        """Gives the state after `done` rows of a block, or else before any block.
+
+        It is worked out only if a checkpoint needs it, since a position costs a checksum.
+        """
+        feed, expired = self._feed, self._feed.expired_offsets
+        columns = self._columns.bookmark() if rows is None else rows._block.columns_state
+        return lambda: {
             "kind": feed.kind,
-            "columns": self._columns.state(done),
-            "expired_offsets": feed.expired_offsets,
+            "columns": columns(done),
+            "expired_offsets": expired,
+            "position": rows._block.position(done) if rows and feed.replayable else feed.start,
         }
-        if rows is None or not feed.replayable:
-            return lambda: state | {"position": feed.start}
-        # Only when a checkpoint needs it, since a position costs a checksum.
-        return lambda: state | {"position": rows._block.position(done)}
 
     def _restore(self, state: Mapping[str, Any]) -> None:
         self._columns.restore(state["columns"])

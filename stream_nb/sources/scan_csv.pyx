@@ -5,7 +5,7 @@ error message need both.
 """
 
 from libc.stdint cimport uint8_t
-from libc.string cimport memcmp
+from libc.string cimport memcmp, memcpy
 
 from stream_nb.sources.grid cimport BARE, Grid
 
@@ -27,11 +27,20 @@ cdef struct Cursor:
 
 def scan_csv(Grid grid not None, uint8_t delimiter, Py_ssize_t width, bytes header not None):
     """Fill the grid with records of `width` fields. Blank rows and repeated headers are skipped."""
+    cdef const char* header_text = header
+    cdef Py_ssize_t header_length = len(header)
+    grid.width = width
+    with nogil:
+        scan_records(grid, delimiter, header_text, header_length)
+
+
+cdef int scan_records(
+    Grid grid, uint8_t delimiter, const char* header, Py_ssize_t header_length
+) except -1 nogil:
     cdef Cursor cursor
     cdef Ending ending
     cdef Py_ssize_t start
     cdef bint at_end
-    grid.width = width
     while grid.has_room():
         start = grid.consumed
         cursor = Cursor(start, min(grid.size, start + grid.max_record + 1), 0, 0, 0, delimiter)
@@ -42,34 +51,33 @@ def scan_csv(Grid grid not None, uint8_t delimiter, Py_ssize_t width, bytes head
         elif at_end and not grid.final:
             break
         elif ending != WHOLE:
-            restore(grid, start, cursor.at)
-            grid.refuse(grid.line_end(), 0, "a quote opens a field and is not closed at its end")
+            refuse_quote(grid, &cursor)
         elif cursor.last_filled == 0 or (
-            cursor.at - start == len(header)
-            and memcmp(grid.text + start, <const char*>header, len(header)) == 0
+            cursor.at - start == header_length
+            and memcmp(grid.text + start, header, header_length) == 0
         ):
             grid.skip(cursor.at, cursor.inner_lines)
-        elif cursor.fields < width or cursor.last_filled > width:
-            grid.refuse(cursor.at, cursor.inner_lines, width_fault(cursor.fields, width, delimiter))
+        elif cursor.fields < grid.width or cursor.last_filled > grid.width:
+            refuse_width(grid, &cursor)
         else:
             grid.accept(cursor.at, cursor.inner_lines)
+    return 0
 
 
-cdef str width_fault(Py_ssize_t fields, Py_ssize_t width, uint8_t delimiter):
-    reason = f"the header has {width} fields and this record has {fields}"
-    if fields > width:
-        reason += f"; a value that holds {chr(delimiter)!r} must be in double quotes"
-    return reason
+cdef int refuse_width(Grid grid, const Cursor* cursor) except -1 with gil:
+    reason = f"the header has {grid.width} fields and this record has {cursor.fields}"
+    if cursor.fields > grid.width:
+        reason += f"; a value that holds {chr(cursor.delimiter)!r} must be in double quotes"
+    return grid.refuse(cursor.at, cursor.inner_lines, reason)
 
 
-cdef void restore(Grid grid, Py_ssize_t start, Py_ssize_t end) noexcept:
-    """Undo any unescaping, since the lines after a stray quote are scanned again."""
-    cdef Py_ssize_t i
-    for i in range(start, end):
-        grid.unescaped[i] = grid.text[i]
+cdef int refuse_quote(Grid grid, const Cursor* cursor) except -1 with gil:
+    # Undo any unescaping, since the lines after a stray quote are scanned again.
+    memcpy(grid.unescaped + grid.consumed, grid.text + grid.consumed, cursor.at - grid.consumed)
+    return grid.refuse(grid.line_end(), 0, "a quote opens a field and is not closed at its end")
 
 
-cdef Ending scan_record(Grid grid, Cursor* cursor) noexcept:
+cdef Ending scan_record(Grid grid, Cursor* cursor) noexcept nogil:
     cdef const uint8_t* text = grid.text
     cdef Py_ssize_t start, end, lines_before
     cdef Ending ending
@@ -95,13 +103,13 @@ cdef Ending scan_record(Grid grid, Cursor* cursor) noexcept:
         cursor.at += 1
 
 
-cdef inline bint ends_field(uint8_t byte, uint8_t delimiter) noexcept:
+cdef inline bint ends_field(uint8_t byte, uint8_t delimiter) noexcept nogil:
     return byte == delimiter or byte == c'\n' or byte == c'\r'
 
 
 cdef inline Py_ssize_t skip_spaces(
     const uint8_t* text, Py_ssize_t at, Py_ssize_t limit, uint8_t delimiter
-) noexcept:
+) noexcept nogil:
     while at < limit and text[at] == c' ' and delimiter != c' ':
         at += 1
     return at
@@ -109,7 +117,7 @@ cdef inline Py_ssize_t skip_spaces(
 
 cdef Ending find_closing_quote(
     const uint8_t* text, Py_ssize_t at, Cursor* cursor, Py_ssize_t* closing
-) noexcept:
+) noexcept nogil:
     while at < cursor.limit:
         if text[at] != c'"':
             if text[at] == c'\r' or (text[at] == c'\n' and text[at - 1] != c'\r'):
@@ -127,7 +135,7 @@ cdef Ending find_closing_quote(
     return CUT_SHORT
 
 
-cdef Py_ssize_t undouble_quotes(Grid grid, Py_ssize_t start, Py_ssize_t end) noexcept:
+cdef Py_ssize_t undouble_quotes(Grid grid, Py_ssize_t start, Py_ssize_t end) noexcept nogil:
     cdef Py_ssize_t at = start, out = start
     while at < end:
         grid.unescaped[out] = grid.text[at]
@@ -136,7 +144,9 @@ cdef Py_ssize_t undouble_quotes(Grid grid, Py_ssize_t start, Py_ssize_t end) noe
     return out
 
 
-cdef inline void add_trimmed(Grid grid, Cursor* cursor, Py_ssize_t start, Py_ssize_t end) noexcept:
+cdef inline void add_trimmed(
+    Grid grid, Cursor* cursor, Py_ssize_t start, Py_ssize_t end
+) noexcept nogil:
     """Add a cell without the spaces, no-break spaces and control bytes around it."""
     cdef const uint8_t* heap = grid.unescaped
     while start < end:
@@ -157,5 +167,5 @@ cdef inline void add_trimmed(Grid grid, Cursor* cursor, Py_ssize_t start, Py_ssi
             grid.add(cursor.fields - 1, start, end, BARE)
 
 
-cdef inline bint is_padding(uint8_t byte) noexcept:
+cdef inline bint is_padding(uint8_t byte) noexcept nogil:
     return byte <= 32 and (byte == 32 or byte == 0 or 9 <= byte <= 13)

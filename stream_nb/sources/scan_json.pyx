@@ -10,34 +10,40 @@ from libc.string cimport memcmp, memcpy
 
 import json
 
-import numpy as np
-
 from stream_nb.errors import brief
-from stream_nb.sources.grid import MAX_COLUMNS
 
-from stream_nb.sources.grid cimport ABSENT, LIST, LITERAL, STRING, Grid, Tag
+from stream_nb.sources.grid cimport ABSENT, LIST, LITERAL, MAX_FIELDS, STRING, Grid, Tag
 
 cdef enum:
     MAX_DEPTH = 32
     MAX_NAME_BYTES = 1024
 
 
+cdef struct Field:
+    const char* name  # Owned by the scanner's list of names.
+    int32_t length
+    int32_t first_row
+    int32_t last_row
+
+
 class Malformed(Exception):
     """The line being scanned is refused."""
+
+
+cdef int malformed(const char* reason, int limit=0) except -1 with gil:
+    raise Malformed(reason.decode().format(limit))
 
 
 def scan_json(Grid grid not None):
     """Fill the grid, and return the names of its columns."""
     cdef Scanner scanner = Scanner(grid)
-    cdef Py_ssize_t end
-    while grid.has_room():
-        end = grid.line_end()
-        if end - grid.consumed > grid.max_record:
-            grid.refuse_oversized()
-        elif end == grid.size and not grid.final:
+    while True:
+        try:
+            with nogil:
+                scanner.scan_lines()
             break
-        else:
-            scanner.scan_line(end)
+        except Malformed as error:
+            scanner.refuse(str(error))
     return [name.decode(errors="replace") for name in scanner.names]
 
 
@@ -49,8 +55,8 @@ cdef class Scanner:
     cdef list names
     cdef dict columns
     cdef Py_ssize_t previous
-    cdef int32_t[::1] successors  # By the previous column + 1: the column that came next last time.
-    cdef int32_t[::1] last_rows
+    cdef Field fields[MAX_FIELDS]
+    cdef int32_t successors[MAX_FIELDS + 1]  # By the previous column + 1: the next one last time.
     cdef uint8_t path[MAX_NAME_BYTES + 1]
 
     def __cinit__(self, Grid grid not None):
@@ -58,38 +64,41 @@ cdef class Scanner:
         self.text = grid.text
         self.names = []
         self.columns = {}
-        self.successors = np.zeros(MAX_COLUMNS + 1, np.int32)
-        self.last_rows = np.full(MAX_COLUMNS, -1, np.int32)
 
-    cdef int scan_line(self, Py_ssize_t end) except -1:
-        self.at = self.grid.consumed
-        self.end = end
-        self.previous = -1
-        if self.peek() == 0 and self.at == end:
-            self.grid.skip(end, 0)
-            return 0
-        try:
-            if self.peek() != c'{':
-                raise Malformed(
-                    "the line is not a JSON object; JSON Lines has one object on each line "
-                    "(`jq -c '.[]'` makes that from an array)"
-                )
-            self.scan_object(0, 1, True)
-            self.peek()
-            if self.at < end:
-                self.fail("the end of the line")
-        except Malformed as error:
-            while self.names and self.first_seen_here():
-                del self.columns[self.names.pop()]
-                self.grid.width -= 1
-            return self.grid.refuse(end, 0, str(error))
-        self.grid.accept(end, 0)
+    cdef int scan_lines(self) except -1 nogil:
+        while self.grid.has_room():
+            self.at, self.end, self.previous = self.grid.consumed, self.grid.line_end(), -1
+            if self.end - self.at > self.grid.max_record:
+                self.grid.refuse_oversized()
+            elif self.end == self.grid.size and not self.grid.final:
+                break
+            elif self.peek() == 0 and self.at == self.end:
+                self.grid.skip(self.end, 0)
+            else:
+                self.scan_record()
         return 0
 
-    cdef bint first_seen_here(self) except -1:
-        return self.columns[self.names[self.grid.width - 1]][1] == self.grid.rows
+    cdef int scan_record(self) except -1 nogil:
+        if self.peek() != c'{':
+            malformed(
+                "the line is not a JSON object; JSON Lines has one object on each line "
+                "(`jq -c '.[]'` makes that from an array)"
+            )
+        self.scan_object(0, 1, True)
+        self.peek()
+        if self.at < self.end:
+            self.fail("the end of the line")
+        self.grid.accept(self.end, 0)
+        return 0
 
-    cdef inline uint8_t peek(self) noexcept:
+    cdef int refuse(self, str reason) except -1:
+        """Refuse the line being scanned, and forget the columns that only it has."""
+        while self.names and self.fields[self.grid.width - 1].first_row == self.grid.rows:
+            del self.columns[self.names.pop()]
+            self.grid.width -= 1
+        return self.grid.refuse(self.end, 0, reason)
+
+    cdef inline uint8_t peek(self) noexcept nogil:
         """The next byte that isn't a space, or 0 at the end of the line."""
         while self.at < self.end:
             if self.text[self.at] != c' ' and self.text[self.at] != c'\t':
@@ -97,20 +106,19 @@ cdef class Scanner:
             self.at += 1
         return 0
 
-    cdef inline bint take(self, uint8_t byte) noexcept:
+    cdef inline bint take(self, uint8_t byte) noexcept nogil:
         if self.peek() != byte:
             return False
         self.at += 1
         return True
 
-    cdef int fail(self, str expected) except -1:
+    cdef int fail(self, const char* expected) except -1 with gil:
         if self.at >= self.end:
             raise Malformed("invalid JSON: the line ends before its object does")
-        raise Malformed(
-            f"invalid JSON: expected {expected} at byte {self.at - self.grid.consumed + 1}"
-        )
+        byte = self.at - self.grid.consumed + 1
+        raise Malformed(f"invalid JSON: expected {expected.decode()} at byte {byte}")
 
-    cdef int scan_object(self, Py_ssize_t prefix, int depth, bint keep) except -1:
+    cdef int scan_object(self, Py_ssize_t prefix, int depth, bint keep) except -1 nogil:
         cdef Py_ssize_t start, length = 0
         self.at += 1
         if self.take(c'}'):
@@ -122,7 +130,7 @@ cdef class Scanner:
             length = self.scan_string(keep) - start
             if keep:
                 if prefix + length > MAX_NAME_BYTES:
-                    raise Malformed(f"a field's name is over the limit of {MAX_NAME_BYTES} bytes")
+                    malformed("a field's name is over the limit of {} bytes", MAX_NAME_BYTES)
                 memcpy(&self.path[prefix], self.grid.unescaped + start, length)
             if not self.take(c':'):
                 self.fail("':'")
@@ -132,7 +140,7 @@ cdef class Scanner:
             if not self.take(c','):
                 self.fail("',' or '}'")
 
-    cdef int scan_list(self, int depth) except -1:
+    cdef int scan_list(self, int depth) except -1 nogil:
         self.at += 1
         if self.take(c']'):
             return 0
@@ -143,12 +151,12 @@ cdef class Scanner:
             if not self.take(c','):
                 self.fail("',' or ']'")
 
-    cdef int scan_value(self, Py_ssize_t name_length, int depth, bint keep) except -1:
+    cdef int scan_value(self, Py_ssize_t name_length, int depth, bint keep) except -1 nogil:
         cdef uint8_t first = self.peek()
         cdef Py_ssize_t start = self.at, end
         cdef Tag tag
         if (first == c'{' or first == c'[') and depth == MAX_DEPTH:
-            raise Malformed(f"the record is nested deeper than the limit of {MAX_DEPTH} levels")
+            malformed("the record is nested deeper than the limit of {} levels", MAX_DEPTH)
         if first == c'{':
             self.path[name_length if keep else MAX_NAME_BYTES] = c'.'
             return self.scan_object(name_length + 1, depth + 1, keep)
@@ -158,13 +166,13 @@ cdef class Scanner:
             self.scan_list(depth + 1)
             end, tag = self.at, LIST
         else:
-            tag = self.scan_literal()
+            tag = <Tag>self.scan_literal()
             end = start if tag == ABSENT else self.at
         if keep:
             self.grid.add(self.column(name_length), start, end, tag)
         return 0
 
-    cdef Py_ssize_t scan_string(self, bint keep) except -1:
+    cdef Py_ssize_t scan_string(self, bint keep) except -1 nogil:
         """Move past a string, and return where its unescaped text ends."""
         cdef Py_ssize_t start = self.at + 1, at = start
         cdef bint escaped = False
@@ -178,7 +186,7 @@ cdef class Scanner:
             self.fail("a closing quote")
         return self.unescape(start, at, keep) if escaped else at
 
-    cdef Py_ssize_t unescape(self, Py_ssize_t start, Py_ssize_t end, bint keep) except -1:
+    cdef Py_ssize_t unescape(self, int32_t start, int32_t end, bint keep) except -1 with gil:
         cdef bytes plain
         try:
             written = PyUnicode_DecodeUTF8(<const char*>self.text + start, end + 1 - start, NULL)
@@ -190,7 +198,7 @@ cdef class Scanner:
             memcpy(self.grid.unescaped + start, <const char*>plain, len(plain))
         return start + len(plain)
 
-    cdef Tag scan_literal(self) except *:
+    cdef int scan_literal(self) except -1 nogil:
         cdef uint8_t first = self.peek()
         if first == c'-':
             self.at += 1
@@ -210,44 +218,54 @@ cdef class Scanner:
                 return LITERAL
             if self.take_word("null", 4) or self.take_word("NaN", 3):
                 return ABSENT
-        self.fail("a value")
+        return self.fail("a value")
 
-    cdef inline bint take_digits(self) noexcept:
+    cdef inline bint take_digits(self) noexcept nogil:
         cdef Py_ssize_t start = self.at, at = start
         while at < self.end and c'0' <= self.text[at] <= c'9':
             at += 1
         self.at = at
         return at > start
 
-    cdef inline bint take_any(self, uint8_t one, uint8_t other) noexcept:
+    cdef inline bint take_any(self, uint8_t one, uint8_t other) noexcept nogil:
         if self.at < self.end and (self.text[self.at] == one or self.text[self.at] == other):
             self.at += 1
             return True
         return False
 
-    cdef inline bint take_word(self, const char* word, Py_ssize_t length) noexcept:
+    cdef inline bint take_word(self, const char* word, Py_ssize_t length) noexcept nogil:
         if self.end - self.at < length or memcmp(self.text + self.at, word, length) != 0:
             return False
         self.at += length
         return True
 
-    cdef Py_ssize_t column(self, Py_ssize_t length) except -1:
+    cdef inline int32_t column(self, Py_ssize_t length) except -1 nogil:
         """The column named by the path. Records mostly repeat one order, so that is tried first."""
-        cdef Py_ssize_t column = self.successors[self.previous + 1]
-        cdef bytes name = self.names[column] if column < self.grid.width else None
-        if name is None or len(name) != length or memcmp(<const char*>name, self.path, length):
-            name = self.path[:length]
-            if name not in self.columns:
-                if self.grid.width == self.last_rows.shape[0]:
-                    raise Malformed(f"the records have over {MAX_COLUMNS:,} different fields")
-                self.columns[name] = (self.grid.width, self.grid.rows)
-                self.names.append(name)
-                self.last_rows[self.grid.width] = -1
-                self.grid.width += 1
-            column = self.columns[name][0]
-            self.successors[self.previous + 1] = column
-        if self.last_rows[column] == self.grid.rows:
-            raise Malformed(f"the field {brief(name.decode(errors='replace'))} appears twice")
-        self.last_rows[column] = self.grid.rows
+        cdef int32_t column = self.successors[self.previous + 1]
+        cdef Field* field = &self.fields[column]
+        if (
+            column >= self.grid.width
+            or field.length != length
+            or memcmp(field.name, self.path, length) != 0
+        ):
+            column = self.successors[self.previous + 1] = self.look_up(length)
+        if self.fields[column].last_row == self.grid.rows:
+            self.fail_twice(column)
+        self.fields[column].last_row = self.grid.rows
         self.previous = column
         return column
+
+    cdef int32_t look_up(self, Py_ssize_t length) except -1 with gil:
+        cdef bytes name = self.path[:length]
+        if name not in self.columns:
+            if self.grid.width == MAX_FIELDS:
+                raise Malformed(f"the records have over {MAX_FIELDS:,} different fields")
+            self.columns[name] = self.grid.width
+            self.names.append(name)
+            self.fields[self.grid.width] = Field(name, length, self.grid.rows, -1)
+            self.grid.width += 1
+        return self.columns[name]
+
+    cdef int fail_twice(self, int32_t column) except -1 with gil:
+        name = self.names[column].decode(errors="replace")
+        raise Malformed(f"the field {brief(name)} appears twice")

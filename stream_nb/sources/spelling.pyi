@@ -14,13 +14,16 @@ class Kind(IntEnum):
     WHOLE = 8
     NUMBER = 9
 
+class Markers:
+    def __init__(self, markers: list[tuple[bytes, Kind, Kind]]) -> None: ...
+
 def classify(
     heap: np.ndarray,
     starts: np.ndarray,
     ends: np.ndarray,
     tags: np.ndarray,
     decimal: int,
-    markers: list[tuple[bytes, Kind, Kind]],
+    markers: Markers,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]: ...
 def gather(
     heap: np.ndarray, starts: np.ndarray, ends: np.ndarray, keep: np.ndarray

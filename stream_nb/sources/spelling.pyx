@@ -1,8 +1,10 @@
 """Tells what each cell of text spells: a number, a boolean, a missing value or a word."""
 
+cimport cython
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.math cimport NAN
 from libc.stdint cimport int32_t, int64_t, uint8_t
-from libc.string cimport memcmp, memcpy, memset
+from libc.string cimport memcmp, memcpy
 
 import numpy as np
 
@@ -27,19 +29,57 @@ cdef double[15] POWERS_OF_TEN = [
 ]
 
 
+cdef struct Marker:
+    const char* text
+    Py_ssize_t length
+    Kind in_csv
+    Kind as_string
+
+
+@cython.final
+cdef class Markers:
+    """The texts that mean "missing", each with its kind in CSV and its kind as a string."""
+
+    cdef tuple owner
+    cdef Marker* markers
+    cdef Py_ssize_t count
+    cdef uint8_t lengths[256]  # By first byte, a bit for each length modulo 8.
+
+    def __cinit__(self, markers):
+        cdef bytes text
+        self.owner = tuple(markers)
+        self.markers = <Marker*>PyMem_Malloc(len(self.owner) * sizeof(Marker))
+        if self.markers == NULL:
+            raise MemoryError
+        for text, in_csv, as_string in self.owner:
+            self.markers[self.count] = Marker(text, len(text), in_csv, as_string)
+            self.lengths[<uint8_t>self.markers[self.count].text[0]] |= 1 << (len(text) & 7)
+            self.count += 1
+
+    def __dealloc__(self):
+        PyMem_Free(self.markers)
+
+    cdef inline Kind kind(self, const uint8_t* text, Py_ssize_t length, bint string) noexcept nogil:
+        cdef Marker marker
+        if self.lengths[text[0]] & (1 << (length & 7)):
+            for marker in self.markers[:self.count]:
+                if marker.length == length and memcmp(marker.text, text, length) == 0:
+                    return marker.as_string if string else marker.in_csv
+        return WORD
+
+
 def classify(
     const uint8_t[::1] heap,
     const int32_t[::1] starts,
     const int32_t[::1] ends,
     const uint8_t[::1] tags,
     uint8_t decimal,
-    list markers not None,
+    Markers markers not None,
 ):
     """Return each cell's kind and number. A number that is not short is NaN, and is instead given
     in the offsets and bytes that follow, as Arrow spells it.
 
-    `decimal` is the decimal mark, or 0 if it isn't known. Each marker is its text, the kind that
-    it has in CSV, and the kind that it has as a string.
+    `decimal` is the decimal mark, or 0 if it isn't known.
     """
     cdef Py_ssize_t rows = starts.shape[0], row, length, written
     size = checked_size(heap, starts, ends, tags)
@@ -53,28 +93,23 @@ def classify(
     cdef uint8_t mark
     cdef const uint8_t* text
     cdef Kind kind
-    cdef uint8_t[256] marker_lengths  # By first byte, a bit for each length modulo 8.
-    memset(marker_lengths, 0, 256)
-    for marker, _, _ in markers:
-        marker_lengths[marker[0]] |= 1 << (len(marker) & 7)
 
-    for row in range(rows):
-        length = ends[row] - starts[row]
-        kind, written, numbers[row] = MISSING, 0, NAN
-        if tags[row] == LIST:
-            kind = ARRAY
-        elif tags[row] != ABSENT and length > 0:
-            text = &heap[starts[row]]
-            kind = WORD
-            if marker_lengths[text[0]] & (1 << (length & 7)):
-                kind = marker_kind(text, length, markers, tags[row] == STRING)
-            mark = c'.' if tags[row] == LITERAL else decimal
-            if kind == WORD:
-                kind = short_number(text, length, c',' if mark == c',' else c'.', &numbers[row])
-            if kind == WORD and may_spell(text[0]):
-                kind = spell(text, length, mark, &digits[offsets[row]], &written)
-        kinds[row] = kind
-        offsets[row + 1] = offsets[row] + (written if kind >= PADDED else 0)
+    with nogil:
+        for row in range(rows):
+            length = ends[row] - starts[row]
+            kind, written, numbers[row] = MISSING, 0, NAN
+            if tags[row] == LIST:
+                kind = ARRAY
+            elif tags[row] != ABSENT and length > 0:
+                text = &heap[starts[row]]
+                kind = markers.kind(text, length, tags[row] == STRING)
+                mark = c'.' if tags[row] == LITERAL else decimal
+                if kind == WORD:
+                    kind = short_number(text, length, mark or c'.', &numbers[row])
+                if kind == WORD and may_spell(text[0]):
+                    kind = spell(text, length, mark, &digits[offsets[row]], &written)
+            kinds[row] = kind
+            offsets[row + 1] = offsets[row] + (written if kind >= PADDED else 0)
     return arrays
 
 
@@ -90,11 +125,12 @@ def gather(
     arrays = np.zeros(rows + 1, np.int32), np.empty(size, np.uint8)
     cdef int32_t[::1] offsets = arrays[0]
     cdef uint8_t[::1] text = arrays[1]
-    for row in range(rows):
-        length = ends[row] - starts[row] if keep[row] else 0
-        if length:
-            memcpy(&text[offsets[row]], &heap[starts[row]], length)
-        offsets[row + 1] = offsets[row] + length
+    with nogil:
+        for row in range(rows):
+            length = ends[row] - starts[row] if keep[row] else 0
+            if length:
+                memcpy(&text[offsets[row]], &heap[starts[row]], length)
+            offsets[row + 1] = offsets[row] + length
     return arrays[0], arrays[1][:offsets[rows]]
 
 
@@ -114,19 +150,9 @@ cdef Py_ssize_t checked_size(
     return size
 
 
-cdef Kind marker_kind(const uint8_t* text, Py_ssize_t length, list markers, bint string) except *:
-    cdef tuple entry
-    cdef bytes marker
-    for entry in markers:
-        marker = entry[0]
-        if len(marker) == length and memcmp(<const char*>marker, text, length) == 0:
-            return entry[2] if string else entry[1]
-    return WORD
-
-
 cdef inline Kind short_number(
     const uint8_t* text, Py_ssize_t length, uint8_t point, double* number
-) noexcept:
+) noexcept nogil:
     """Read a plain decimal of up to 15 characters, or else return WORD.
 
     Its digits and its power of ten are both exact as doubles, so one division rounds correctly.
@@ -148,14 +174,14 @@ cdef inline Kind short_number(
     return WHOLE if number[0] == <int64_t>number[0] else NUMBER
 
 
-cdef inline bint may_spell(uint8_t first) noexcept:
+cdef inline bint may_spell(uint8_t first) noexcept nogil:
     """Whether a number, "inf", "true" or "false" can begin with this byte."""
     return first <= c'9' or first == 0xE2 or first | 32 in b"itf"
 
 
 cdef inline Kind spell(
     const uint8_t* text, Py_ssize_t length, uint8_t decimal, uint8_t* out, Py_ssize_t* written
-) noexcept:
+) noexcept nogil:
     cdef Kind kind
     if is_word(text, length, "true", 4):
         return TRUE
@@ -170,7 +196,7 @@ cdef inline Kind spell(
 
 cdef inline bint is_word(
     const uint8_t* text, Py_ssize_t length, const char* word, Py_ssize_t word_length
-) noexcept:
+) noexcept nogil:
     cdef Py_ssize_t i
     if length != word_length:
         return False
@@ -182,7 +208,7 @@ cdef inline bint is_word(
 
 cdef inline Py_ssize_t copy_digits(
     const uint8_t** text, const uint8_t* end, uint8_t** out
-) noexcept:
+) noexcept nogil:
     cdef const uint8_t* source = text[0]
     cdef uint8_t* target = out[0]
     cdef Py_ssize_t count = 0
@@ -196,7 +222,7 @@ cdef inline Py_ssize_t copy_digits(
 
 cdef Kind spell_number(
     const uint8_t* text, Py_ssize_t length, uint8_t decimal, uint8_t* digits, Py_ssize_t* written
-) noexcept:
+) noexcept nogil:
     """Copy a number without its thousands separators, and with a decimal point."""
     cdef const uint8_t* end = text + length
     cdef uint8_t* out = digits
@@ -245,14 +271,14 @@ cdef Kind spell_number(
     return kind if text == end else WORD
 
 
-cdef inline Py_ssize_t unbreaking_space(const uint8_t* text, const uint8_t* end) noexcept:
+cdef inline Py_ssize_t unbreaking_space(const uint8_t* text, const uint8_t* end) noexcept nogil:
     """The length of a no-break space, wide or narrow, with which many locales group digits."""
     if end - text >= 2 and text[0] == 0xC2 and text[1] == 0xA0:
         return 2
     return 3 if end - text >= 3 and text[0] == 0xE2 and text[1] == 0x80 and text[2] == 0xAF else 0
 
 
-cdef inline Py_ssize_t copy_sign(const uint8_t* text, const uint8_t* end, uint8_t** out) noexcept:
+cdef inline int copy_sign(const uint8_t* text, const uint8_t* end, uint8_t** out) noexcept nogil:
     """Return the length of the sign, which may be the typographic minus."""
     cdef Py_ssize_t length
     if text < end and text[0] == c'+':

@@ -67,7 +67,7 @@ class Job:
 
     def work(self, progress: Progress) -> None:
         try:
-            with closing(self._reader._with_faults()) as blocks:
+            with closing(self._reader._ahead()) as blocks:
                 for rows in blocks:
                     if rows is not None:
                         self._open_outputs()

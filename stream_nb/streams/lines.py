@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 from collections.abc import Hashable
+from functools import lru_cache
+from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
@@ -15,13 +17,17 @@ from stream_nb.sources import arrays
 _FORMULA = r"^(\s*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}]|[\t\r])"
 
 
+@lru_cache(1024)
 def _scalar(text: str) -> pa.Scalar:
     return arrays.from_strings([text])[0]
 
 
 def concatenated(*parts: str | pa.Array, nulls: str | None = "") -> pa.Array:
     """The parts joined row by row. A null is written as `nulls`, or else makes its row null."""
-    pieces = [_scalar(part) if isinstance(part, str) else part for part in (*parts, "")]
+    pieces: list[pa.Array | pa.Scalar] = []
+    for is_fixed, group in groupby(parts, lambda part: isinstance(part, str)):
+        pieces += [_scalar("".join(group))] if is_fixed else group
+    pieces.append(_scalar(""))  # The separator.
     if nulls is None:
         return pc.binary_join_element_wise(*pieces)
     return pc.binary_join_element_wise(*pieces, null_handling="replace", null_replacement=nulls)
@@ -76,6 +82,8 @@ def csv_header(names: list[str], delimiter: str) -> pa.Array:
 
 
 def json_lines(fields: dict[str, pa.Array]) -> pa.Array:
-    """One object for each row, from columns that are JSON already."""
-    parts = [part for name, column in fields.items() for part in (f',"{name}":', column)]
+    """One object for each row, from columns that are JSON already, whole or as lists of parts."""
+    parts: list[str | pa.Array] = []
+    for name, column in fields.items():
+        parts += [f',"{name}":', *(column if isinstance(column, list) else [column])]
     return concatenated("{" + parts[0][1:], *parts[1:], "}\n", nulls="null")

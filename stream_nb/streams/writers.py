@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Hashable, Mapping, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -138,13 +139,20 @@ class RejectWriter(Writer):
         self._write(fields)
 
 
-def _json_probabilities(labels: Sequence[Hashable], probabilities: np.ndarray) -> pa.Array:
+def _json_probabilities(
+    labels: Sequence[Hashable], probabilities: np.ndarray
+) -> list[str | pa.Array]:
+    """The parts of an object that leaves out each class not yet known."""
     entries = [
-        lines.concatenated(f",{json.dumps(name)}:", lines.numbers(column), nulls=None)
+        (f",{json.dumps(name)}:", lines.numbers(column))
         for name, column in zip(_names(labels), probabilities.T, strict=True)
     ]
-    joined = lines.concatenated(pa.nulls(len(probabilities), pa.string()), *entries)
-    return lines.concatenated("{", pc.ascii_ltrim(joined, ","), "}")
+    if entries and not any(numbers.null_count for _, numbers in entries):
+        first, *rest = chain.from_iterable(entries)
+        return ["{" + first[1:], *rest, "}"]
+    known = [lines.concatenated(*entry, nulls=None) for entry in entries]
+    joined = lines.concatenated(pa.nulls(len(probabilities), pa.string()), *known)
+    return ["{", pc.ascii_ltrim(joined, ","), "}"]
 
 
 def _csv_probabilities(
