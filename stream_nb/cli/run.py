@@ -76,9 +76,10 @@ def command(source: str, **flags: Any) -> None:
     else:
         click.echo(str(summary), err="-" in (flags["out"], flags["rejects"]))
     if flags["plot"]:
-        from stream_nb import plot
+        from stream_nb.plot import accuracy
+        from stream_nb.plot.canvas import save
 
-        plot.accuracy(summary).savefig(flags["plot"])
+        save(accuracy(summary), flags["plot"])
     if summary.interrupted:
         sys.exit(128 + received[0])
 

@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache, reduce
 import numpy as np
 import pyarrow as pa
 
-from stream_nb.sources import arrays
+from stream_nb.records import arrays
 from stream_nb.sources.grid import Tag
 from stream_nb.sources.spelling import Kind, Markers, classify, gather
 

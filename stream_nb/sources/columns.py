@@ -15,7 +15,8 @@ import numpy as np
 import pyarrow as pa
 
 from stream_nb.errors import brief
-from stream_nb.sources import arrays, guess
+from stream_nb.records import arrays
+from stream_nb.sources import guess
 from stream_nb.sources.advice import Advisor
 from stream_nb.sources.block import Block, Column, Feed, log
 from stream_nb.sources.cells import Cells, Spelled
@@ -29,8 +30,11 @@ SAMPLE_RECORDS = 1000
 
 
 class Columns:
-    def __init__(self, feed: Feed, options: ReadOptions, imposed: Mapping[str, Reading]) -> None:
+    def __init__(
+        self, feed: Feed, options: ReadOptions, imposed: Mapping[str, Reading], only_named: bool
+    ) -> None:
         self._feed = feed
+        self._only_named = only_named
         self._options = options
         self._declared = {name for _, name in options.named()}
         self._imposed = {name: Reading(r) for name, r in imposed.items() if r != Reading.EMPTY}
@@ -48,10 +52,8 @@ class Columns:
     def bookmark(self) -> Callable[[int], dict[str, Any]]:
         """Gives the state as it would be had the latest block ended after so many rows."""
         readings, features = dict(self.readings), list(self._features)
-        first_values, rest = (
-            self._first_values,
-            {"decimal": self._decimal, "sampled": self._sampled},
-        )
+        first_values = self._first_values
+        rest = {"decimal": self._decimal, "sampled": self._sampled}
 
         def state(done: int) -> dict[str, Any]:
             later = {name for name, row in first_values.items() if row >= done}
@@ -154,6 +156,8 @@ class Columns:
         if name not in (options.label, options.id) and any(
             _is_within(name, ignored) for ignored in options.ignore
         ):
+            return Reading.IGNORED
+        if self._only_named and name not in self._exact:
             return Reading.IGNORED
         return Reading.EMPTY
 

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from stream_nb.errors import brief
-from stream_nb.sources import arrays
+from stream_nb.records import arrays
 from stream_nb.sources.block import Column
 from stream_nb.sources.cells import Cells, Spelled, is_number_type
 from stream_nb.sources.options import Reading

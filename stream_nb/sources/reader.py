@@ -35,8 +35,9 @@ class Reader:
     raises `SourceError`, after the rows before it have been yielded.
 
     `readings` imposes how columns are read and spelled, such as another reader's `readings`.
-    A column that it names may be absent. `filesystem` is a `pyarrow.fs.FileSystem`, `row_groups`
-    picks part of a Parquet file, and `kafka` holds the Kafka client's own settings.
+    A column that it names may be absent. With `only_readings`, a column that neither it nor the
+    options name is ignored. `filesystem` is a `pyarrow.fs.FileSystem`, `row_groups` picks part of
+    a Parquet file, and `kafka` holds the Kafka client's own settings.
     """
 
     def __init__(
@@ -45,6 +46,7 @@ class Reader:
         options: ReadOptions | None = None,
         *,
         readings: Mapping[str, Reading] | None = None,
+        only_readings: bool = False,
         filesystem: pa.fs.FileSystem | None = None,
         row_groups: Sequence[int] | None = None,
         follow: bool = False,
@@ -68,7 +70,7 @@ class Reader:
             feed = _file_feed(name, filesystem, row_groups, text_feed)
         feed.stop = threading.Event()
         self._feed = feed
-        self._columns = Columns(feed, options, readings)
+        self._columns = Columns(feed, options, readings, only_readings)
 
     @property
     def name(self) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from stream_nb.sources import arrays
+from stream_nb.records import arrays
 from stream_nb.sources.block import Block
 from stream_nb.sources.options import SourceError
 

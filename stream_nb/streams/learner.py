@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from stream_nb.errors import RecordError
-from stream_nb.sources import Rows, arrays
+from stream_nb.records import arrays
+from stream_nb.sources import Rows
 from stream_nb.sources.rows import take_rows
 from stream_nb.streams.events import Events, EventStore, has_features, stacked, stacked_features
 from stream_nb.streams.matching import Matcher, Role

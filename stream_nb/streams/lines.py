@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stream_nb.sources import arrays
+from stream_nb.records import arrays
 
 # A spreadsheet takes these for the start of a formula, in their full-width forms too.
 _FORMULA = r"^(\s*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}]|[\t\r])"
@@ -26,7 +26,8 @@ def concatenated(*parts: str | pa.Array, nulls: str | None = "") -> pa.Array:
     """The parts joined row by row. A null is written as `nulls`, or else makes its row null."""
     pieces: list[pa.Array | pa.Scalar] = []
     for is_fixed, group in groupby(parts, lambda part: isinstance(part, str)):
-        pieces += [_scalar("".join(group))] if is_fixed else group
+        run = list(group)
+        pieces += [_scalar("".join(run))] if is_fixed else run
     pieces.append(_scalar(""))  # The separator.
     if nulls is None:
         return pc.binary_join_element_wise(*pieces)

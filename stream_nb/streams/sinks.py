@@ -13,7 +13,8 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 
 from stream_nb.errors import import_extra
-from stream_nb.sources import arrays, kafka_feed
+from stream_nb.records import arrays
+from stream_nb.sources import kafka_feed
 from stream_nb.sources.block import Position
 
 DELIVERY_SECONDS = 60.0

@@ -12,7 +12,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stream_nb.sources import Rows, arrays, kafka_feed
+from stream_nb.records import arrays
+from stream_nb.sources import Rows, kafka_feed
 from stream_nb.sources.block import Position
 from stream_nb.streams import lines
 from stream_nb.streams.sinks import is_file, open_sink

@@ -116,6 +116,12 @@ def test_readings_can_be_imposed_on_another_file(tmp_path):
     assert records_of(second) == [{"zip": "90210", "other": 2}]
 
 
+def test_other_columns_can_be_passed_over(tmp_path):
+    path = saved(tmp_path, "Size,note\n1,2\n3,a word\n4,5\n")
+    reader = Reader(path, readings={"size": Reading.NUMERIC}, only_readings=True)
+    assert records_of(reader) == [{"size": 1}, {"size": 3}, {"size": 4}]
+
+
 def test_readings_unite_unless_they_conflict():
     empty, numeric, category = (
         {"x": r} for r in (Reading.EMPTY, Reading.NUMERIC, Reading.CATEGORY)
