@@ -76,8 +76,7 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):
             if model._arguments != self.model_._arguments:
                 raise ValueError("the parameters have changed since the first batch: call fit")
             model = self.model_
-        y = validation.validate_data(copy.copy(self), y=y)  # which would forget the column names
-        multiclass.check_classification_targets(y)
+        y, seen = _checked_labels(y)
         X = self._checked(X, reset=is_first)
         if is_first:
             self._check_declared_columns()
@@ -87,13 +86,11 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):
             sample_weight = validation.check_array(
                 sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight"
             )
-        known = [] if is_first else [self.classes_]
-        labels = multiclass.unique_labels(y, *known, *([] if classes is None else [classes]))
+        labels = _united(seen, None if is_first else self.classes_, classes)
         model.learn_many(X, y, sample_weight)
         if not model.classes:
             raise ValueError("every sample weight is zero, so there is nothing to learn")
-        self.model_ = model
-        self.classes_ = labels.astype(object) if y.dtype == object else labels
+        self.model_, self.classes_ = model, labels
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -227,9 +224,9 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):
         ours, theirs = self._column_names(), other._column_names()
         if ours != theirs:
             raise MergeError(f"the estimators differ in columns: {brief(ours)} and {brief(theirs)}")
-        labels = multiclass.unique_labels(self.classes_, other.classes_)
+        labels = _united(self.classes_, other.classes_)
         self.model_ += other.model_
-        self.classes_ = labels.astype(object) if self.classes_.dtype == object else labels
+        self.classes_ = labels
         return self
 
     def __add__(self, other: NaiveBayesClassifier) -> Self:
@@ -255,6 +252,37 @@ def _settings(family: Any) -> dict[str, Any]:
     if not isinstance(family, Family):
         return {}
     return {name: value for name, value in family._settings().items() if name != "family"}
+
+
+def _checked_labels(y: Any) -> tuple[Any, np.ndarray]:
+    """y as a column, and its distinct labels.
+
+    Only those are checked, as scikit-learn takes far longer over a whole column than learning does.
+    """
+    if y is None:
+        raise ValueError("NaiveBayesClassifier requires y to be passed, but the target y is None")
+    if hasattr(y, "unique") and getattr(y, "ndim", 1) == 1:  # pandas, polars and Arrow
+        distinct = np.asarray(y.unique())
+    elif (y := validation.column_or_1d(y, warn=True)).dtype == object:
+        distinct = np.fromiter(set(y.tolist()), object)
+    elif y.dtype.kind in "iu" and y.dtype.isnative:
+        distinct = np.asarray(pa.array(y).unique())
+    else:
+        distinct = np.unique(y)
+    for label in distinct if distinct.dtype == object else ():
+        if not isinstance(label, str | int | float | np.generic):
+            raise ValueError(f"Input y contains {brief(label)}, which is not a string or a number")
+    distinct = validation.check_array(distinct, ensure_2d=False, dtype=None, input_name="y")
+    # Repeated, or it warns that labels so varied must be a regression's.
+    multiclass.check_classification_targets(distinct.repeat(2))
+    return y, distinct
+
+
+def _united(labels: np.ndarray, *others: Any) -> np.ndarray:
+    """Sorted, and refused if some are strings and some numbers."""
+    given = [np.repeat(some, 2) for some in (labels, *others) if some is not None]
+    united = multiclass.unique_labels(*given)
+    return united.astype(object) if labels.dtype == object else united
 
 
 def _is_frame(X: Any) -> bool:

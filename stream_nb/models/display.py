@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 _CELL_WIDTH = 40
 _PAGE_WIDTH = 100
+_NOT_IN_XML = {0xFFFE: r"\ufffe", 0xFFFF: r"\uffff"}  # either would spoil an SVG file
 
 
 class _Table(NamedTuple):
@@ -33,9 +34,13 @@ class _Table(NamedTuple):
 def short(value: object, width: int = _CELL_WIDTH) -> str:
     """Any label, name, word or number, as one safe line."""
     if isinstance(value, float):
-        return f"{value:,.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:,.6g}"
-    text = printable(name_of(value)[: width + 1]) or '""'
+        return _figure(value).replace(",", "")  # it may be a year or a code
+    text = printable(name_of(value)[: width + 1]).translate(_NOT_IN_XML) or '""'
     return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def _figure(number: float) -> str:
+    return f"{number:,.0f}" if 1e5 <= abs(number) < 1e15 else f"{number:,.6g}"
 
 
 def name_of(key: object) -> str:
@@ -52,6 +57,8 @@ def value_name(row: Mapping[str, Any]) -> str:
 def _span(low: float, high: float) -> str:
     if low == high:
         return short(low)
+    if low == math.ulp(0.0):  # zero has a bin of its own
+        return f"above 0 to {short(high)}"
     return f"{low!r} to {high!r}" if short(low) == short(high) else f"{short(low)} to {short(high)}"
 
 
@@ -135,7 +142,7 @@ def _tables(report: Report) -> Iterator[_Table]:
 
 def _every_table(report: Report) -> Iterator[_Table]:
     fields = ["label", "weight", "share", "prior"]
-    classes = [[row[field] for field in fields] for row in report.classes]
+    classes = [[short(row["label"]), *map(row.get, fields[1:])] for row in report.classes]
     yield _Table("Classes", fields, classes, _more(report.omitted_classes, "class"))
     yield _Table("Trust in each view", ["view", "weight"], list(report.trust.items()))
     telling = [
@@ -152,7 +159,8 @@ def _every_table(report: Report) -> Iterator[_Table]:
             yield _Table(title, ["count", *map(short, labels)], _by_value(rows, labels), note)
         else:
             fields = list(dict.fromkeys(field for row in rows for field in row))
-            yield _Table(title, fields, [[row.get(field, "") for field in fields] for row in rows])
+            named = [row | {"label": short(row["label"])} for row in rows]
+            yield _Table(title, fields, [[row.get(field, "") for field in fields] for row in named])
 
 
 def _by_value(rows: Sequence[Mapping[str, Any]], labels: Sequence[Hashable]) -> list[list[object]]:
@@ -175,6 +183,8 @@ def _evidence_name(found: Mapping[str, Any]) -> str:
 def _cell(value: object) -> str:
     if isinstance(value, list):
         return ", ".join(f"{short(r['feature'], 20)} {r['correlation']:+.2f}" for r in value)
+    if isinstance(value, float):
+        return _figure(value)
     return "" if value == "" else short(value, 2 * _CELL_WIDTH)
 
 

@@ -11,6 +11,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from stream_nb.engine.rows import RowMethods
 from stream_nb.errors import brief
 from stream_nb.families.family import whole_setting
 from stream_nb.models import display
@@ -55,6 +56,7 @@ def inspect(
     By default those are all of the features, or the 30 most telling. Each class lists its `top`
     most telling features, and each count table its `top` commonest values, or that many bins.
     """
+    require_model(model)
     top = whole_setting("top", top)
     model = copy.copy(model)  # so that the tables agree even if another thread is learning
     weights, families = model.class_counts, model.families
@@ -86,6 +88,14 @@ def inspect(
         features=tables,
         omitted_features=len(families) - len(tables),
     )
+
+
+def require_model(model: object) -> None:
+    if not isinstance(model, RowMethods):
+        raise TypeError(
+            f"this needs a stream_nb model, not {type(model).__name__}: pass what `load` returns, "
+            "the last step of a pipeline, or an estimator's `model_`"
+        )
 
 
 def heaviest(weights: Mapping[Hashable, float], limit: int) -> list[Hashable]:

@@ -10,7 +10,6 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
-from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
 from stream_nb.snapshot.files import atomic_writer
@@ -73,7 +72,7 @@ def legend(figure: Figure, handles: Sequence[Any], names: Sequence[str], **optio
 def save(figure: Figure, path: str) -> None:
     """For the command line: write a whole file or none, and warn in one line."""
     kind = os.path.splitext(path)[1][1:].lower()
-    if kind not in FigureCanvasBase.get_supported_filetypes():
+    if kind not in ("png", "svg", "pdf"):
         raise ValueError(f"{path}: a picture's name must end in its format: .png, .svg or .pdf")
     with warnings.catch_warnings(record=True) as caught, atomic_writer(path) as file:
         figure.savefig(file, format=kind)

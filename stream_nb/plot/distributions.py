@@ -5,6 +5,7 @@ What to draw is told from the fields of a feature's table, so that a new family 
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -16,7 +17,7 @@ from matplotlib.ticker import MaxNLocator
 
 from stream_nb.errors import brief
 from stream_nb.models.display import short, value_name
-from stream_nb.models.report import chosen_features, heaviest
+from stream_nb.models.report import chosen_features, heaviest, require_model
 from stream_nb.plot import canvas
 
 if TYPE_CHECKING:
@@ -45,6 +46,8 @@ def features(
     `names` defaults to all of the features, or the 12 most telling, and `classes` to all, or the
     10 commonest. An AdaptiveBayes also gets a panel of its trust in each view.
     """
+    require_model(model)
+    model = copy.copy(model)  # as another thread may be learning
     shown = chosen_features(model, names, _MAX_PANELS)
     if not shown:
         raise ValueError("the model has learned no features yet, so there is nothing to draw")
@@ -171,7 +174,8 @@ def _draw_histograms(axes: Axes, rows: Rows, colours: Colours) -> None:
     rows = sorted(rows, key=lambda row: row["low"])
     bins, masses = _by_value(rows, colours, "likelihood")
     edges = np.array([[row["low"], row["high"]] for row in bins])
-    narrowest = np.diff(edges[:, 0]).min()
+    gaps = np.diff(edges[:, 0])
+    narrowest = gaps[gaps > math.ulp(0.0)].min()  # the bin after zero's own starts right beside it
     edges[edges[:, 1] - edges[:, 0] < narrowest / 2] += [-narrowest / 2, narrowest / 2]
     edges = np.maximum.accumulate(edges.ravel())
     below = np.vstack([np.zeros(len(colours)), masses.cumsum(axis=0) / masses.sum(axis=0)])
@@ -183,7 +187,7 @@ def _draw_histograms(axes: Axes, rows: Rows, colours: Colours) -> None:
     inside = np.flatnonzero(is_inside.any(axis=1))
     first, last = (inside[0], inside[-1]) if len(inside) > 1 else (0, len(bins) - 1)
     start, stop = edges[2 * first], edges[2 * last + 1]
-    count = int(np.clip(np.round((stop - start) / narrowest), 1, _STEPS))
+    count = max(round((stop - start) / max(narrowest, (stop - start) / _STEPS)), 1)
     steps, peaks = np.linspace(start, stop, count + 1), []
     for shares, colour in zip(below, colours.values(), strict=True):
         density = np.diff(np.interp(steps, edges, shares)) * count / (stop - start)

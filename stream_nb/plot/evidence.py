@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -12,7 +13,7 @@ from stream_nb.engine.rows import as_record
 from stream_nb.families.family import whole_setting
 from stream_nb.models.display import short
 from stream_nb.models.reasons import Reason, reasons, runner_up
-from stream_nb.models.report import heaviest
+from stream_nb.models.report import heaviest, require_model
 from stream_nb.plot import canvas
 
 if TYPE_CHECKING:
@@ -28,13 +29,14 @@ def explanation(model: Model, x: Mapping[Any, Any], *, top: int = 12) -> Figure:
 
     Each bar is what one of them adds to the log odds of the prediction against the runner-up.
     """
-    record = as_record(x)
+    require_model(model)
+    model, record = copy.copy(model), as_record(x)  # as another thread may be learning
     explained, winner = model.explain_one(record), model.predict_one(record)
+    probabilities = model.predict_proba_one(record)
     if len(explained) < 2:
         raise ValueError("there is nothing to explain until the model has learned two classes")
     rival = runner_up(explained, winner)
     found = reasons(record, explained[winner], explained[rival], whole_setting("top", top))
-    probabilities = model.predict_proba_one(record)
     others = sorted(probabilities, key=lambda label: -probabilities[label])
     ranked = list(dict.fromkeys([winner, rival, *others]))[:_MAX_CLASSES]
     # Classes keep the colours that `features` gives them, if it has enough.

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from stream_nb.errors import brief
 from stream_nb.models.display import short
 from stream_nb.plot import canvas
 
@@ -21,9 +22,9 @@ if TYPE_CHECKING:
 _LEAST_STRETCH = 25
 _MAX_STRETCHES = 50
 _GUESSERS = {
-    "accuracy": ("the model", canvas.COLOURS[0], 2.0),
-    "majority_accuracy": ("the majority class", canvas.GREY, 1.0),
-    "previous_label_accuracy": ("the previous label", canvas.COLOURS[1], 1.0),
+    "accuracy": ("model", canvas.COLOURS[0], 2.0),
+    "majority_accuracy": ("majority class", canvas.GREY, 1.0),
+    "previous_label_accuracy": ("previous label", canvas.COLOURS[1], 1.0),
 }
 
 
@@ -32,7 +33,9 @@ def accuracy(summary: Summary | Mapping[str, Any]) -> Figure:
 
     `summary` is what `run` returned, or the object that `stream-nb run --json` printed.
     """
-    run = summary if isinstance(summary, Mapping) else summary.to_dict()
+    run = summary.to_dict() if hasattr(summary, "to_dict") else summary
+    if not (isinstance(run, Mapping) and "history" in run):
+        raise TypeError(f"this needs the summary of a `run`, not {brief(summary)}")
     figure = canvas.Picture(8, 4)
     axes = figure.subplots()
     canvas.style(axes, f"Accuracy on {short(run['source'], 70)}")
@@ -58,7 +61,7 @@ def accuracy(summary: Summary | Mapping[str, Any]) -> Figure:
     lines[1:1] = axes.plot(
         scored, windows["cumulative_accuracy"], "--", color=canvas.COLOURS[0], linewidth=1
     )
-    names.insert(1, "the model so far")
+    names.insert(1, "model so far")
     axes.set_xlim(0, scored[-1])
     axes.set_ylim(max(axes.get_ylim()[0], -0.01), min(axes.get_ylim()[1], 1.01))
     axes.set_xlabel(f"records scored, in stretches of {lengths[0]:,}")

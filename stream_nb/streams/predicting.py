@@ -12,6 +12,7 @@ import pyarrow as pa
 from stream_nb.errors import RecordError, brief
 from stream_nb.models import display
 from stream_nb.models.reasons import reasons, runner_up
+from stream_nb.models.report import require_model
 from stream_nb.sources import Reader, Reading, ReadOptions, Rows, SourceError
 from stream_nb.sources.block import log
 from stream_nb.sources.modelling import options_for, readings_for
@@ -45,6 +46,7 @@ def predict(
     learned it. `out` is a .jsonl, .csv or .tsv file, a Kafka topic, or "-" for standard output.
     A bad record raises `SourceError`, after the predictions before it have been written.
     """
+    require_model(model)
     if not model.classes:
         raise ValueError("the model has learned nothing yet, so it cannot predict")
     refuse_clashes(source=source if isinstance(source, str | os.PathLike) else None, output=out)
@@ -106,12 +108,14 @@ class _Columns:
 
     def check(self, reader: Reader, options: ReadOptions) -> None:
         """A missing feature is skipped, so the wrong file would get the priors in silence."""
-        present: Collection[Hashable] = reader.readings.keys() - {options.id}
+        present: Collection[Hashable] = {
+            name: None for name in reader.readings if name != options.id
+        }
         absent = [name for name in self._expected if name not in present]
         if absent and len(absent) == len(self._expected) and not self._has_words():
             raise SourceError(
                 f"{reader.name} has none of the model's features, {brief(absent)}; "
-                f"it has {brief(list(reader.readings))}"
+                f"it has {brief(list(present))}"
             )
         if absent:
             log.warning("%s lacks features that the model uses: %s", reader.name, brief(absent))
