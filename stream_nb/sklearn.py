@@ -43,6 +43,9 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):
         As in any scikit-learn classifier.
     """
 
+    model_: NaiveBayes
+    classes_: np.ndarray
+
     def __init__(
         self,
         *,
@@ -62,7 +65,8 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from nothing. Weights are frequencies: a weight of 3 is three copies of the row."""
-        vars(self).pop("model_", None)
+        if self.__sklearn_is_fitted__():
+            del self.model_
         return self.partial_fit(X, y, sample_weight=sample_weight)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -269,8 +273,8 @@ def _checked_labels(y: Any) -> tuple[Any, np.ndarray]:
         distinct = np.asarray(pa.array(y).unique())
     else:
         distinct = np.unique(y)
-    for label in distinct if distinct.dtype == object else ():
-        if not isinstance(label, str | int | float | np.generic):
+    for label in distinct if distinct.dtype.kind in "OM" else ():
+        if not isinstance(label, str | int | float | np.number | np.bool_):
             raise ValueError(f"Input y contains {brief(label)}, which is not a string or a number")
     distinct = validation.check_array(distinct, ensure_2d=False, dtype=None, input_name="y")
     # Repeated, or it warns that labels so varied must be a regression's.

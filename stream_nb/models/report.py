@@ -98,6 +98,11 @@ def require_model(model: object) -> None:
         )
 
 
+def distinct(keys: Iterable[Hashable]) -> list[Hashable]:
+    """A string is one key, and not its letters."""
+    return [keys] if isinstance(keys, str) else list(dict.fromkeys(keys))
+
+
 def heaviest(weights: Mapping[Hashable, float], limit: int) -> list[Hashable]:
     """The `limit` keys of greatest weight, in their given order."""
     kept = set(heapq.nlargest(limit, weights, key=weights.__getitem__))
@@ -110,7 +115,7 @@ def chosen_features(
     """`names`, checked. By default every feature, or the `limit` most telling."""
     families = model.families
     if names is not None:
-        names = [names] if isinstance(names, str) else list(dict.fromkeys(names))
+        names = distinct(names)
         for name in names:
             if name not in families:
                 raise ValueError(
@@ -177,7 +182,7 @@ def _joined_bins(rows: Sequence[Row], limit: int) -> list[Row]:
         at = min(range(len(runs) - 1), key=lambda i: weights[i] + weights[i + 1])
         runs[at] += runs.pop(at + 1)
         weights[at] += weights.pop(at + 1)
-    joined = []
+    joined: list[Row] = []
     for run in runs:
         empty = {"low": run[0]["low"], "high": run[-1]["high"], "count": 0.0, "likelihood": 0.0}
         by_label = {row["label"]: {"label": row["label"], **empty} for row in run}

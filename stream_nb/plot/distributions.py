@@ -17,7 +17,7 @@ from matplotlib.ticker import MaxNLocator
 
 from stream_nb.errors import brief
 from stream_nb.models.display import short, value_name
-from stream_nb.models.report import chosen_features, heaviest, require_model
+from stream_nb.models.report import chosen_features, distinct, heaviest, require_model
 from stream_nb.plot import canvas
 
 if TYPE_CHECKING:
@@ -89,7 +89,7 @@ def _chosen_classes(model: Model, classes: Iterable[Hashable] | None) -> list[Ha
     weights, limit = model.class_counts, len(canvas.COLOURS)
     if classes is None:
         return heaviest(weights, limit)
-    labels = [classes] if isinstance(classes, str) else list(dict.fromkeys(classes))
+    labels = distinct(classes)
     if not 0 < len(labels) <= limit or not all(label in weights for label in labels):
         raise ValueError(
             f"classes must be 1 to {limit} of {brief(list(weights))}, not {brief(labels)}"

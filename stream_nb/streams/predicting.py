@@ -51,7 +51,14 @@ def predict(
         raise ValueError("the model has learned nothing yet, so it cannot predict")
     refuse_clashes(source=source if isinstance(source, str | os.PathLike) else None, output=out)
     options, columns = ReadOptions(**reading), _Columns(model)
-    reader = Reader(source, options, readings=columns.readings(options), follow=follow, kafka=kafka)
+    reader = Reader(
+        source,
+        options,
+        readings=columns.readings(options),
+        only_readings=not columns.takes_any_word,
+        follow=follow,
+        kafka=kafka,
+    )
     # The first rows are read before the output is opened, so that a wrong source leaves it alone.
     batches = iter(reader)
     first = list(itertools.islice(batches, 1))
@@ -78,12 +85,12 @@ class _Columns:
         self._model = model
         self._expected: dict[Hashable, None] = {}
         self._words: set[Hashable] = set()  # columns for which absent means zero
-        self._takes_any_word = False
+        self.takes_any_word = False
         for name, family in model.families.items():
             if not (hasattr(family, "columns") and "counts" in family._takes):
                 self._expected[name] = None
             elif family.columns is None:
-                self._takes_any_word = True
+                self.takes_any_word = True
             else:
                 self._words.update(family.columns)
 
@@ -91,6 +98,11 @@ class _Columns:
         """Unlike options, readings may name a column that the source does not have."""
         readings = dict.fromkeys(options_for(self._model, ReadOptions()).ignore, Reading.IGNORED)
         readings |= readings_for(self._model)
+        for name in self._expected:
+            if isinstance(name, str) and name not in readings:
+                # A family that takes both numbers and categories knows "7" from 7.
+                kinds = {type(row.get("value")) for row in self._model.table(name)}
+                readings[name] = Reading.CATEGORY if kinds == {str} else Reading.EMPTY
         readings.pop(options.id or "", None)
         return readings
 
@@ -102,7 +114,7 @@ class _Columns:
                 for field in rows.features.schema
                 if field.name in self._expected
                 or field.name in self._words
-                or (self._takes_any_word and _can_count(field.type))
+                or (self.takes_any_word and _can_count(field.type))
             ]
         )
 
@@ -121,7 +133,7 @@ class _Columns:
             log.warning("%s lacks features that the model uses: %s", reader.name, brief(absent))
 
     def _has_words(self) -> bool:
-        return self._takes_any_word or bool(self._words)
+        return self.takes_any_word or bool(self._words)
 
 
 def _can_count(kind: pa.DataType) -> bool:
