@@ -8,6 +8,7 @@ from libc.stdint cimport uint8_t
 from libc.string cimport memcmp, memcpy
 
 from stream_nb.sources.grid cimport BARE, Grid
+from stream_nb.sources.words cimport find_any
 
 
 cdef enum Ending:
@@ -93,10 +94,7 @@ cdef Ending scan_record(Grid grid, Cursor* cursor) noexcept nogil:
             elif ending == CUT_SHORT or cursor.inner_lines > lines_before:
                 return ending
         if end < 0:  # Unquoted, or text that merely begins with a quotation.
-            end = start
-            while end < cursor.limit and not ends_field(text[end], cursor.delimiter):
-                end += 1
-            cursor.at = end
+            end = cursor.at = find_any(text, start, cursor.limit, cursor.delimiter, c'\n', c'\r')
         add_trimmed(grid, cursor, start, end)
         if cursor.at == cursor.limit or text[cursor.at] != cursor.delimiter:
             return WHOLE

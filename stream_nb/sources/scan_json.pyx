@@ -6,17 +6,23 @@ Arrow's reader refuses a whole block for one bad line or one change of type, wit
 cimport cython
 from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.stdint cimport int32_t, uint8_t
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memcmp, memcpy, memmove
 
 import json
 
 from stream_nb.errors import brief
 
 from stream_nb.sources.grid cimport ABSENT, LIST, LITERAL, MAX_FIELDS, STRING, Grid, Tag
+from stream_nb.sources.words cimport find_any
 
 cdef enum:
     MAX_DEPTH = 32
     MAX_NAME_BYTES = 1024
+
+
+cdef struct Name:
+    const uint8_t* text  # NULL inside a list, where no value is kept.
+    Py_ssize_t length
 
 
 cdef struct Field:
@@ -119,7 +125,9 @@ cdef class Scanner:
         raise Malformed(f"invalid JSON: expected {expected.decode()} at byte {byte}")
 
     cdef int scan_object(self, Py_ssize_t prefix, int depth, bint keep) except -1 nogil:
-        cdef Py_ssize_t start, length = 0
+        """`prefix` is the length of the enclosing objects' names, which are in `path`."""
+        cdef Py_ssize_t start, length
+        cdef Name name = Name(NULL, 0)
         self.at += 1
         if self.take(c'}'):
             return 0
@@ -131,10 +139,13 @@ cdef class Scanner:
             if keep:
                 if prefix + length > MAX_NAME_BYTES:
                     malformed("a field's name is over the limit of {} bytes", MAX_NAME_BYTES)
-                memcpy(&self.path[prefix], self.grid.unescaped + start, length)
+                name = Name(self.grid.unescaped + start, length)
+                if prefix:
+                    memcpy(&self.path[prefix], name.text, length)
+                    name = Name(&self.path[0], prefix + length)
             if not self.take(c':'):
                 self.fail("':'")
-            self.scan_value(prefix + length if keep else 0, depth, keep)
+            self.scan_value(name, depth)
             if self.take(c'}'):
                 return 0
             if not self.take(c','):
@@ -145,21 +156,24 @@ cdef class Scanner:
         if self.take(c']'):
             return 0
         while True:
-            self.scan_value(0, depth, False)
+            self.scan_value(Name(NULL, 0), depth)
             if self.take(c']'):
                 return 0
             if not self.take(c','):
                 self.fail("',' or ']'")
 
-    cdef int scan_value(self, Py_ssize_t name_length, int depth, bint keep) except -1 nogil:
+    cdef inline int scan_value(self, Name name, int depth) except -1 nogil:
+        cdef bint keep = name.text != NULL
         cdef uint8_t first = self.peek()
         cdef Py_ssize_t start = self.at, end
         cdef Tag tag
         if (first == c'{' or first == c'[') and depth == MAX_DEPTH:
             malformed("the record is nested deeper than the limit of {} levels", MAX_DEPTH)
         if first == c'{':
-            self.path[name_length if keep else MAX_NAME_BYTES] = c'.'
-            return self.scan_object(name_length + 1, depth + 1, keep)
+            if keep:
+                memmove(self.path, name.text, name.length)
+                self.path[name.length] = c'.'
+            return self.scan_object(name.length + 1, depth + 1, keep)
         if first == c'"':
             start, end, tag = start + 1, self.scan_string(keep), STRING
         elif first == c'[':
@@ -169,18 +183,18 @@ cdef class Scanner:
             tag = <Tag>self.scan_literal()
             end = start if tag == ABSENT else self.at
         if keep:
-            self.grid.add(self.column(name_length), start, end, tag)
+            self.grid.add(self.column(name), start, end, tag)
         return 0
 
-    cdef Py_ssize_t scan_string(self, bint keep) except -1 nogil:
+    cdef inline Py_ssize_t scan_string(self, bint keep) except -1 nogil:
         """Move past a string, and return where its unescaped text ends."""
         cdef Py_ssize_t start = self.at + 1, at = start
         cdef bint escaped = False
-        while at < self.end and self.text[at] != c'"':
-            if self.text[at] == c'\\':
-                escaped = True
-                at += 1
-            at += 1
+        while True:
+            at = find_any(self.text, at, self.end, c'"', c'\\', c'\\')
+            if at >= self.end or self.text[at] == c'"':
+                break
+            at, escaped = at + 2, True
         self.at = at + 1
         if at >= self.end:
             self.fail("a closing quote")
@@ -198,10 +212,9 @@ cdef class Scanner:
             memcpy(self.grid.unescaped + start, <const char*>plain, len(plain))
         return start + len(plain)
 
-    cdef int scan_literal(self) except -1 nogil:
+    cdef inline int scan_literal(self) except -1 nogil:
         cdef uint8_t first = self.peek()
-        if first == c'-':
-            self.at += 1
+        self.at += first == c'-'
         if self.take_digits():
             if self.take_any(c'.', c'.') and not self.take_digits():
                 self.fail("a digit")
@@ -239,24 +252,24 @@ cdef class Scanner:
         self.at += length
         return True
 
-    cdef inline int32_t column(self, Py_ssize_t length) except -1 nogil:
-        """The column named by the path. Records mostly repeat one order, so that is tried first."""
+    cdef inline int32_t column(self, Name name) except -1 nogil:
+        """The column of that name. Records mostly repeat one order, so that is tried first."""
         cdef int32_t column = self.successors[self.previous + 1]
         cdef Field* field = &self.fields[column]
         if (
             column >= self.grid.width
-            or field.length != length
-            or memcmp(field.name, self.path, length) != 0
+            or field.length != name.length
+            or memcmp(field.name, name.text, name.length) != 0
         ):
-            column = self.successors[self.previous + 1] = self.look_up(length)
+            column = self.successors[self.previous + 1] = self.look_up(name.text, name.length)
         if self.fields[column].last_row == self.grid.rows:
             self.fail_twice(column)
         self.fields[column].last_row = self.grid.rows
         self.previous = column
         return column
 
-    cdef int32_t look_up(self, Py_ssize_t length) except -1 with gil:
-        cdef bytes name = self.path[:length]
+    cdef int32_t look_up(self, const uint8_t* text, Py_ssize_t length) except -1 with gil:
+        cdef bytes name = text[:length]
         if name not in self.columns:
             if self.grid.width == MAX_FIELDS:
                 raise Malformed(f"the records have over {MAX_FIELDS:,} different fields")

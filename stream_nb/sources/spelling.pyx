@@ -3,12 +3,13 @@
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.math cimport NAN
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcmp, memcpy
 
 import numpy as np
 
 from stream_nb.sources.grid cimport ABSENT, LIST, LITERAL, STRING
+from stream_nb.sources.words cimport first_flagged, load_word, repeated
 
 
 cpdef enum Kind:
@@ -104,7 +105,9 @@ def classify(
                 text = &heap[starts[row]]
                 kind = markers.kind(text, length, tags[row] == STRING)
                 mark = c'.' if tags[row] == LITERAL else decimal
-                if kind == WORD:
+                if kind == WORD and length <= 8 <= ends[row]:
+                    kind = tiny_number(text, length, mark or c'.', &numbers[row])
+                elif kind == WORD:
                     kind = short_number(text, length, mark or c'.', &numbers[row])
                 if kind == WORD and may_spell(text[0]):
                     kind = spell(text, length, mark, &digits[offsets[row]], &written)
@@ -171,6 +174,33 @@ cdef inline Kind short_number(
     if (whole - first > 1) & (text[first] == c'0'):
         return WORD
     number[0] = (1.0 - 2 * first) * digits / POWERS_OF_TEN[max(length - whole - 1, 0)]
+    return WHOLE if number[0] == <int64_t>number[0] else NUMBER
+
+
+cdef inline Kind tiny_number(
+    const uint8_t* text, Py_ssize_t length, uint8_t point, double* number
+) noexcept nogil:
+    """As `short_number`, for a cell within eight readable bytes that end where it does."""
+    cdef Py_ssize_t first = text[0] == c'-', size = length - first, whole = size, decimals = 0
+    cdef uint64_t digits = load_word(text + length - 8) ^ repeated(c'0'), others, before
+    if size == 0:
+        return WORD
+    digits &= repeated(0xFF) << 8 * (8 - size)
+    others = ((digits + repeated(0x80 - 10)) | digits) & repeated(0x80)
+    if others:
+        decimals = 7 - first_flagged(others)
+        whole = size - decimals - 1
+        if others & (others - 1) or text[first + whole] != point or whole == 0:
+            return WORD
+        before = (others >> 7) - 1
+        digits = (digits & before) << 8 | digits & (~before << 8)
+    if (whole > 1) & (text[first] == c'0'):
+        return WORD
+    # Join neighbouring digits into twos, then fours, then all eight.
+    digits = (10 * digits + (digits >> 8)) & <uint64_t>0x00FF00FF00FF00FFULL
+    digits = (100 * digits + (digits >> 16)) & <uint64_t>0x0000FFFF0000FFFFULL
+    digits = (10_000 * digits + (digits >> 32)) & <uint64_t>0xFFFFFFFFULL
+    number[0] = (1.0 - 2 * first) * <int64_t>digits / POWERS_OF_TEN[decimals]
     return WHOLE if number[0] == <int64_t>number[0] else NUMBER
 
 

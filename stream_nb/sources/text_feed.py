@@ -201,7 +201,7 @@ def block_of(
     record_starts, record_ends, _ = grid.records()
     starts, ends, tags = grid.columns()
     faults = dict(grid.faults)
-    if not _is_utf8(grid.data[: grid.consumed]):
+    if not (grid.data.isascii() or _is_utf8(grid.data[: grid.consumed])):
         for row, (start, end) in enumerate(zip(record_starts, record_ends, strict=True)):
             if end - start <= MAX_RECORD_BYTES and not _is_utf8(grid.data[start:end]):
                 faults[row] = NOT_UTF8

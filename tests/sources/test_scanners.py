@@ -2,19 +2,24 @@
 
 import csv
 import io
+import itertools
 import json
 import unicodedata
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stream_nb.sources import Reader, ReadOptions, SourceError, chunks, text_feed
+from stream_nb.sources.cells import Cells, Spelled
+from stream_nb.sources.grid import Tag
 from tests.sources.reading import read, saved
 
 WORDS = st.text('ab,;"\n\r\\é😀 ', max_size=8).map(lambda text: f"w{text}w")
 NUMBERS = st.one_of(
     st.floats(allow_nan=False, allow_infinity=False).map(repr),
+    st.from_regex(r"-?(0|[1-9][0-9]{0,4})(\.[0-9]{1,5})?", fullmatch=True),
     st.from_regex(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]{1,17})?", fullmatch=True),
 )
 ROWS = st.lists(st.tuples(WORDS, NUMBERS), min_size=1, max_size=20)
@@ -43,6 +48,21 @@ def test_records_are_read_back(tmp_path_factory, rows, size, ascii_only):
         for content in text.getvalue(), objects:
             path = saved(tmp_path_factory.getbasetemp(), content, "scanned")
             assert read(path, categorical="w") == expected(rows)
+
+
+@pytest.mark.parametrize("decimal", ".,")
+def test_a_short_cell_reads_the_same_at_the_start_of_a_block_as_later(decimal):
+    """Later ones are read eight bytes at a time, with their neighbours masked."""
+
+    def spelled(text, before):
+        heap = np.frombuffer(before + text, np.uint8)
+        start, end = np.array([[len(before)], [len(heap)]], np.int32)
+        cell = Spelled(Cells(heap, start, end, np.array([Tag.BARE], np.uint8)), decimal, None)
+        return cell.kinds[0], repr(cell.numbers[0])
+
+    for letters in itertools.product([b"", *(bytes([b]) for b in b"-09.,/:\xff")], repeat=4):
+        text = b"".join(letters)
+        assert spelled(text, b"9.9-\xff999") == spelled(text, b""), text
 
 
 def outcome(path):
