@@ -88,10 +88,15 @@ def write_source(path: Path, rows: int) -> Path:
     return path
 
 
-def whole_process(*arguments) -> tuple[float, float, str]:
-    """The seconds, the peak megabytes and the output of a Python process."""
+def whole_process(folder: Path, *arguments) -> tuple[float, float, str]:
+    """The seconds, the peak megabytes and the output of a Python process.
+
+    Bytecode is cached in the folder, as an install would have it, so time a second run.
+    """
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder)}
     command = [sys.executable, "-c", MEASURED, sys.executable, *map(str, arguments)]
-    output, last = subprocess.check_output(command, text=True).rstrip().rsplit("\n", 1)
+    printed = subprocess.check_output(command, text=True, env=environment)
+    output, last = printed.rstrip().rsplit("\n", 1)
     seconds, peak = map(float, last.split())
     return seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024), output
 
@@ -99,7 +104,7 @@ def whole_process(*arguments) -> tuple[float, float, str]:
 def ours(source: Path, rows: int, out: str) -> tuple[float, float]:
     state = source.with_name(f"state-{time.time_ns()}")
     flags = "--label", "label", "--state", state, "--out", out, "--json"
-    seconds, peak, output = whole_process("-m", "stream_nb", "run", source, *flags)
+    seconds, peak, output = whole_process(source.parent, "-m", "stream_nb", "run", source, *flags)
     assert json.loads(output)["learned"] == rows
     return seconds, peak
 
@@ -108,7 +113,8 @@ def river(folder: Path, suffix: str, rows: int, timed_rows: int) -> float:
     """Its start-up, plus its time on a slice scaled to all the rows."""
     source = write_source(folder / f"slice{suffix}", timed_rows)
     names = json.dumps(NUMBERS), json.dumps(CATEGORIES)
-    seconds, _, output = whole_process("-c", RIVER_SCRIPT, source, folder, *names)
+    runs = [whole_process(folder, "-c", RIVER_SCRIPT, source, folder, *names) for _ in range(2)]
+    seconds, _, output = min(runs)
     return seconds + float(output) * (rows / timed_rows - 1)
 
 
@@ -119,7 +125,7 @@ def measure(quick: bool) -> list[Result]:
         with tempfile.TemporaryDirectory() as temporary:
             folder = Path(temporary)
             source, out = write_source(folder / f"all{suffix}", rows), str(folder / "out.jsonl")
-            seconds, peak = min(ours(source, rows, out) for _ in range(1 if quick else 2))
+            seconds, peak = min(ours(source, rows, out) for _ in range(2 if quick else 3))
             theirs = river(folder, suffix, rows, timed_rows)
             work = f"`run --state --out` on {rows:,} mixed rows of {name}"
             peer = f"a River script, timed on {timed_rows:,} rows"

@@ -69,7 +69,9 @@ class Job:
         try:
             with closing(self._reader._ahead()) as blocks:
                 for rows in blocks:
-                    if rows is not None:
+                    if rows is None:
+                        self._outputs.wait()
+                    else:
                         self._open_outputs()
                         self._consume(rows, progress)
                     self._between_steps(progress)
@@ -80,6 +82,7 @@ class Job:
             self._checkpoint_if_open()
             self._outputs.sync()
             raise
+        self._outputs.wait()
         if not self._stop.is_set():
             self._open_outputs()
         self._checkpoint_if_open()
@@ -128,9 +131,8 @@ class Job:
     def _learn(self, rows: Rows, numbers: np.ndarray) -> None:
         scored, predicted = self._learner.step(rows, numbers)
         self.counts["predicted"] += len(predicted)
-        if self._outputs.predictions is not None:
-            keep = None if len(predicted) == len(rows) else predicted
-            self._outputs.predictions.write(rows, scored, keep=keep)
+        keep = None if len(predicted) == len(rows) else predicted
+        self._outputs.write_predictions(rows, scored, keep)
 
     def _reject(self, rows: Rows, bad: np.ndarray) -> None:
         if self._outputs.rejects is not None and len(bad):

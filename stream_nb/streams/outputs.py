@@ -4,15 +4,25 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from stream_nb.sources.block import Position, log
 from stream_nb.streams.checkpoint import StateError
 from stream_nb.streams.sinks import holds, is_file, whole_lines
 from stream_nb.streams.writers import PredictionWriter, RejectWriter, Writer, delimiter_of
 
+if TYPE_CHECKING:
+    import numpy as np
+
+    from stream_nb.models.batches import Scored
+    from stream_nb.sources import Rows
+
 W = TypeVar("W", bound=Writer)
+
+# Fewer predictions than this are not worth handing to another thread.
+BACKGROUND_ROWS = 1000
 
 
 class Outputs(ExitStack):
@@ -25,7 +35,8 @@ class Outputs(ExitStack):
         self._starts: dict[str, Position] = {}
         self._writers: dict[str, Writer] = {}
         self.is_open = False
-        self.predictions: PredictionWriter | None = None
+        self._predictions: PredictionWriter | None = None
+        self._writing: Future[None] | None = None
         self.rejects: RejectWriter | None = None
         for target in targets.values():
             delimiter_of(target)
@@ -60,8 +71,9 @@ class Outputs(ExitStack):
 
     def open(self) -> None:
         self.is_open = True
-        self.predictions = self._open("out", PredictionWriter)
+        self._predictions = self._open("out", PredictionWriter)
         self.rejects = self._open("rejects", RejectWriter)
+        self._background = self.enter_context(ThreadPoolExecutor(1))
 
     def _open(self, role: str, kind: type[W]) -> W | None:
         if role not in self.targets:
@@ -70,8 +82,26 @@ class Outputs(ExitStack):
         self._writers[role] = self.enter_context(writer)
         return writer
 
+    def write_predictions(self, rows: Rows, scored: Scored, keep: np.ndarray | None) -> None:
+        """A file's lines are made and written on another core, while the next rows are learned."""
+        self.wait()
+        if self._predictions is None:
+            return
+        if len(rows) >= BACKGROUND_ROWS and is_file(self._predictions.target):
+            self._writing = self._background.submit(
+                self._predictions.write, rows, scored, keep=keep
+            )
+        else:
+            self._predictions.write(rows, scored, keep=keep)
+
+    def wait(self) -> None:
+        """Finish the latest write. One that failed raises every time, so no checkpoint follows."""
+        if self._writing is not None:
+            self._writing.result()
+
     def sync(self) -> dict[str, Position]:
         """Make the outputs durable, and return where the files end."""
+        self.wait()
         return {
             role: {"path": os.path.abspath(writer.target), **position}
             for role, writer in self._writers.items()

@@ -4,6 +4,7 @@ import json
 import resource
 import signal
 import threading
+from functools import partial
 
 import pytest
 
@@ -90,6 +91,15 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(tmp_path, full):
     expected = nb.run(source, "y", out=tmp_path / "whole.jsonl")
     assert nb.run(source, "y", state=state, out=out) == expected
     assert not out or read(out) == read(tmp_path / "whole.jsonl")
+
+
+def test_a_failed_last_write_is_reported_without_a_checkpoint_too(tmp_path):
+    source = write(tmp_path / "in.jsonl", events(5000))
+    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (60_000, 60_000))
+    flags = "--label", "y", "--out", tmp_path / "out.jsonl"
+    with started(source, *flags, preexec_fn=limit) as process:
+        assert process.wait() == 1
+        assert "out.jsonl: File too large" in process.stderr.read()
 
 
 def test_kills_at_random_moments(tmp_path, kills):
