@@ -29,8 +29,8 @@ def parquet(folder: Path, rows: int) -> list[Result]:
     write_parquet(small, rows // 10)
     one_core, _ = isolated(training(large), cores=1, repeats=5)
     two_cores, peak = isolated(training(large), cores=2, repeats=5)
-    _, small_peak = isolated(training(small), cores=2, repeats=5)
-    folds, _ = isolated(f"nb.cross_validate({str(large)!r}, label='label', folds=10)", 2, 1)
+    small_time, small_peak = isolated(training(small), cores=2, repeats=5)
+    folds, _ = isolated(f"nb.cross_validate({str(small)!r}, label='label', folds=10)", 2, 2)
     work = f"train on one Parquet file of {rows:,} x 10 floats, two cores"
     return [
         compare(work, two_cores, "one core", one_core, "1.7x"),
@@ -41,7 +41,7 @@ def parquet(folder: Path, rows: int) -> list[Result]:
             size(small_peak),
             aim="the same",
         ),
-        compare("10-fold cross-validation on that file", folds, "training once", two_cores),
+        compare("10-fold cross-validation on that tenth", folds, "training once", small_time),
         *estimate(large, rows, one_core),
     ]
 
@@ -66,18 +66,21 @@ def estimate(path: Path, rows: int, one_core: float) -> list[Result]:
     tasks = RECORDS / ROW_GROUP  # Each of these row groups is large enough to be a task.
     levels = math.ceil(math.log(tasks, FAN_IN))
     core_seconds = RECORDS * one_core / rows + tasks * hop
+    computing, reading = core_seconds / WORKERS, data / WORKERS / STORAGE_BYTES_PER_SECOND
+    scheduling, merging = tasks * SCHEDULER_SECONDS_PER_TASK, levels * FAN_IN * hop
     figures = {
+        "one core's measured records per second": f"{rows / one_core:,.0f}",
         "core-hours to read, learn and merge": f"{core_seconds / 3600:.3g}",
-        "time, if only the cores limit it": duration(core_seconds / WORKERS),
-        f"time to read {size(data)} at an assumed 100 MB/s per worker": duration(
-            data / WORKERS / STORAGE_BYTES_PER_SECOND
-        ),
+        "time, if only the cores limit it": duration(computing),
+        f"time to read {size(data)} at an assumed 100 MB/s per worker": duration(reading),
         f"time for Dask to schedule {tasks:,.0f} tasks at an assumed 1 ms each": duration(
-            tasks * SCHEDULER_SECONDS_PER_TASK
+            scheduling
         ),
         f"statistics sent, as snapshots of {size(len(snapshot))}": size(tasks * len(snapshot)),
-        f"time for the {levels} levels of merges after the last task": duration(
-            levels * FAN_IN * hop
+        f"time for the {levels} levels of merges after the last task": duration(merging),
+        "the whole job, where scheduling keeps up": duration(computing + reading + merging),
+        "the whole job, on one Dask scheduler": duration(
+            max(computing + reading, scheduling) + merging
         ),
     }
     scale = f"Estimate for {WORKERS:,} one-core workers and 10^12 such records"
@@ -86,7 +89,7 @@ def estimate(path: Path, rows: int, one_core: float) -> list[Result]:
 
 def measure(quick: bool) -> list[Result]:
     with tempfile.TemporaryDirectory() as folder:
-        on_text = text(Path(folder), 80_000 if quick else 6_000_000)
+        on_text = text(Path(folder), 80_000 if quick else 4_000_000)
         on_parquet = parquet(Path(folder), 1_000_000 if quick else 20_000_000)
     return [on_text, *on_parquet]
 

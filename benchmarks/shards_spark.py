@@ -42,14 +42,14 @@ def measure(quick: bool) -> list[Result]:
             ),
         }
         their_means = mllib().theta.toArray()  # This warms the JVM, as the first call below does.
-        theirs = best_time(mllib, 1 if quick else 3)
+        theirs = best_time(mllib, 1 if quick else 2)
         results = []
         for how, (train, aim) in ours.items():
             model = train()
             means = [[row["mean"] for row in model.table(name)] for name in FEATURES]
             np.testing.assert_allclose(np.transpose(means), their_means, atol=1e-9)
             work = f"train on {rows:,} x 10 floats in {FILES} Parquet files, {how}"
-            results.append(compare(work, best_time(train, 1 if quick else 3), PEER, theirs, aim))
+            results.append(compare(work, best_time(train, 1 if quick else 2), PEER, theirs, aim))
     return results
 
 

@@ -105,7 +105,7 @@ def _base(flags: Mapping[str, Any]) -> Model:
 
     if flags["base"] is None:
         return new_model(flags)
-    base = nb.load(flags["base"])
+    base = nb.merge_snapshots(flags["base"])  # Unlike `load`, it gives any model a fingerprint.
     shaped = flags["adaptive"] or flags["settings"].adaptive or flags["settings"].model
     if (shaped or flags["half_life"]) and new_model(flags)._settings() != base._settings():
         raise ValueError(

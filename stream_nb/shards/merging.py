@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import logging
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from pyarrow import fs
 
 import stream_nb as nb
-from stream_nb.errors import MergeError, SnapshotError
+from stream_nb.errors import MergeError, SnapshotError, brief
 from stream_nb.shards.files import File, Locations, as_names, find_files
+from stream_nb.snapshot.files import CHECKPOINT
+from stream_nb.sources.options import fold
 
 if TYPE_CHECKING:
+    from stream_nb.families import Family
     from stream_nb.models.model import Model
 
-_CHECKPOINT = "/checkpoint.arrow"
+log = logging.getLogger("stream_nb")
+
+_CHECKPOINT = f"/{CHECKPOINT}"
 
 
 def merge_snapshots(
@@ -30,6 +36,8 @@ def merge_snapshots(
     """
     files = [file for name in as_names(snapshots) for file in _snapshot_files(name, filesystem)]
     holders: dict[str, str] = {}
+    families: dict[Hashable, tuple[Family, str]] = {}
+    conflicts: list[str] = []
     loaded: list[str] = []
 
     def models() -> Iterator[Model]:
@@ -43,12 +51,36 @@ def merge_snapshots(
                         "pass --allow-duplicates to count that twice"
                     )
                 holders[fingerprint] = file.path
+            for name, family in model.families.items():
+                first, holder = families.setdefault(name, (family, file.path))
+                if not set(first._takes) & set(family._takes) and first != family:
+                    conflicts.append(f"{brief(name)} is {first} in {holder}")
             yield model
 
     try:
-        return nb.merge(models(), allow_duplicates=allow_duplicates)
+        total = nb.merge(models(), allow_duplicates=allow_duplicates)
     except MergeError as error:
-        raise MergeError(f"{loaded[-1]} cannot be merged: {error}") from None
+        other = f" ({conflicts[-1]})" if conflicts else ""
+        raise MergeError(f"{loaded[-1]} cannot be merged: {error}{other}") from None
+    if len(files) > 1:
+        _warn_of_twins("classes", total.classes, str)
+        _warn_of_twins("features", total.families, lambda name: fold(str(name)))
+    return total
+
+
+def _warn_of_twins(what: str, keys: Iterable[Hashable], look: Callable[[Hashable], str]) -> None:
+    """Jobs that ran apart could not agree on one reading and one spelling of each column."""
+    seen: dict[str, Hashable] = {}
+    for key in keys:
+        if (twin := seen.setdefault(look(key), key)) != key:
+            log.warning(
+                "%s and %s are two %s in the merged model; if they are meant as one, "
+                "train their files in one job or with the same reading options",
+                brief(twin),
+                brief(key),
+                what,
+            )
+            return
 
 
 def _snapshot_files(name: str, filesystem: fs.FileSystem | None) -> list[File]:

@@ -2,6 +2,8 @@
 
 import json
 
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import pytest
 from click.testing import CliRunner
 
@@ -90,3 +92,27 @@ def test_standard_input_is_one_shard(tmp_path):
     assert model.class_counts == {"Adelie": 152, "Chinstrap": 68, "Gentoo": 124}
     with pytest.raises(nb.MergeError):
         model + model
+
+
+def test_a_base_that_train_did_not_make_cannot_be_merged_again(run, shards, table):
+    one_stream(table[:10]).save("base.arrow")
+    run("train --label label --base base.arrow --model more.arrow", shards)
+    assert "base.arrow" in run("merge more.arrow base.arrow --model m", status=1).stderr
+
+
+def test_adaptive_shards_are_trained_added_to_and_validated(run, table, tmp_path):
+    for part in range(3):
+        pq.write_table(table.slice(800 * part, 800), tmp_path / f"{part}.parquet")
+    first = run("train [01].parquet --label label --adaptive --model m --folds 3 --json")
+    run("train 2.parquet --label label --base m --model m")
+    model, unseen = nb.load("m"), table[2400:]
+    assert isinstance(model, nb.AdaptiveBayes)
+    assert model.class_counts == one_stream(table[:2400]).class_counts
+
+    def accuracy(model):
+        predicted = model.predict_many(unseen.drop_columns("label"))
+        return pc.mean(pc.equal(predicted, unseen["label"])).as_py()
+
+    single = accuracy(one_stream(table[:2400], nb.AdaptiveBayes()))
+    assert accuracy(model) == pytest.approx(single, abs=0.03)
+    assert json.loads(first.stdout)["accuracy"] == pytest.approx(single, abs=0.06)

@@ -73,3 +73,29 @@ def test_only_a_few_snapshots_are_in_memory_at_once(snapshots, monkeypatch):
     nb.merge_snapshots(snapshots)
     assert len(loaded) > 10
     assert max(most) <= 3
+
+
+def trained_apart(folder, *texts):
+    for number, text in enumerate(texts):
+        (folder / f"{number}.csv").write_text(text)
+        nb.train(folder / f"{number}.csv", label="y").save(folder / f"{number}.arrow")
+    return folder / "*.arrow"
+
+
+def test_numbers_in_one_snapshot_and_text_in_another_name_both(tmp_path):
+    snapshots = trained_apart(tmp_path, "x,y\n1,a\n", "z,y\n1,a\n", "x,y\nred,a\n")
+    with pytest.raises(nb.MergeError, match=r"2\.arrow.*'x'.*0\.arrow"):
+        nb.merge_snapshots(snapshots)
+
+
+@pytest.mark.parametrize(
+    ("second", "warning"),
+    [
+        ("mass,y\n2,1\n3,other\n", "1 and '1' are two classes"),
+        ("Mass,y\n2,1\n", "'mass' and 'Mass' are two features"),
+        ("mass,y\n2,2\n", None),
+    ],
+)
+def test_jobs_that_read_a_column_differently_get_a_warning(tmp_path, caplog, second, warning):
+    nb.merge_snapshots(trained_apart(tmp_path, "mass,y\n1,1\n", second))
+    assert warning in caplog.text if warning else not caplog.text
