@@ -1,6 +1,6 @@
 """Tasks on this machine's cores: on threads, since Arrow and the model release the GIL.
 
-The scanners of CSV and JSON do not, so a thread hands much text on to a process of its own.
+Reading CSV and JSON holds it between scans, so a thread hands much text to a process of its own.
 """
 
 from __future__ import annotations
