@@ -75,6 +75,8 @@ cdef class Router:
         cdef int kinds
         cdef PyObject* block = self.block_for(name, value.kind, &kinds)
         if block == NULL:
+            if not (mode & LEARNING or knows(self.numeric, name) or knows(self.nominal, name)):
+                return False  # such as the time column of a frame that is being predicted
             return refuse(
                 "is not a number, a string or a boolean. Convert it, or declare the feature as "
                 "Categorical() or Ignore()"

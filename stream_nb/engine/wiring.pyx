@@ -136,6 +136,8 @@ cdef class Wiring(Binding):
         else:
             set_real(&self.batch.at_value, number)
         self.stage_cell(self.batch.at_column, mode)
+        if kind & INTEGER and not -2.0**53 < number < 2.0**53 and needs_exact_values(route):
+            return refuse("is past 2**53, the limit for a category in a sparse column")
         if route.kinds & kind & NUMBERS and route.block == <PyObject*>self.router.numeric:
             (<int32_t*>self.plain_rows.data)[place] = route.row + 1 if route.row != ABSENT else 0
         return 0
@@ -174,6 +176,10 @@ cdef class Wiring(Binding):
             self.by_row_count or self.batch.row_starts is not None
             or any([(<Block>block).counts_absence for block in self.router.blocks]),
         )
+
+
+cdef bint needs_exact_values(const Route* route) except -1 with gil:
+    return "categories" in (<Block>route.block).family._takes
 
 
 cdef inline void clear(Buffer buffer) noexcept nogil:

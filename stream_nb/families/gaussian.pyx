@@ -176,7 +176,8 @@ cdef class GaussianBlock(Block):
     cdef inline double variance(self, const Moment* moment) noexcept nogil:
         """0 where there is no spread."""
         cdef double lost = self.ddof * self.classes.unit
-        cdef double weight = moment.weight - lost if moment.weight >= 2 * lost else moment.weight
+        # Fractions that add up to 2 must fall on one side of the step, however they round.
+        cdef double weight = moment.weight - (lost if moment.weight >= (2 - 1e-9) * lost else 0)
         return moment.m2 / weight if moment.m2 > LEAST_VARIANCE * weight else 0
 
     cdef Moment pooled(self, int32_t row) noexcept nogil:
