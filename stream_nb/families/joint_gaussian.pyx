@@ -202,7 +202,7 @@ cdef class JointGaussianBlock(ComomentBlock):
     cdef inline double variance(self, const Moment* moment) noexcept nogil:
         """0 where there is no spread."""
         cdef double lost = self.classes.unit
-        cdef double weight = moment.weight - lost if moment.weight >= 2 * lost else moment.weight
+        cdef double weight = moment.weight - (lost if moment.weight >= (2 - 1e-9) * lost else 0)
         return moment.m2 / weight if moment.m2 > LEAST_VARIANCE * weight else 0
 
     cdef inline double ridge(self, const Moment* moment) noexcept nogil:

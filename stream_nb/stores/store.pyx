@@ -103,10 +103,13 @@ cdef bint remove_value(Moment* moment, double value, double weight) noexcept nog
     combine(moment, Moment(-weight, value, 0, 0))
     if before.m2 > 0 and moment.m2 < -1e-3 * before.m2:
         return False
-    if moment.m2 <= 1e-13 * before.m2:
+    # With one record's weight left, allow for the rounding of earlier removals too.
+    if moment.m2 <= (1e-8 if moment.weight == weight else 1e-13) * before.m2:
         # What is left is rounding: the remaining values are one value.
         moment.m2, moment.mean_low = 0, 0
-        moment.mean = nearby_decimal(moment.mean, size)
+        moment.mean = (
+            nearby_decimal(moment.mean, size) if fabs(moment.mean) > 1e-12 * fabs(gap) else 0
+        )
     return fabs(moment.mean) <= 2 * MAX_VALUE
 
 
