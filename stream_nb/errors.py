@@ -7,14 +7,20 @@ import reprlib
 from collections.abc import Hashable
 from types import ModuleType
 
-_brief = reprlib.Repr()
+
+class _Brief(reprlib.Repr):
+    def repr_int(self, x: int, level: int) -> str:
+        """Python refuses to spell a very long integer, even one inside a tuple."""
+        bits = x.bit_length()
+        return f"an integer of {bits} bits" if bits > 256 else super().repr_int(x, level)
+
+
+_brief = _Brief()
 _brief.maxstring = _brief.maxother = 80
 
 
 def brief(value: object) -> str:
     """A repr that is short and safe to print, whatever the value."""
-    if isinstance(value, int) and value.bit_length() > 256:
-        return f"an integer of {value.bit_length()} bits"
     return _brief.repr(value)
 
 

@@ -162,9 +162,16 @@ def text(family, *query):
 
 
 def shape(family, names, rows, x, label):
-    plain = [(row.x, row.y, float(row.w)) for row in rows]
-    query = {name: value for name, value in x.items() if name in names}
-    return REFERENCES[type(family).__name__](family, plain, query, label)
+    def own(record):
+        buckets = getattr(family, "buckets", None)
+        return {
+            name: str(bucket(value, buckets)) if buckets and isinstance(value, str) else value
+            for name, value in record.items()
+            if name in names
+        }
+
+    plain = [(own(row.x), row.y, float(row.w)) for row in rows]
+    return REFERENCES[type(family).__name__](family, plain, own(x), label)
 
 
 SCORERS = {

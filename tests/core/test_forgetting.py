@@ -158,7 +158,7 @@ def test_unlearning_an_outlier_costs_the_square_of_its_distance(outlier):
 def test_unlearning_an_outlier_that_swamped_the_rest_leaves_a_mean_and_no_spread():
     model = by_row(nb.NaiveBayes(), numbers(a=[-1, 1e12, 0, 1]))
     model.unlearn_one({"x": 1e12}, "a")
-    assert model.table("x") == [close({"label": "a", "weight": 3, "mean": 0, "std": 0}, 1e-3)]
+    assert [model.table("x")[0][field] for field in ("weight", "mean", "std")] == [3, 0, 0]
 
 
 @pytest.mark.parametrize("family", [nb.Gaussian(), nb.JointGaussian()])
