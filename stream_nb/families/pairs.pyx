@@ -17,13 +17,13 @@ from libc.stdint cimport int32_t
 
 from stream_nb.families.binned cimport BinnedBlock, grid_of
 from stream_nb.families.block cimport Entry, entries_of
-from stream_nb.families.pair_counts cimport PairCounts, category_slots
+from stream_nb.families.pair_counts cimport PairCounts, category_slots, margin_slots
 from stream_nb.records.buffer cimport reserve
 from stream_nb.stores.bins cimport Grid, nearest
 from stream_nb.stores.keys cimport ABSENT, owner_of
 from stream_nb.stores.store cimport cell_at
 from stream_nb.stores.table cimport live_keys
-from stream_nb.stores.triangle cimport flush, multiply_pairs, stride_for
+from stream_nb.stores.triangle cimport divide_by_margins, flush, multiply_pairs, stride_for
 from stream_nb.stores.vectors cimport LANES, doubles, padded, take_exps, take_logs
 
 from collections.abc import Hashable, Iterable
@@ -79,6 +79,7 @@ ctypedef struct Work:
     Py_ssize_t count, stride
     int32_t* slots
     int32_t* features
+    int32_t* margins
     double* naive  # p, and then its logarithm
     double* scales  # 1 / (backoff * p)
     double* products
@@ -116,12 +117,12 @@ cdef class PairsBlock(PairCounts):
     cdef int begin(self, Work* work) except -1 nogil:
         work.count, work.stride = 0, stride_for(self.classes.count)
         cdef Py_ssize_t size = padded((self.entry_count + 1) * work.stride), i
-        reserve(self.scratch, (6 * size + LANES) * sizeof(double))
+        reserve(self.scratch, (7 * size + LANES) * sizeof(double))
         work.naive = <double*>((<size_t>self.scratch.data + 63) // 64 * 64)
         work.scales, work.products = work.naive + size, work.naive + 2 * size
         work.lifts, work.mean_lift = work.naive + 3 * size, work.naive + 4 * size
         work.slots = <int32_t*>(work.naive + 5 * size)
-        work.features = work.slots + size
+        work.features, work.margins = work.slots + size, work.slots + 2 * size
         for i in range(size):
             work.naive[i], work.products[i], work.lifts[i] = 1, 1, 0
         return 0
@@ -150,20 +151,24 @@ cdef class PairsBlock(PairCounts):
         frexp(1 + (most / self.classes.unit + self.alpha * values) / self.backoff, &bits)
         return work.count if bits * (work.count - 1) <= 1020 else max(510 // bits, 1)
 
-    cdef void divide_by_margins(self, Work* work, Py_ssize_t group) noexcept nogil:
-        cdef Py_ssize_t classes = self.classes.count, count = work.count, i, j
+    cdef void divide_lifts(self, Work* work, Py_ssize_t group) noexcept nogil:
+        """Until records differ in their features, each of a value's margins is its own count."""
+        cdef Py_ssize_t count = work.count, i
         cdef double scale = 1 / (self.backoff * self.classes.unit)
-        for j in range(count if self.ragged else 1):
+        if self.ragged:
             for i in range(count):
-                if i != j or not self.ragged:
-                    multiply_margin(
-                        self.margin(work.slots[i], work.features[j]), scale, classes,
-                        work.products + i * work.stride,
-                    )
-            if self.ragged and ((j + 1) % group == 0 or j == count - 1):
-                flush(work.products, work.lifts, count * work.stride, -1)
-        if not self.ragged:
-            flush(work.products, work.lifts, count * work.stride, 1 - count)
+                work.margins[i] = margin_slots(self)[work.features[i]] - 1
+            divide_by_margins(
+                self.pairs, work.slots, work.margins, scale, count, work.stride, group,
+                work.products, work.lifts,
+            )
+            return
+        for i in range(count):
+            multiply_margin(
+                cell_at(self.counts, work.slots[i], 0), scale, self.classes.count,
+                work.products + i * work.stride,
+            )
+        flush(work.products, work.lifts, count * work.stride, 1 - count)
 
     cdef void average_lifts(self, Work* work) noexcept nogil:
         cdef double* greatest = work.mean_lift
@@ -209,7 +214,7 @@ cdef class PairsBlock(PairCounts):
             self.pairs, work.slots, work.scales, work.count, work.stride, group, work.products,
             work.lifts,
         )
-        self.divide_by_margins(work, group)
+        self.divide_lifts(work, group)
         self.average_lifts(work)
         return 0
 

@@ -20,5 +20,9 @@ cdef void multiply_pairs(
     Sums pairs, const int32_t* slots, const double* scales, Py_ssize_t count, Py_ssize_t stride,
     Py_ssize_t group, double* products, double* logs,
 ) noexcept nogil
+cdef void divide_by_margins(
+    Sums pairs, const int32_t* slots, const int32_t* margins, double scale, Py_ssize_t count,
+    Py_ssize_t stride, Py_ssize_t group, double* products, double* logs,
+) noexcept nogil
 cdef Py_ssize_t stride_for(Py_ssize_t classes) noexcept nogil
 cdef void flush(double* products, double* logs, Py_ssize_t size, double times) noexcept nogil

@@ -61,6 +61,38 @@ cdef vector_loop multiply_patch(Patch patch, doubles products) noexcept nogil:
             multiply_lanes(patch, products, group * LANES, LANES)
 
 
+cdef inline inlined multiply_margin_lanes(
+    Patch patch, const int32_t* margins, double scale, doubles products, Py_ssize_t offset,
+    Py_ssize_t lanes,
+) noexcept nogil:
+    cdef double own[LANES]
+    cdef const double* counts
+    cdef Py_ssize_t i, j, lane
+    for i in range(patch.first, patch.last):
+        for lane in range(lanes):
+            own[lane] = products[i * patch.stride + offset + lane]
+        for j in range(patch.start, patch.stop):
+            if j != i:
+                counts = patch.cells + pair_row(patch.slots[i], margins[j]) * patch.width + offset
+                for lane in range(lanes):
+                    own[lane] *= 1 + counts[lane] * scale
+        for lane in range(lanes):
+            products[i * patch.stride + offset + lane] = own[lane]
+
+
+cdef vector_loop multiply_margin_patch(
+    Patch patch, const int32_t* margins, double scale, doubles products
+) noexcept nogil:
+    cdef Py_ssize_t group
+    if patch.stride == 2:
+        multiply_margin_lanes(patch, margins, scale, products, 0, 2)
+    elif patch.stride == 4:
+        multiply_margin_lanes(patch, margins, scale, products, 0, 4)
+    else:
+        for group in range(patch.stride // LANES):
+            multiply_margin_lanes(patch, margins, scale, products, group * LANES, LANES)
+
+
 cdef void flush(double* products, double* logs, Py_ssize_t size, double times) noexcept nogil:
     """Move products into sums of logarithms, and start them again. They have room for padding."""
     cdef Py_ssize_t i
@@ -88,3 +120,15 @@ cdef void multiply_pairs(
             patch.last, patch.stop = min(patch.first + group, count), patch.start + group
             multiply_patch(patch, products)
         flush(products, logs, count * stride, 1)
+
+
+cdef void divide_by_margins(
+    Sums pairs, const int32_t* slots, const int32_t* margins, double scale, Py_ssize_t count,
+    Py_ssize_t stride, Py_ssize_t group, double* products, double* logs,
+) noexcept nogil:
+    """Take from logs[i] the sum over every other j of log(1 + count(i, margins[j]) * scale)."""
+    cdef Patch patch = Patch(0, count, 0, 0, pairs.width, stride, cell_at(pairs, 0, 0), NULL, slots)
+    while patch.stop < count:
+        patch.start, patch.stop = patch.stop, min(patch.stop + group, count)
+        multiply_margin_patch(patch, margins, scale, products)
+        flush(products, logs, count * stride, -1)
