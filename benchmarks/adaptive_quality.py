@@ -9,6 +9,7 @@ from adaptive_data import FORESTS, IN_TIME_ORDER, new_forest, stream
 from harness import Result, main
 from river import datasets
 from river.datasets import synth
+from sklearn import datasets as sklearn_datasets
 
 import stream_nb as nb
 from stream_nb.adaptive.pool import Pool
@@ -104,7 +105,7 @@ def on_text(texts) -> list[Result]:
     ]
 
 
-def on_other_data(rows: int) -> list[Result]:
+def river_sets(rows: int) -> dict:
     sources = [
         datasets.Phishing(),
         datasets.Bananas(),
@@ -113,12 +114,26 @@ def on_other_data(rows: int) -> list[Result]:
         synth.RandomRBFDrift(seed_model=1, seed_sample=1, n_classes=4, change_speed=1e-4),
         synth.LED(seed=1, noise_percentage=0.1, irrelevant_features=True),
     ]
-    results = []
-    for source in sources:
-        X, y = as_table(source.take(rows))
-        ours, theirs = run(nb.AdaptiveBayes(), X, y), run_forest(X, y)
-        results.append(Result(type(source).__name__, str(ours), "ARFClassifier", str(theirs)))
-    return results
+    return {type(source).__name__: as_table(source.take(rows)) for source in sources}
+
+
+def held_out_sets(rows: int) -> dict:
+    """No default was chosen by its test-then-train score on these."""
+    sets = {name: stream(name, rows) for name in ("house_votes_84", "titanic_r")}
+    for name in "iris", "wine", "breast_cancer", "digits":
+        X, y = getattr(sklearn_datasets, f"load_{name}")(return_X_y=True)
+        order = np.random.default_rng(0).permutation(len(y))[:rows]
+        sets[name] = as_table((dict(enumerate(X[row])), y[row]) for row in order)
+    for source in synth.Waveform(seed=1), synth.Mixed(seed=1), synth.RandomTree(1, 1):
+        sets[type(source).__name__] = as_table(source.take(rows))
+    return {f"{name} (held out)": data for name, data in sets.items()}
+
+
+def beside_forest(sets) -> list[Result]:
+    return [
+        Result(name, str(run(nb.AdaptiveBayes(), X, y)), "ARFClassifier", str(run_forest(X, y)))
+        for name, (X, y) in sets.items()
+    ]
 
 
 def drifting(half: int) -> dict:
@@ -182,8 +197,8 @@ def from_shards(sets) -> list[Result]:
             predicted = nb.merge(models).predict_many(X.slice(cut))
             return f"{100 * np.mean(np.array(predicted.to_pylist()) == y[cut:].to_numpy()):.1f}"
 
-        work = f"{name} from 4 and from 32 shards: accuracy on a held-out quarter"
-        ours = f"{accuracy(4)} and {accuracy(32)}"
+        work = f"{name} from 2, 8 and 32 shards: accuracy on a held-out quarter"
+        ours = ", ".join(map(accuracy, (2, 8, 32)))
         results.append(Result(work, ours, "one stream", accuracy(1), aim="within 1"))
     return results
 
@@ -192,13 +207,13 @@ def measure(quick: bool) -> list[Result]:
     most = 500 if quick else None
     sets = {name: stream(name, most) for name in FORESTS}
     texts = {name: stream(name, most) for name in ("sms_spam", "reuters_r8")}
-    drifts = drifting(250 if quick else 5000)
+    others, drifts = river_sets(most or 5000), drifting(250 if quick else 5000)
     return [
         *against_forests(sets),
         *on_text(texts),
-        *on_other_data(most or 5000),
+        *beside_forest(others | held_out_sets(most or 5000)),
         *recovery(drifts),
-        *contributions(sets | texts | drifts),
+        *contributions(sets | texts | others | drifts),
         *from_shards({name: data for name, data in sets.items() if name not in IN_TIME_ORDER}),
     ]
 

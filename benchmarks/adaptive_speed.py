@@ -9,14 +9,20 @@ from harness import Result, compare, main
 import stream_nb as nb
 
 PEER = "River ARFClassifier"
+TURN = 1000  # records
 
 
-def seconds_per_record(model, records: list[dict], labels: list) -> float:
-    start = time.process_time()
-    for x, y in zip(records, labels, strict=True):
-        model.predict_proba_one(x)
-        model.learn_one(x, y)
-    return (time.process_time() - start) / len(records)
+def seconds_per_record(models: list, records: list[dict], labels: list) -> list[float]:
+    """The models take turns, so that a busy moment of the machine slows them alike."""
+    pairs, seconds = list(zip(records, labels, strict=True)), [0.0] * len(models)
+    for first in range(0, len(pairs), TURN):
+        for place, model in enumerate(models):
+            start = time.thread_time()
+            for x, y in pairs[first : first + TURN]:
+                model.predict_proba_one(x)
+                model.learn_one(x, y)
+            seconds[place] += time.thread_time() - start
+    return [total / len(pairs) for total in seconds]
 
 
 def mean_of(title: str, results: list[Result], aim: str = "") -> Result:
@@ -27,12 +33,11 @@ def mean_of(title: str, results: list[Result], aim: str = "") -> Result:
 def measure(quick: bool) -> list[Result]:
     results, all_numeric = [], []
     for name in FORESTS:
-        X, y = stream(name, 400 if quick else 4000)
+        X, y = stream(name, 400 if quick else 10_000)
         records = [{k: v for k, v in x.items() if v is not None} for x in X.to_pylist()]
         labels, peer = y.to_pylist(), new_forest(records)
-        ours = min(seconds_per_record(nb.AdaptiveBayes(), records, labels) for _ in range(3))
-        theirs = seconds_per_record(peer, records, labels)
-        results.append(compare(f"{name}, first {len(labels):,} rows", ours, PEER, theirs))
+        ours, theirs = seconds_per_record([nb.AdaptiveBayes(), peer], records, labels)
+        results.append(compare(f"{name}, {len(labels):,} rows", ours, PEER, theirs))
         if not peer.nominal_attributes:
             all_numeric.append(results[-1])
     return [

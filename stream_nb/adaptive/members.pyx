@@ -1,12 +1,12 @@
 """The engines that learn from the plain engine's records, each in its own way."""
 
 cimport cython
-from cpython.ref cimport PyObject
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int64_t
 
+from stream_nb.adaptive.record cimport Item, Note, note_for, read_name
 from stream_nb.engine.core cimport LEARNING, PREDICTING
-from stream_nb.families.block cimport Block
+from stream_nb.families.block cimport Block, push
 from stream_nb.records.values cimport INTEGER, Value, set_integer, set_real
 from stream_nb.stores.keys cimport ABSENT, Key
 
@@ -23,7 +23,7 @@ cdef class Member:
         self, layout, *, numbers=True, categories=False, most_features=INFINITY, most_cells=INFINITY
     ):
         self.engine, self.takes_numbers, self.takes_categories = Engine(layout), numbers, categories
-        self.most_features, self.most_cells = most_features, most_cells
+        self.most_features, self.most_cells, self.notes = most_features, most_cells, Buffer()
 
     cdef bint fits(self, Record record, Py_ssize_t classes) noexcept nogil:
         cdef double width = record.width(self.takes_categories)
@@ -33,33 +33,12 @@ cdef class Member:
         self.engine, self.is_dropped = self.engine.empty(), True
 
     cdef int stage(self, Record record, bint learning) except -1 nogil:
-        cdef const Item* items = <Item*>record.items.data
-        cdef Py_ssize_t i
         self.engine.router.begin()
-        for i in range(
-            0 if self.takes_numbers else record.number_count,
-            record.item_count if self.takes_categories else record.number_count,
-        ):
-            if learning or items[i].is_known:
-                self.stage_item(items + i, i >= record.number_count, learning)
+        if self.takes_numbers:
+            stage_items(self, self.engine.router.numeric, record, True, learning)
+        if self.takes_categories:
+            stage_items(self, self.engine.router.nominal, record, False, learning)
         return self.engine.router.finish(LEARNING if learning else PREDICTING)
-
-    cdef int stage_item(self, const Item* item, bint is_category, bint learning) except -1 nogil:
-        cdef PyObject* block = (
-            <PyObject*>self.engine.router.nominal if is_category
-            else <PyObject*>self.engine.router.numeric
-        )
-        cdef Key name = item.name
-        cdef Value value
-        cdef int32_t row = (<Block>block).locate(&name, learning)
-        if row == ABSENT:
-            return 0
-        value.source = NULL
-        if is_category:
-            set_integer(&value, INTEGER, <int64_t>item.number)
-        else:
-            set_real(&value, item.number)
-        return (<Block>block).stage(row, &value, learning)
 
     cdef int learn(self, Record record, int32_t label, double weight) except -1 nogil:
         """Call once the plain engine has learned the record."""
@@ -77,3 +56,40 @@ cdef class Member:
                 self.engine.make_room()
         self.stage(record, True)
         return self.engine.learn(label, weight, NAN)
+
+
+cdef inline int stage_items(
+    Member member, Block block, Record record, bint are_numbers, bint learning
+) except -1 nogil:
+    cdef const Item* items = <Item*>record.items.data
+    cdef int64_t epoch = record.plain.router.epoch + member.engine.router.epoch
+    cdef Py_ssize_t i
+    cdef Note* note
+    cdef Key name
+    for i in range(
+        0 if are_numbers else record.number_count,
+        record.number_count if are_numbers else record.item_count,
+    ):
+        if not (learning or items[i].is_known):
+            continue
+        note = note_for(member.notes, i, items[i].feature, epoch)
+        if note.found == ABSENT:
+            read_name(items[i].feature, &name)
+            note.found = block.locate(&name, learning)
+        if note.found != ABSENT:
+            stage_number(block, note.found, items[i].number, are_numbers, learning)
+    return 0
+
+
+cdef inline int stage_number(
+    Block block, int32_t row, double number, bint is_real, bint learning
+) except -1 nogil:
+    cdef Value value
+    if number > block.plain_above:
+        return push(block, row, 0, number)
+    value.source = NULL
+    if is_real:
+        set_real(&value, number)
+    else:
+        set_integer(&value, INTEGER, <int64_t>number)
+    return block.stage(row, &value, learning)

@@ -16,7 +16,7 @@ import numpy as np
 
 from stream_nb.stores.spelling import portable_spelling, unspell
 
-ROLES = ("view", "label", "number", "category", "field")
+ROLES = ("view", "label", "number", "category", "field", "error")
 
 cdef double REACH = 12  # nats: the most that one term can hold against a class
 cdef double HOPELESS = -1e12  # any worse score, or NaN, is taken as this
@@ -24,6 +24,9 @@ cdef double RATE = 0.1
 cdef double BIAS_RATE = 0.05
 cdef double CAUTION = 0.1  # keeps the first steps from being full ones, however small the gradient
 cdef double MEMORY = 0.9995  # of past gradients, so that the weights never freeze
+cdef double RECENT_SHARE = 0.02, USUAL_SHARE = 0.001  # of each record, in the two mean errors
+cdef double SLIGHT_ERROR = 0.05  # a rise from next to nothing is no sign of drift
+cdef double MOST_HASTE = 8
 
 
 cdef inline double squashed(double gap) noexcept nogil:
@@ -47,6 +50,12 @@ cdef inline void step(Weight* weight, double gradient, double rate) noexcept nog
     weight.lessons += 1
 
 
+cdef inline double follow(Weight* mean, double value, double share) noexcept nogil:
+    mean.value += share * (value - mean.value)
+    mean.lessons += 1
+    return mean.value
+
+
 @cython.final
 cdef class Mixer:
     """For a record: `begin`, then `add_term` for each term. `pooled` is then its scores."""
@@ -55,6 +64,9 @@ cdef class Mixer:
         self.keys, self.weights = KeyTable(), Buffer()
         self.terms, self.term_weights, self.biases = Buffer(), Buffer(), Buffer()
         self.raw, self.pooled = Buffer(), Buffer()
+        self.recent_error = self.place(ERROR, "recent")
+        self.usual_error = self.place(ERROR, "usual")
+        weights_of(self)[self.recent_error].value = weights_of(self)[self.usual_error].value = 0.5
 
     cdef int place_of(self, Role role, const Key* name) except -1 nogil:
         """A new weight is 0 and has had no lesson, so it is as good as absent."""
@@ -80,13 +92,16 @@ cdef class Mixer:
         cdef int32_t label, place
         cdef Key key
         # Classes that a batch has only announced come after those that were learned.
-        self.classes, self.term_count = classes.table.live_rows, 0
+        cdef int32_t learned = classes.table.live_rows
         reserve(self.raw, 2 * padded(classes.count) * sizeof(double))
-        reserve(self.pooled, self.classes * sizeof(double))
-        reserve(self.biases, self.classes * sizeof(int32_t))
-        for label in range(self.classes):
+        reserve(self.pooled, learned * sizeof(double))
+        reserve(self.biases, learned * sizeof(int32_t))
+        for label in range(self.classes, learned):
             classes.table.keys.read(label, &key)
-            place = (<int32_t*>self.biases.data)[label] = self.place_of(LABEL, &key)
+            (<int32_t*>self.biases.data)[label] = self.place_of(LABEL, &key)
+        self.classes, self.term_count = learned, 0
+        for label in range(learned):
+            place = (<int32_t*>self.biases.data)[label]
             (<double*>self.pooled.data)[label] = weights_of(self)[place].value
         return 0
 
@@ -109,6 +124,16 @@ cdef class Mixer:
         self.term_count += 1
         return 0
 
+    cdef double haste(self, double error) noexcept nogil:
+        """Steps are longer while the error is above its usual level, as it is after a drift."""
+        cdef double recent = follow(weights_of(self) + self.recent_error, error, RECENT_SHARE)
+        cdef double usual = follow(weights_of(self) + self.usual_error, error, USUAL_SHARE)
+        cdef double rise = (recent + SLIGHT_ERROR) / (usual + SLIGHT_ERROR)
+        return min(max(rise * rise, 1.0), MOST_HASTE)
+
+    cdef bint has_learned(self) noexcept nogil:
+        return weights_of(self)[self.usual_error].lessons > 0
+
     cdef int learn(self, int32_t label, double weight) except -1 nogil:
         """Take a step down the log loss of the pooled record, whose class is `label`."""
         cdef const double* pooled = <double*>self.pooled.data
@@ -123,6 +148,7 @@ cdef class Mixer:
         take_exps(errors, self.classes)
         for k in range(self.classes):
             total += errors[k]
+        cdef double rate = RATE * self.haste(1 - errors[label] / total)
         for k in range(self.classes):
             errors[k] = weight * ((k == label) - errors[k] / total)
             step(weights_of(self) + (<int32_t*>self.biases.data)[k], errors[k], BIAS_RATE)
@@ -130,7 +156,7 @@ cdef class Mixer:
             gradient = 0
             for k in range(self.classes):
                 gradient += errors[k] * term[k]
-            step(weights_of(self) + (<int32_t*>self.term_weights.data)[i], gradient, RATE)
+            step(weights_of(self) + (<int32_t*>self.term_weights.data)[i], gradient, rate)
             term += self.classes
         return 0
 
@@ -186,7 +212,8 @@ cdef class Mixer:
     def restore(self, state):
         cdef int32_t place
         for role, key, value, squares, lessons in state:
-            if not (abs(value) <= 1e18 and 0 <= squares <= 1e200 and 1 <= lessons <= 1e200):
+            is_sound = -1e-9 <= value <= 1 + 1e-9 if role == "error" else abs(value) <= 1e18
+            if not (is_sound and 0 <= squares <= 1e200 and 1 <= lessons <= 1e200):
                 raise ValueError("a pooling weight is out of range")
             place = self.place(ROLES.index(role), unspell(key))
             weights_of(self)[place] = Weight(value, squares, lessons)

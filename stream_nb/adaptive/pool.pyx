@@ -9,6 +9,7 @@ from stream_nb.adaptive.members cimport Member
 from stream_nb.adaptive.mixer cimport LABEL, Mixer
 from stream_nb.adaptive.record cimport Record
 from stream_nb.adaptive.views cimport View
+from stream_nb.engine.clock cimport TIME
 from stream_nb.engine.core cimport PREDICTING, Binding, Core
 from stream_nb.engine.engine cimport Engine
 from stream_nb.records.batch cimport Batch
@@ -98,7 +99,9 @@ cdef class Pool(Core):
         cdef int32_t known = self.classes.table.live_rows
         cdef void* member
         self.record.collect()
-        if label < known and known > 1:
+        # Until a class comes back after another, the data may be sorted by class. That would teach
+        # the weights only to expect the last label again.
+        if label < (known if self.mixer.has_learned() else known - 1):
             self.mix()
             self.mixer.learn(label, weight)
         self.is_mixed = False
@@ -143,6 +146,8 @@ cdef class Pool(Core):
                 [] if is_dropped else list(self.classes.table.keys)
             ):
                 raise ValueError(f"the classes of its view {name!r} are not the model's")
+            if member.engine.clock.counts == TIME:
+                raise ValueError(f"the clock of its view {name!r} does not count records")
             if is_dropped:
                 member.drop()
 

@@ -35,10 +35,10 @@ def plain_engine(features: Mapping[Hashable, Family]) -> Engine:
     return engine
 
 
-def _pairs(half_life: float | None) -> Member:
+def _pairs(half_life: float | None, most_cells: int) -> Member:
     # A category arrives as its hash, so the grid groups those of a feature that has many.
     layout = Layout(numeric=Pairs(), nominal=Pairs(), half_life=half_life)
-    return Member(layout, categories=True, most_features=32, most_cells=20_000)
+    return Member(layout, categories=True, most_features=32, most_cells=most_cells)
 
 
 def members() -> dict[str, Member]:
@@ -46,8 +46,12 @@ def members() -> dict[str, Member]:
     return {
         "histogram": Member(Layout(numeric=Histogram()), most_features=10_000),
         "joint": Member(Layout(numeric=JointGaussian()), most_features=64, most_cells=500_000),
-        "pairs": _pairs(None),
-        "recent pairs": _pairs(500),
+        "pairs": _pairs(None, most_cells=20_000),
+        # A few hundred records cannot fill many cells, so these two are for narrow streams.
+        "recent joint": Member(
+            Layout(numeric=JointGaussian(), half_life=200), most_features=16, most_cells=1024
+        ),
+        "recent pairs": _pairs(500, most_cells=2048),
         "recent": Member(recent, categories=True),
         "last labels": Member(Layout(half_life=2), numbers=False),
     }
@@ -63,6 +67,7 @@ def views(record: Record, members: Mapping[str, Member]) -> dict[str, tuple[View
         "words": (Counts(record.words, are_words=True), 0.6),
         "joint": (Whole(members["joint"]), 0.3),
         "pairs": (Whole(members["pairs"]), 0.3),
+        "recent joint": (Whole(members["recent joint"]), 0),
         "recent pairs": (Whole(members["recent pairs"]), 0),
         "recent": (Whole(members["recent"]), 0),
         "recent labels": (Labels(members["recent"].engine), 0),

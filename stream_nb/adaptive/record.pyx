@@ -45,7 +45,7 @@ cdef class Record:
         reserve(self.items, self.item_count * sizeof(Item))
         item = <Item*>self.items.data
         for entry in entries_of(self.numbers)[:self.number_count]:
-            self.numbers.features.keys.read(entry.row, &item.name)
+            item.feature = Feature(<void*>self.numbers, entry.row)
             item.number, item.is_known = entry.amount, is_live(self.numbers.features, entry.row)
             item += 1
         for place in range(self.categories.count):
@@ -78,7 +78,7 @@ cdef int collect_categories(Record record, CountBlock block) except -1 nogil:
     reserve(record.items, (record.item_count + block.entry_count) * sizeof(Item))
     cdef Item* item = <Item*>record.items.data + record.item_count
     for entry in entries_of(block)[:block.entry_count]:
-        block.features.keys.read(entry.owner, &item.name)
+        item.feature = Feature(<void*>block, entry.owner)
         block.counts.keys.read(entry.row, &value)
         value.flavour = AS_TAGGED  # a custom object cannot be saved, so any hash of it will do
         hash_to_bucket(&value, HASHES)

@@ -3,15 +3,18 @@
 cimport cython
 from cpython.ref cimport PyObject
 from libc.math cimport sqrt
+from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from stream_nb.adaptive.members cimport Member
 from stream_nb.adaptive.mixer cimport CATEGORY, FIELD, NUMBER, VIEW, Role, weights_of
-from stream_nb.adaptive.record cimport BlockList, Item, block_in
+from stream_nb.adaptive.record cimport BlockList, Feature, Item, Note, block_in, note_for, read_name
 from stream_nb.engine.engine cimport Engine
 from stream_nb.families.block cimport Block, Entry, entries_of
 from stream_nb.families.counts cimport CountBlock
-from stream_nb.stores.keys cimport Key
+from stream_nb.families.histogram cimport HistogramBlock
+from stream_nb.records.buffer cimport Buffer
+from stream_nb.stores.keys cimport ABSENT, Key
 from stream_nb.stores.table cimport is_live
 from stream_nb.stores.vectors cimport padded
 
@@ -134,6 +137,10 @@ cdef class ByFeature(View):
     cdef Role role
     cdef double* total
     cdef Py_ssize_t features
+    cdef Buffer notes  # of the place of each feature's weight
+
+    def __cinit__(self):
+        self.notes = Buffer()
 
     cdef int contribute(self) except -1 nogil:
         self.total = <double*>self.mixer.raw.data + padded(self.record.plain.classes.count)
@@ -145,13 +152,22 @@ cdef class ByFeature(View):
     cdef int add_features(self) except -1 nogil:
         return 0
 
-    cdef int add_feature(self, const Key* name, const double* scores, double size) except -1 nogil:
+    cdef int64_t epoch(self) noexcept nogil:
+        """Of the engine whose blocks hold the features."""
+        return self.record.plain.router.epoch
+
+    cdef int add_feature(self, Feature feature, const double* scores, double size) except -1 nogil:
         """A long text says more than a short one, but not in proportion to its `size`."""
+        cdef Note* note = note_for(self.notes, self.features, feature, self.epoch())
         cdef Py_ssize_t label
+        cdef Key name
+        if note.found == ABSENT:
+            read_name(feature, &name)
+            note.found = self.mixer.place_of(self.role, &name)
         for label in range(self.mixer.classes):
             self.total[label] += scores[label]
         self.features += 1
-        return self.mixer.add_term(self.mixer.place_of(self.role, name), scores, 1 / sqrt(size))
+        return self.mixer.add_term(note.found, scores, 1 if size == 1 else 1 / sqrt(size))
 
     def blocks(self):
         raise NotImplementedError
@@ -185,20 +201,19 @@ cdef class Bins(ByFeature):
         self.member, self.role = member, NUMBER
 
     cdef int add_features(self) except -1 nogil:
-        cdef const Item* items = <Item*>self.record.items.data
-        cdef Py_ssize_t i
-        for i in range(0 if self.member.is_dropped else self.record.number_count):
-            if items[i].is_known:
-                self.add_item(self.member.engine.router.numeric, items + i)
+        if self.member.is_dropped:
+            return 0
+        self.member.stage(self.record, False)
+        cdef PyObject* block = <PyObject*>self.member.engine.router.numeric
+        cdef const double* scores = (<HistogramBlock>block).score_each()
+        cdef Entry entry
+        for entry in entries_of(<Block>block)[:(<Block>block).entry_count]:
+            self.add_feature(Feature(block, entry.row), scores, 1)
+            scores += self.member.engine.classes.count
         return 0
 
-    cdef inline int add_item(self, Block block, const Item* item) except -1 nogil:
-        cdef double* scores = self.mixer.blank()
-        block.entry_count = 0
-        self.member.stage_item(item, False, False)
-        block.finish(False)
-        block.score(scores)
-        return self.add_feature(&item.name, scores, 1)
+    cdef int64_t epoch(self) noexcept nogil:
+        return self.member.engine.router.epoch
 
     def blocks(self):
         return [self.member.engine.router.numeric]
@@ -228,7 +243,6 @@ cdef class Counts(ByFeature):
         cdef const Entry* entries = entries_of(block)
         cdef Py_ssize_t start = 0, known = 0, i
         cdef double* scores
-        cdef Key name
         for i in range(block.entry_count):
             known += is_live(block.counts, entries[i].row)
             if i + 1 < block.entry_count and entries[i + 1].owner == entries[i].owner:
@@ -236,8 +250,7 @@ cdef class Counts(ByFeature):
             if known:
                 scores = self.mixer.blank()
                 block.score_entries(entries + start, i + 1 - start, scores)
-                block.features.keys.read(entries[i].owner, &name)
-                self.add_feature(&name, scores, known)
+                self.add_feature(Feature(<void*>block, entries[i].owner), scores, known)
             start, known = i + 1, 0
         return 0
 

@@ -20,7 +20,7 @@ class AdaptiveBayes(Model):
 
     The views allow for numbers of any shape, for correlation and for drift, and the pooling
     calibrates the probabilities. It needs no schema and has nothing to tune. The order of the
-    records is evidence to it, so shuffle data that is sorted by class.
+    records is evidence to it, so shuffle data whose order means nothing.
 
     Parameters
     ----------

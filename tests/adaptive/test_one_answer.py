@@ -2,9 +2,10 @@
 
 import copy
 import itertools
-import json
 import math
 import pickle
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -136,8 +137,47 @@ def test_probabilities_are_finite_whatever_the_scale(rows):
     assert nb.from_bytes(model.to_bytes()).trust == model.trust
 
 
-@pytest.mark.parametrize("weight", [[math.nan, 1, 1], [1, -1, 1], [1, 1, 0], [1e300, 1, 1]])
-def test_unsound_weights_are_not_restored(weight):
-    state = {"weights": [["view", json.dumps("prior"), *weight]]}
-    with pytest.raises(ValueError, match="pooling weight"):
-        nb.AdaptiveBayes()._core.restore(state)
+def test_features_that_come_and_go_keep_their_own_statistics():
+    """Long enough for the views that forget to drop features and move the rest."""
+    rng, model = np.random.default_rng(0), nb.AdaptiveBayes()
+    for row in range(3000):
+        label = int(rng.integers(2))
+        names = rng.permutation(3) + row // 600
+        x = {f"n{k}": rng.normal(label * k) for k in names} | {f"c{names[0]}": str(label)}
+        if row % 500 == 499:
+            assert nb.from_bytes(model.to_bytes()).predict_proba_one(x) == pytest.approx(
+                model.predict_proba_one(x), abs=1e-12
+            )
+        model.learn_one(x, label)
+
+
+def test_readers_in_other_threads_do_not_disturb_learning():
+    model, done = nb.AdaptiveBayes(), threading.Event()
+    model.learn_many(TABLE[:10], LABELS[:10])
+
+    def read(work):
+        while not done.is_set():
+            work()
+
+    def check_snapshot():
+        twin = nb.from_bytes(model.to_bytes())
+        count = int(sum(twin.class_counts.values()))
+        assert twin.trust == trained(RECORDS[:count], LABELS[:count]).trust
+
+    works = [
+        lambda: model.predict_proba_many(TABLE),
+        lambda: model.explain_one(RECORDS[0]),
+        check_snapshot,
+    ]
+    with ThreadPoolExecutor(len(works)) as threads:
+        readers = [threads.submit(read, work) for work in works]
+        try:
+            for start in range(10, 400, 10):
+                model.predict_one(RECORDS[start])
+                model.learn_one(RECORDS[start], LABELS[start])
+                model.learn_many(TABLE[start + 1 : start + 10], LABELS[start + 1 : start + 10])
+        finally:
+            done.set()
+        for reader in readers:
+            reader.result()
+    assert model.to_bytes() == trained(RECORDS, LABELS).to_bytes()

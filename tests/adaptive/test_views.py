@@ -54,6 +54,40 @@ def test_recovers_when_the_concept_is_reversed(rng):
     beats_textbook(as_records(values), labels.tolist(), 0.93)
 
 
+def test_follows_a_boundary_that_turns(rng):
+    values, angles = rng.normal(size=(8000, 2)), np.linspace(0, 2 * math.pi, 8000)
+    labels = values[:, 0] * np.cos(angles) + values[:, 1] * np.sin(angles) > 0
+    model = nb.AdaptiveBayes()
+    assert hits(model, as_records(values), labels.tolist())[1000:].mean() > 0.93
+    assert model.trust["recent joint"] > model.trust["joint"]
+
+
+def test_data_sorted_by_class_does_not_teach_it_to_repeat_the_last_label():
+    records, labels = mixed(3000)
+    order = np.argsort(labels, kind="stable")
+    model = trained([records[row] for row in order], sorted(labels))
+    assert model.trust["last labels"] == 0
+    queries, answers = mixed(500, seed=1)
+    assert np.mean([model.predict_one(x) == y for x, y in zip(queries, answers, strict=True)]) > 0.7
+    model.learn_one(records[0], "a")
+    assert model.trust["last labels"] < 0
+
+
+@pytest.mark.parametrize(
+    ("width", "classes", "kept"),
+    [
+        (16, 4, {"recent joint", "recent pairs"}),
+        (17, 2, {"recent pairs"}),
+        (16, 8, {"recent pairs"}),
+        (16, 9, set()),
+    ],
+)
+def test_quadratic_views_that_forget_are_dropped_sooner(rng, width, classes, kept):
+    model = nb.AdaptiveBayes()
+    model.learn_many(rng.normal(size=(40, width)), np.arange(40) % classes)
+    assert model.trust.keys() & {"recent joint", "recent pairs"} == kept
+
+
 def test_copies_of_a_feature_do_not_make_it_overconfident(rng):
     labels = rng.integers(2, size=3000)
     hint = labels ^ (rng.random(3000) < 0.25)
