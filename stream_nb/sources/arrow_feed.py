@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from stream_nb.errors import brief
-from stream_nb.sources.block import Block, Column, Feed, Position
+from stream_nb.sources.block import Block, Column, Feed, Position, saved_count
 from stream_nb.sources.chunks import from_file
 from stream_nb.sources.options import SourceError
 
@@ -47,6 +47,10 @@ class ArrowFeed(Feed):
             for chunk in from_file(file):
                 checksum = zlib.crc32(chunk, checksum)
         return checksum
+
+    def check_position(self, position: Position) -> None:
+        saved_count(position["crc32"])
+        saved_count(position["rows"])
 
     def blocks(self) -> Generator[Block | None, None, None]:
         if self.start and self.start["crc32"] != self._crc32:

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
+from stream_nb.errors import brief
 from stream_nb.sources.cells import Cells
 
 log = logging.getLogger("stream_nb")
@@ -39,6 +40,13 @@ class Block:
     """How the columns were read after this many records. Set once they have been."""
 
 
+def saved_count(value: Any) -> int:
+    """A count or an offset from a checkpoint."""
+    if type(value) is not int or not 0 <= value < 1 << 62:
+        raise ValueError(f"{brief(value)} is not a count")
+    return value
+
+
 class Feed:
     """A source of blocks. Setting `start` before reading resumes from that position."""
 
@@ -59,6 +67,10 @@ class Feed:
 
     def blocks(self) -> Generator[Block | None, None, None]:
         """Yield blocks until the end or `stop`, and None now and then while nothing arrives."""
+        raise NotImplementedError
+
+    def check_position(self, position: Position) -> None:
+        """Raise if a saved position is not of the shape that this feed's blocks give."""
         raise NotImplementedError
 
     def fraction_read(self) -> float | None:

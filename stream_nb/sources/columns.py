@@ -46,12 +46,12 @@ class Columns:
         self._checked = False
         self._advisor = Advisor(feed.name)
         self.readings: dict[str, Reading] = {}
-        self._features: list[str] = []  # In the order that their readings were chosen.
+        self.features: list[str] = []  # In the order that their readings were chosen.
         self._first_values: dict[str, int] = {}  # Of the columns chosen in the latest block.
 
     def bookmark(self) -> Callable[[int], dict[str, Any]]:
         """Gives the state as it would be had the latest block ended after so many rows."""
-        readings, features = dict(self.readings), list(self._features)
+        readings, features = dict(self.readings), list(self.features)
         first_values = self._first_values
         rest = {"decimal": self._decimal, "sampled": self._sampled}
 
@@ -66,9 +66,14 @@ class Columns:
 
     def restore(self, state: Mapping[str, Any]) -> None:
         self.readings = {name: Reading(reading) for name, reading in state["readings"].items()}
-        self._features = list(state["features"])
+        self.features = list(state["features"])
         self._sampled = state["sampled"] and self._feed.replayable
         self._decimal = state["decimal"] if self._sampled else self._decimal
+        if self._decimal not in (None, ".", ","):
+            raise ValueError(f"{brief(self._decimal)} is not a decimal mark")
+        learnable = {name for name, reading in self.readings.items() if reading in ARROW_TYPES}
+        if len(learnable.intersection(self.features)) != len(self.features):
+            raise ValueError("the features do not match the columns")
         self._exact.update(self.readings)
         self._spellings = {fold(name): name for name in self.readings} | self._spellings
         self._feed.known_width = len(self.readings)
@@ -100,9 +105,9 @@ class Columns:
         labels = None if options.label is None else role(options.label)
         ids = None if options.id is None else role(options.id)
         features = no_columns(block.size)
-        if self._features:
-            values = {name: array(name) for name in self._features}
-            features = pa.RecordBatch.from_arrays(list(values.values()), self._features)
+        if self.features:
+            values = {name: array(name) for name in self.features}
+            features = pa.RecordBatch.from_arrays(list(values.values()), self.features)
             self._watch({name: values[name] for name in columns if name in values})
         if labels is not None and options.label not in self._imposed:
             self._advisor.watch(str(options.label), None, labels)
@@ -197,7 +202,7 @@ class Columns:
                     self.readings[name] = self._choose(name, sample)
                     chosen.append((start, name))
         roles = (self._options.label, self._options.id)
-        self._features += [
+        self.features += [
             name
             for _, name in sorted(chosen, key=lambda pair: (pair[0], pair[1] if pair[0] else ""))
             if self.readings[name] in ARROW_TYPES and name not in roles

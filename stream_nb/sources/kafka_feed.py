@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from stream_nb.errors import brief, import_extra
-from stream_nb.sources.block import POLL_SECONDS, Block, Feed, Position, log
+from stream_nb.sources.block import POLL_SECONDS, Block, Feed, Position, log, saved_count
 from stream_nb.sources.chunks import CHUNK_BYTES
 from stream_nb.sources.grid import Grid
 from stream_nb.sources.options import SourceError
@@ -63,6 +63,13 @@ class KafkaFeed(Feed):
         self._offsets: dict[int, int] = {}  # The next offset of each partition that was read.
         self._ends: dict[int, int] = {}
         self._unfinished: set[int] = set()
+
+    def check_position(self, position: Position) -> None:
+        if not isinstance(position["topic"], str):
+            raise ValueError("the topic has no name")
+        for partition, offset in position["offsets"]:
+            saved_count(partition)
+            saved_count(offset)
 
     def blocks(self) -> Generator[Block | None, None, None]:
         self._consumer, self._topic, self._errors = connect("Consumer", self.name, self._settings)

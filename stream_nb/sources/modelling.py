@@ -34,13 +34,17 @@ def options_for(model: Model, options: ReadOptions) -> ReadOptions:
 
 def readings_for(model: Model, label: str | None = None) -> dict[str, Reading]:
     """The readings that give a model the same types of value that it has already learned."""
-    readings = {}
-    for name, family in _by_column(model.families):
+    readings, families = {}, model.families
+    for name, family in _by_column(families):
         option = _option_of(family)
         if option == "categorical":
             values = [row.get("value") for row in model.table(name)]
             hashed = getattr(family, "buckets", None)
             reading = None if hashed else _reading_of_keys(values)
+        elif option is None and "categories" in family._takes and name in families:
+            # It takes numbers too, and knows "7" from 7.
+            kinds = {type(row.get("value")) for row in model.table(name)}
+            reading = Reading.CATEGORY if kinds == {str} else None
         else:
             reading = {"numeric": Reading.NUMERIC, "text": Reading.TEXT}.get(option or "")
         if reading:

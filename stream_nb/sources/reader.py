@@ -18,7 +18,7 @@ import pyarrow as pa
 
 from stream_nb.sources import chunks, kafka_feed
 from stream_nb.sources.arrow_feed import MAGICS, ArrowFeed
-from stream_nb.sources.block import Feed
+from stream_nb.sources.block import Feed, saved_count
 from stream_nb.sources.columns import Columns
 from stream_nb.sources.options import Reading, ReadOptions, SourceError
 from stream_nb.sources.rows import Rows
@@ -133,8 +133,14 @@ class Reader:
 
     def _restore(self, state: Mapping[str, Any]) -> None:
         self._columns.restore(state["columns"])
+        if state["position"] is not None:
+            self._feed.check_position(state["position"])
         self._feed.start = state["position"]
-        self._feed.expired_offsets = int(state["expired_offsets"])
+        self._feed.expired_offsets = saved_count(state["expired_offsets"])
+
+    @property
+    def _features(self) -> list[str]:
+        return self._columns.features
 
 
 def _is_pipe(path: str) -> bool:

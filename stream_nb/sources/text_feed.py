@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager
 import numpy as np
 
 from stream_nb.sources import chunks
-from stream_nb.sources.block import Block, Column, Feed, Position, log
+from stream_nb.sources.block import Block, Column, Feed, Position, log, saved_count
 from stream_nb.sources.cells import Cells
 from stream_nb.sources.grid import MAX_RECORD_BYTES, Grid
 from stream_nb.sources.layout import NOT_UTF8, Layout, find_layout
@@ -65,6 +65,20 @@ class TextFeed(Feed):
 
     def fraction_read(self) -> float | None:
         return self._fraction_read()
+
+    def check_position(self, position: Position) -> None:
+        mark, layout = Mark(**position["mark"]), Layout(**position["layout"])
+        for count in mark.offset, mark.line, mark.crc32, layout.skip_bytes, layout.first_line:
+            saved_count(count)
+        delimiter = "," if layout.delimiter is None else layout.delimiter
+        texts = [layout.header, *layout.names]
+        if not (
+            saved_count(mark.last_byte) < 256
+            and len(delimiter.encode()) == 1
+            and isinstance(layout.names, list)
+            and all(isinstance(text, str) for text in texts)
+        ):
+            raise ValueError("the position is not one in a text")
 
     def blocks(self) -> Generator[Block | None, None, None]:
         with self._opened as raw:

@@ -13,6 +13,7 @@ import numpy as np
 from stream_nb.errors import RecordError
 from stream_nb.models.model import Model
 from stream_nb.sources import Reader, Rows, SourceError
+from stream_nb.sources.block import saved_count
 from stream_nb.streams.checkpoint import StateError, StateFolder
 from stream_nb.streams.learner import Learner
 from stream_nb.streams.outputs import Outputs
@@ -59,10 +60,11 @@ class Job:
                 f"{folder.path} was made from a {state['source']['kind']}, and {feed.name} is a "
                 f"{feed.kind}; use a new --state folder"
             )
-        self.counts = {name: int(state["counts"][name]) for name in self.counts}
+        self.counts = {name: saved_count(state["counts"][name]) for name in self.counts}
         self._learner.model = model
         self._learner.restore(state["learner"])
         self._reader._restore(state["source"])
+        self._learner.check_restored(self.counts["records"], self._reader._features)
         self._outputs.resume(state["outputs"], replayable=feed.replayable)
 
     def work(self, progress: Progress) -> None:

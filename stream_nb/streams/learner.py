@@ -46,6 +46,11 @@ class Learner:
     def restore(self, state: dict[str, Any]) -> None:
         self.metrics.restore(state["metrics"])
 
+    def check_restored(self, records: int, features: list[str]) -> None:
+        """Raise unless the state could have come from so many records, with these features."""
+        if self.metrics.scored > records:
+            raise ValueError("more records were scored than were read")
+
 
 class LateLabelLearner(Learner):
     """Keeps each unlabelled event in a waiting room until a record brings its id and label."""
@@ -123,6 +128,15 @@ class LateLabelLearner(Learner):
         if not np.array_equal(events.numbers, np.unique(self._matcher.numbers())):
             raise ValueError("the waiting ids and events differ")
         self._store = EventStore(events)
+
+    def check_restored(self, records: int, features: list[str]) -> None:
+        super().check_restored(records, features)
+        events = self._waiting_events()
+        if ((events.numbers < 0) | (events.numbers >= records)).any():
+            raise ValueError("an event waits that was never read")
+        # A block that was cut short may have had further columns, which hold nothing yet.
+        if any(a != b for a, b in zip(events.features.schema.names, features, strict=False)):
+            raise ValueError("the waiting events do not match the columns")
 
 
 def _roles(rows: Rows) -> np.ndarray:

@@ -99,10 +99,8 @@ class _Columns:
         readings = dict.fromkeys(options_for(self._model, ReadOptions()).ignore, Reading.IGNORED)
         readings |= readings_for(self._model)
         for name in self._expected:
-            if isinstance(name, str) and name not in readings:
-                # A family that takes both numbers and categories knows "7" from 7.
-                kinds = {type(row.get("value")) for row in self._model.table(name)}
-                readings[name] = Reading.CATEGORY if kinds == {str} else Reading.EMPTY
+            if isinstance(name, str):
+                readings.setdefault(name, Reading.EMPTY)
         readings.pop(options.id or "", None)
         return readings
 

@@ -185,6 +185,12 @@ def test_a_newer_or_altered_state_is_refused(halfway):
         ("learner.events.features", "AAAA"),
         ("learner.events.classes", 7),
         ("source.columns.readings", {"x": "purple"}),
+        ("source.columns.features", ["never read"]),
+        ("source.columns.decimal", 5),
+        ("source.position.mark.last_byte", 0.5),
+        ("source.position.layout.delimiter", "ab"),
+        ("counts.records", 2**63),
+        ("counts.records", 1),
     ],
 )
 def test_a_malformed_state_with_the_right_checksum_is_refused(halfway, path, value):

@@ -108,6 +108,14 @@ def test_a_trained_model_gets_values_of_the_types_that_it_knows(tmp_path):
     assert [(row["value"], row["count"]) for row in model.table("floor")] == [("1", 2)]
 
 
+def test_a_family_of_both_kinds_keeps_its_digits_as_categories(tmp_path):
+    model = nb.NaiveBayes(groups={"both": nb.Pairs(columns=["floor", "size", "unseen"])})
+    model.learn_one({"floor": "1", "size": 2.5}, "a")
+    (tmp_path / "in.csv").write_text("floor,size,y\n1,3,a\n")
+    columns = nb.run(tmp_path / "in.csv", "y", model=model).columns
+    assert (columns["floor"], columns["size"]) == ("category", "numeric")
+
+
 def test_a_model_must_declare_its_text():
     with pytest.raises(ValueError, match=r"features=\{'c': Text\(\)\}"):
         nb.run(events(3), "y", model=nb.NaiveBayes(), text="c")
