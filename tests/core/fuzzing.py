@@ -27,7 +27,7 @@ from stream_nb.snapshot import files
 from stream_nb.snapshot.columns import METADATA_KEY, NUMBERS, TEXTS, Coded, checksum
 from stream_nb.sources import SourceError
 from stream_nb.streams import checkpoint
-from tests.core.subjects import SUBJECTS, arrangements
+from tests.core.subjects import MODELLING, arrangements
 from tests.core.ways import assert_sound, by_row, table_of
 from tests.streams.running import events, with_late_labels, write
 
@@ -96,15 +96,18 @@ def spoil_json(rng, node):
 
 @functools.cache
 def specimen(name, variant):
-    subject = arrangements(name)[variant % len(arrangements(name))]
-    is_adaptive = variant == 3 and name == SUBJECTS[-1]
-    model = nb.AdaptiveBayes() if is_adaptive else subject(half_life=[None, 9][variant % 2])
-    rows = subject.rows(random.Random(0), 20, times=40 * (variant == 1))
+    if name == "AdaptiveBayes":
+        subject, model = arrangements("Pairs")[0], nb.AdaptiveBayes()
+        subject = subject._replace(kinds=subject.kinds | {"note": "text"})
+    else:
+        subject = arrangements(name)[variant * 5 % len(arrangements(name))]
+        model = subject(half_life=[None, 9][variant % 2])
+    rows = subject.rows(random.Random(0), 12, times=40 * (variant == 1))
     return by_row(model, rows).to_arrow(), rows
 
 
 def pick_specimen(rng):
-    return specimen(rng.choice([*SUBJECTS, *SUBJECTS[-1:] * 3]), rng.randrange(4))
+    return specimen(rng.choice([*MODELLING, "AdaptiveBayes"]), rng.randrange(4))
 
 
 def fuzz_bytes(rng):
