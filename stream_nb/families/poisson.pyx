@@ -1,7 +1,7 @@
 """Counts of events."""
 
 cimport cython
-from libc.math cimport lgamma, log
+from libc.math cimport M_PI, fabs, lgamma, log, log1p
 from libc.stdint cimport int32_t
 
 from stream_nb.families.block cimport Block, Entry, entries_of, push
@@ -29,6 +29,14 @@ class Poisson(Family):
 
     def _block(self, name, classes):
         return PoissonBlock(self, name, classes)
+
+
+cdef inline double log_chance(double count, double rate, double log_factorial) noexcept nogil:
+    cdef double gap = rate - count
+    if count > 1e5 and fabs(gap) < count / 2:
+        # The usual terms would cancel here. Stirling's series takes them out beforehand.
+        return count * log1p(gap / count) - gap - log(2 * M_PI * count) / 2 - 1 / (12 * count)
+    return count * log(rate) - rate - log_factorial
 
 
 @cython.final
@@ -105,7 +113,7 @@ cdef class PoissonBlock(Block):
             overall, factorial = self.overall_rate(entry.owner, entry.row), lgamma(entry.amount + 1)
             for label in range(self.classes.count if overall else 0):
                 rate = self.rate(entry.owner, entry.row, label, overall)
-                scores[label] += entry.amount * log(rate) - rate - factorial
+                scores[label] += log_chance(entry.amount, rate, factorial)
         return 0
 
     def describe(self, name):

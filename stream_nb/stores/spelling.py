@@ -37,7 +37,7 @@ def plain(key: Any) -> Any:
     if isinstance(key, numbers.Integral):
         return int(key)
     if isinstance(key, numbers.Real | Decimal):
-        if not abs(key) < 1e300:  # type: ignore[operator]
+        if not -1e300 < key < 1e300:  # type: ignore[operator]
             raise Refusal("is not finite")
         if float(key) == key:
             return float(key)

@@ -39,13 +39,15 @@ cdef inline double* cell_at(Store store, Py_ssize_t row, Py_ssize_t label) noexc
 
 cdef inline void combine(Moment* into, Moment other) noexcept nogil:
     """Chan, Golub and LeVeque's pairwise update. Welford's is the case of one value."""
+    if into.weight <= other.weight:
+        # Step from the heavier mean: from a far and faint one, the step would round it away.
+        into[0], other = other, into[0]
+        if other.weight == 0:
+            return
     cdef double gap = (other.mean - into.mean) + (other.mean_low - into.mean_low)
     cdef double share = other.weight / (into.weight + other.weight)
     cdef double step = into.mean_low + gap * share
     cdef double mean = into.mean + step
-    if into.weight == 0:
-        into[0] = other
-        return
     into.m2 += other.m2 + gap * gap * (into.weight * share)
     into.mean_low = step - (mean - into.mean)
     into.mean = mean

@@ -8,7 +8,7 @@ import pytest
 
 from tests.conftest import ROOT
 
-ROUNDS = {"bytes": 200, "forgeries": 100, "tokenizer": 100}
+ROUNDS = {"bytes": 200, "forgeries": 200, "state": 60, "tokenizer": 100}
 
 
 @pytest.mark.parametrize("target", ROUNDS)

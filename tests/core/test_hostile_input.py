@@ -6,7 +6,9 @@ import random
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -142,6 +144,37 @@ def test_extreme_values_and_weights_give_sound_answers(name, half_life):
             rng.choice([by_row, by_batch])(model, [row])
             assert_sound(model.predict_proba_one({key: rng.choice(values) for key in "pq"}))
         assert_sound(nb.from_bytes((model + model).to_bytes()).predict_proba_one(row.x))
+
+
+@pytest.mark.parametrize("family", [nb.Gaussian(), nb.JointGaussian()])
+@pytest.mark.parametrize("learn", [by_row, by_batch])
+def test_a_far_and_faint_value_does_not_round_away_those_after_it(family, learn):
+    rows = [Row({"x": 1e20}, "a", 1e-45), *numbers(a=[1.0, 3.0])]
+    with on_two_threads():
+        (row,) = learn(nb.NaiveBayes(numeric=family), rows).table("x")
+    assert (row["mean"], row["std"] ** 2) == pytest.approx((2, 2 + 1e-5))
+
+
+@pytest.mark.parametrize("count", [10**6, 10**10, 10**16])
+def test_a_large_poisson_count_is_all_but_normal(count):
+    rows = numbers(a=[count], b=[count + math.isqrt(count)])
+    scores = by_row(nb.NaiveBayes(numeric=nb.Poisson()), rows).joint_log_likelihood({"x": count})
+    peak = math.log(0.5 / math.sqrt(2 * math.pi * count))
+    assert scores == pytest.approx({"a": peak, "b": peak - 0.5}, abs=1e-3)
+
+
+def test_a_decimal_too_large_for_its_own_arithmetic_is_refused():
+    model = trained(nb.NaiveBayes)
+    with refusal(model, match="'kind'.*not finite"):
+        model.learn_one({"kind": Decimal("1e999999999")}, "a")
+
+
+def test_an_object_array_may_be_emptied_while_it_is_read(arm):
+    X = np.array([[f"a string made at run time {i}", arm[0]] for i in range(50)], object)
+    model = nb.CategoricalNB()
+    arm[1](lambda: X.fill(None))
+    model.learn_many(X, ["a"] * 50)
+    assert len(model.table(0)) == 50
 
 
 def test_numbers_whose_squares_underflow_are_not_skipped_in_silence():
