@@ -172,7 +172,7 @@ def contributions(sets) -> list[Result]:
     def runs_without(*views: str) -> dict[str, Run]:
         models = {name: nb.AdaptiveBayes() for name in sets}
         for model in models.values():
-            model._core = Pool({}, views)
+            model._core = Pool({}, without=views)
         return {name: run(models[name], X, y) for name, (X, y) in sets.items()}
 
     whole, results = runs_without(), []
@@ -183,6 +183,26 @@ def contributions(sets) -> list[Result]:
         work = f"{len(sets)} streams without the view '{view.name}' ({worst} loses {loss:.1f})"
         results.append(Result(work, means(runs.values()), "every view", means(whole.values())))
     return results
+
+
+def with_late_labels(sets) -> list[Result]:
+    def accuracy(model, X: pa.Table, y) -> str:
+        step, right = len(y) // 8, []
+        for start in range(step, len(y), step):
+            model.learn_many(X.slice(start - step, step), y.slice(start - step, step))
+            predicted = model.predict_many(X.slice(start, step)).to_pylist()
+            right += list(np.array(predicted) == y.slice(start, step).to_numpy())
+        return f"{100 * np.mean(right):.1f}"
+
+    return [
+        Result(
+            f"{name}, labels an eighth at a time: accuracy by default, and with forgets=False",
+            ", ".join(accuracy(nb.AdaptiveBayes(forgets=on), X, y) for on in (True, False)),
+            "NaiveBayes()",
+            accuracy(nb.NaiveBayes(), X, y),
+        )
+        for name, (X, y) in sets.items()
+    ]
 
 
 def from_shards(sets) -> list[Result]:
@@ -214,6 +234,7 @@ def measure(quick: bool) -> list[Result]:
         *beside_forest(others | held_out_sets(most or 5000)),
         *recovery(drifts),
         *contributions(sets | texts | others | drifts),
+        *with_late_labels({name: data for name, data in sets.items() if name in IN_TIME_ORDER}),
         *from_shards({name: data for name, data in sets.items() if name not in IN_TIME_ORDER}),
     ]
 

@@ -6,4 +6,6 @@ from stream_nb.families import Family
 
 class Pool(Core):
     views: list[View]
-    def __init__(self, features: dict[Hashable, Family], without: Iterable[str] = ()) -> None: ...
+    def __init__(
+        self, features: dict[Hashable, Family], forgets: bool = True, without: Iterable[str] = ()
+    ) -> None: ...

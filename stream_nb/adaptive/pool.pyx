@@ -38,6 +38,7 @@ cdef class Pool(Core):
     cdef readonly Engine plain
     cdef readonly list views
     cdef dict features, members
+    cdef bint forgets
     cdef frozenset without
     cdef Record record
     cdef Mixer mixer
@@ -45,9 +46,9 @@ cdef class Pool(Core):
     cdef Py_ssize_t view_count, member_count
     cdef bint is_mixed  # the mixer holds the terms of the traced record, and they are up to date
 
-    def __cinit__(self, dict features not None, without=()):
-        self.features, self.without = features, frozenset(without)
-        self.plain, self.members = recipe.plain_engine(features), recipe.members()
+    def __cinit__(self, dict features not None, bint forgets=True, without=()):
+        self.features, self.forgets, self.without = features, forgets, frozenset(without)
+        self.plain, self.members = recipe.plain_engine(features), recipe.members(forgets)
         self.classes, self.ignored = self.plain.classes, self.plain.ignored
         self.record, self.mixer, self.views = Record(self.plain), Mixer(), []
         for name, (view, weight) in recipe.views(self.record, self.members).items():
@@ -129,7 +130,7 @@ cdef class Pool(Core):
         return priors, [(name, share) for name, share in shares if name is not PRIOR]
 
     def empty(self):
-        return Pool(self.features, self.without)
+        return Pool(self.features, self.forgets, self.without)
 
     def engines(self):
         return {"plain": self.plain} | {name: each.engine for name, each in self.members.items()}

@@ -41,12 +41,16 @@ def _pairs(half_life: float | None, most_cells: int) -> Member:
     return Member(layout, categories=True, most_features=32, most_cells=most_cells)
 
 
-def members() -> dict[str, Member]:
-    recent = Layout(nominal=Categorical(max_categories=_NO_LIMIT), half_life=15)
-    return {
+def members(forgets: bool) -> dict[str, Member]:
+    lasting = {
         "histogram": Member(Layout(numeric=Histogram()), most_features=10_000),
         "joint": Member(Layout(numeric=JointGaussian()), most_features=64, most_cells=500_000),
         "pairs": _pairs(None, most_cells=20_000),
+    }
+    if not forgets:
+        return lasting
+    recent = Layout(nominal=Categorical(max_categories=_NO_LIMIT), half_life=15)
+    return lasting | {
         # A few hundred records cannot fill many cells, so these two are for narrow streams.
         "recent joint": Member(
             Layout(numeric=JointGaussian(), half_life=200), most_features=16, most_cells=1024
@@ -59,7 +63,7 @@ def members() -> dict[str, Member]:
 
 def views(record: Record, members: Mapping[str, Member]) -> dict[str, tuple[View, float]]:
     """Each view and its first weight. Those that forget have to earn theirs."""
-    return {
+    lasting: dict[str, tuple[View, float]] = {
         "prior": (Labels(record.plain), 0.7),
         "gaussian": (Bells(), 0.15),
         "histogram": (Bins(members["histogram"]), 0.15),
@@ -67,6 +71,10 @@ def views(record: Record, members: Mapping[str, Member]) -> dict[str, tuple[View
         "words": (Counts(record.words, are_words=True), 0.6),
         "joint": (Whole(members["joint"]), 0.3),
         "pairs": (Whole(members["pairs"]), 0.3),
+    }
+    if "recent" not in members:
+        return lasting
+    return lasting | {
         "recent joint": (Whole(members["recent joint"]), 0),
         "recent pairs": (Whole(members["recent pairs"]), 0),
         "recent": (Whole(members["recent"]), 0),

@@ -27,6 +27,9 @@ class AdaptiveBayes(Model):
     features
         `Categorical()` for numbers that are codes, `Text(...)` for text with settings of its own,
         and `Ignore()`. Other strings are taken as categories or as text by how they look.
+    forgets
+        Whether to have the views that follow the latest records. Set it to False where labels come
+        long after their predictions, or for a model that is trained and then only predicts.
 
     Examples
     --------
@@ -39,7 +42,9 @@ class AdaptiveBayes(Model):
 
     _core: Pool
 
-    def __init__(self, features: Mapping[Any, Family] | None = None) -> None:
+    def __init__(self, features: Mapping[Any, Family] | None = None, forgets: bool = True) -> None:
+        if not isinstance(forgets, bool):
+            raise ValueError(f"forgets must be True or False, not {brief(forgets)}")
         declared = Layout(features).arguments["features"]
         for name, family in (declared or {}).items():
             is_counted = isinstance(family, Text) and family.events != "bernoulli"
@@ -49,8 +54,8 @@ class AdaptiveBayes(Model):
                     f"multinomial or complement events, not {family}: AdaptiveBayes chooses the "
                     "other families itself"
                 )
-        self.features = features
-        self._start(Pool(declared or {}), {"features": declared})
+        self.features, self.forgets = features, forgets
+        self._start(Pool(declared or {}, forgets), {"features": declared, "forgets": forgets})
 
     @property
     def trust(self) -> dict[str, float]:

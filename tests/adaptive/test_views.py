@@ -48,6 +48,26 @@ def test_labels_that_come_in_runs(rng):
     assert model.trust["last labels"] > 0.5
 
 
+def test_without_forgetting_a_finished_model_is_not_stuck_on_its_last_label(rng):
+    labels = np.repeat(rng.integers(2, size=200), 20)
+    values = rng.normal(labels)[:, None]
+    accuracies = {}
+    for forgets in True, False:
+        model = nb.AdaptiveBayes(forgets=forgets)
+        model.learn_many(values[:3000], labels[:3000])
+        model = nb.from_bytes((model + model.clone()).to_bytes())
+        assert ("last labels" in model.trust) == forgets
+        accuracies[forgets] = np.mean(model.predict_many(values[3000:]) == labels[3000:])
+    assert accuracies[False] > accuracies[True] + 0.05
+
+
+def test_forgets_is_checked():
+    with pytest.raises(ValueError, match="forgets must be"):
+        nb.AdaptiveBayes(forgets="no")
+    with pytest.raises(nb.MergeError, match="forgets"):
+        nb.AdaptiveBayes() + nb.AdaptiveBayes(forgets=False)
+
+
 def test_recovers_when_the_concept_is_reversed(rng):
     values = rng.normal(size=(3600, 2))
     labels = (values[:, 0] > 0) ^ (np.arange(3600) >= 3000)
