@@ -18,6 +18,7 @@ ctypedef struct Route:
 
 ctypedef struct Shortcut:
     PyObject* name  # a str or an int
+    double plain_above  # the route's if it takes numbers to the numeric block, or else infinity
     Route route
 
 
@@ -38,7 +39,6 @@ cdef class Router:
     cdef void begin(self) noexcept nogil
     cdef int finish(self, int mode) except -1 nogil
     cdef int stage_record(self, object x, int mode) except -1
-    cdef int stage_item(self, object name, object item, Py_ssize_t position, int mode) except -1
     cdef int forget_routes(self) except -1
     cdef int check_kinds(self, Router other) except -1
 

@@ -2,14 +2,15 @@
 
 cimport cython
 from cpython.dict cimport PyDict_Next
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, NAN
 from libc.string cimport memcmp
 
 from stream_nb.engine.core cimport CHECKED, LEARNING
+from stream_nb.families.block cimport Entry, entries_of
 from stream_nb.records.buffer cimport reserve
 from stream_nb.records.values cimport (
-    ANY_KIND, BOOLEAN, MISSING, NOMINALS, characters_of, is_ascii, is_str, length_of, read_object,
-    read_simple, refuse,
+    ANY_KIND, BOOLEAN, MISSING, NOMINALS, characters_of, float_of, int_of, is_ascii, is_float,
+    is_int, is_str, length_of, read_object, refuse,
 )
 from stream_nb.stores.keys cimport ABSENT, find, object_key
 from stream_nb.stores.table cimport Table, is_live
@@ -23,6 +24,12 @@ cdef extern from "Python.h":
 
 cdef enum:
     MAX_SHORTCUTS = 4096
+
+ctypedef struct Cursor:
+    Py_ssize_t offset  # PyDict_Next's own
+    Py_ssize_t position
+    PyObject* name
+    PyObject* item
 
 
 cdef inline bint is_same_name(PyObject* known, PyObject* name) noexcept:
@@ -112,60 +119,24 @@ cdef class Router:
         return 0
 
     cdef int stage_record(self, object x, int mode) except -1:
-        cdef Py_ssize_t cursor = 0, position = 0, size = PyDict_GET_SIZE(x)
-        cdef PyObject* name
-        cdef PyObject* item
-        cdef const Shortcut* shortcut
-        cdef Value value
-        value.number = 0
+        cdef Cursor cursor = Cursor(0, 0, NULL, NULL)
+        cdef Py_ssize_t size = PyDict_GET_SIZE(x)
+        cdef bint is_finishing = False
+        name = item = None
         self.begin()
-        while position < size and PyDict_Next(x, &cursor, &name, &item):
-            shortcut = <Shortcut*>self.shortcuts.data + position
-            if (
-                position < len(self.shortcut_names) and is_same_name(shortcut.name, name)
-                and read_simple(item, &value) and value.kind & shortcut.route.kinds & NUMBERS
-                and shortcut.route.plain_above < value.number <= MAX_VALUE
-            ):
-                push(<Block>shortcut.route.block, shortcut.route.row, 0, value.number)
-            else:
+        try:
+            while stage_plain_numbers(self, x, size, &cursor):
                 # Reading these may run code that empties the dict, so we hold them.
-                held_name, held_item = <object>name, <object>item
-                self.stage_item(held_name, held_item, position, mode)
+                name, item = <object>cursor.name, <object>cursor.item
+                stage_item(self, name, item, cursor.position, mode)
                 if PyDict_GET_SIZE(x) != size:
                     raise RuntimeError("the record changed size while it was being read")
-            position += 1
-        try:
+                cursor.position += 1
+            is_finishing = True
             return self.finish(mode)
         except Refusal as refusal:
-            raise RecordError(f"the record {refusal}") from None
-
-    cdef int stage_item(self, object name, object item, Py_ssize_t position, int mode) except -1:
-        cdef Shortcut* shortcut = <Shortcut*>self.shortcuts.data + position
-        cdef Route route
-        cdef Value value
-        cdef Key key
-        read_object(item, &value)
-        if value.kind == MISSING:
-            return 0
-        if (
-            position < len(self.shortcut_names) and value.kind & shortcut.route.kinds
-            and is_same_name(shortcut.name, <PyObject*>name)
-        ):
-            route = shortcut.route
-        else:
-            route.kinds = 0
-            try:
-                object_key(name, &key, self.spelling, mode & LEARNING)
-            except Refusal as refusal:
-                raise refused(name, refusal, role="feature name") from None
-        try:
-            if not route.kinds:
-                if not self.resolve(&key, &value, mode, &route):
-                    return 0
-                if route.row != ABSENT and position < MAX_SHORTCUTS:
-                    remember(self, name, position, route)
-            return follow(&route, &value, mode & LEARNING)
-        except Refusal as refusal:
+            if is_finishing:
+                raise RecordError(f"the record {refusal}") from None
             raise refused(item, refusal, feature=name) from None
 
     cdef int forget_routes(self) except -1:
@@ -181,16 +152,88 @@ cdef class Router:
         return 0
 
 
+cdef inline int stage_plain_numbers(
+    Router router, object x, Py_ssize_t size, Cursor* cursor
+) except -1:
+    """Stage the numbers that go where the last record's did. True on reaching any other item."""
+    cdef Py_ssize_t position = cursor.position, known = len(router.shortcut_names)
+    cdef Py_ssize_t staged = router.numeric.entry_count
+    reserve(router.numeric.entries, (staged + known) * sizeof(Entry))
+    cdef Entry* entries = entries_of(router.numeric)
+    cdef const Shortcut* shortcuts = <Shortcut*>router.shortcuts.data
+    cdef bint has_item = False
+    cdef double number
+    while position < size and PyDict_Next(x, &cursor.offset, &cursor.name, &cursor.item):
+        number = plain_number(cursor.item)
+        if not (
+            position < known and shortcuts[position].plain_above < number <= MAX_VALUE
+            and is_same_name(shortcuts[position].name, cursor.name)
+        ):
+            has_item = True
+            break
+        entries[staged] = Entry(shortcuts[position].route.row, 0, number)
+        staged += 1
+        position += 1
+    router.numeric.entry_count, cursor.position = staged, position
+    return has_item
+
+
+cdef inline double plain_number(PyObject* item) noexcept:
+    """NaN for all but a float and an int of 64 bits."""
+    cdef int overflow = 0
+    if is_float(item):
+        return float_of(item)
+    cdef double number = int_of(item, &overflow) if is_int(item) else NAN
+    return NAN if overflow else number
+
+
+cdef inline int stage_item(
+    Router router, object name, object item, Py_ssize_t position, int mode
+) except -1:
+    cdef const Shortcut* shortcut = <Shortcut*>router.shortcuts.data + position
+    cdef Route route
+    cdef Value value
+    read_object(item, &value)
+    if value.kind == MISSING:
+        return 0
+    if (
+        position < len(router.shortcut_names) and value.kind & shortcut.route.kinds
+        and is_same_name(shortcut.name, <PyObject*>name)
+    ):
+        return follow(&shortcut.route, &value, mode & LEARNING)
+    if not find_route(router, name, &value, mode, &route):
+        return 0
+    if route.row != ABSENT and position < MAX_SHORTCUTS:
+        remember(router, name, position, route)
+    return follow(&route, &value, mode & LEARNING)
+
+
+cdef int find_route(
+    Router router, object name, const Value* value, int mode, Route* route
+) except -1:
+    cdef Key key
+    try:
+        object_key(name, &key, router.spelling, mode & LEARNING)
+    except Refusal as refusal:
+        raise refused(name, refusal, role="feature name") from None
+    return router.resolve(&key, value, mode, route)
+
+
 cdef int remember(Router router, object name, Py_ssize_t position, Route route) except -1:
     if type(name) is not str and type(name) is not int:
         return 0
     reserve(router.shortcuts, (position + 1) * sizeof(Shortcut))
     cdef Shortcut* shortcuts = <Shortcut*>router.shortcuts.data
     while len(router.shortcut_names) <= position:
-        shortcuts[len(router.shortcut_names)] = Shortcut(<PyObject*>None, Route(NULL, 0, 0, 0))
+        shortcuts[len(router.shortcut_names)] = Shortcut(
+            <PyObject*>None, INFINITY, Route(NULL, 0, 0, 0)
+        )
         router.shortcut_names.append(None)
     router.shortcut_names[position] = name
-    shortcuts[position] = Shortcut(<PyObject*>name, route)
+    cdef bint is_numeric = route.block == <PyObject*>router.numeric and route.kinds & NUMBERS
+    shortcuts[position] = Shortcut(
+        <PyObject*>name, route.plain_above if is_numeric else INFINITY, route
+    )
     return 0
 
 

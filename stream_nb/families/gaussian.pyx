@@ -9,7 +9,7 @@ from stream_nb.records.buffer cimport Buffer, reserve
 from stream_nb.records.columns cimport FLOAT64, Cells, holds_plain_numbers, read_numbers
 from stream_nb.records.tiles cimport SCORE_ROWS, Lane, Tile
 from stream_nb.records.values cimport MAX_VALUE, refuse
-from stream_nb.stores.store cimport Moment, Moments, cell_at, combine, remove_value
+from stream_nb.stores.store cimport Moment, Moments, add_value, cell_at, combine, remove_value
 from stream_nb.stores.summaries cimport add_columns
 from stream_nb.stores.table cimport mark_live
 from stream_nb.stores.vectors cimport LANES, doubles, fused_loop, padded, take_logs, vector_loop
@@ -148,11 +148,14 @@ cdef class GaussianBlock(Block):
         cdef Moment* moments = self.moments(0) + label
         cdef Py_ssize_t width = self.features.store.width, i
         reserve(self.freshness, self.features.keys.count * sizeof(Freshness))
+        cdef Freshness* freshness = <Freshness*>self.freshness.data
         cdef Freshness* fresh
+        cdef Moment* moment
         for i in range(self.entry_count):
-            combine(moments + entries[i].row * width, Moment(weight, entries[i].amount, 0, 0))
-            mark_live(self.features, entries[i].row)
-            fresh = <Freshness*>self.freshness.data + entries[i].row
+            moment, fresh = moments + entries[i].row * width, freshness + entries[i].row
+            if moment.weight == 0:
+                mark_live(self.features, entries[i].row)
+            add_value(moment, entries[i].amount, weight)
             if fresh.stale_class != label:
                 fresh.stale_class = label if fresh.stale_class == NO_CLASS else EVERY_CLASS
         return 0
