@@ -9,7 +9,7 @@ from stream_nb.engine.router cimport Route, follow
 from stream_nb.families.block cimport Block, Entry, entries_of
 from stream_nb.records.batch cimport HAS_HOLES, THE_RECORD, Batch, cells_of
 from stream_nb.records.buffer cimport reserve
-from stream_nb.records.columns cimport Cells, read_cell, read_index, read_numbers
+from stream_nb.records.columns cimport Cells, numbers_at, read_cell, read_index
 from stream_nb.records.values cimport (
     ANY_KIND, BOOLEAN, INTEGER, MAX_VALUE, MISSING, NUMBERS, Value, refuse, set_integer, set_real,
 )
@@ -93,8 +93,9 @@ cdef class Wiring(Binding):
             return refuse("lies outside its sparse matrix, which is corrupt")
         count -= first
         reserve(self.numbers, count * sizeof(double))
-        cdef double* numbers = <double*>self.numbers.data
-        read_numbers(&self.batch.numbers.cells, first, count, numbers, 1)
+        cdef const double* numbers = numbers_at(
+            &self.batch.numbers.cells, first, count, <double*>self.numbers.data
+        )
         # Most cells are plain numbers for the numeric block, and take this short way there.
         cdef Py_ssize_t staged = self.router.numeric.entry_count
         reserve(self.router.numeric.entries, (staged + count) * sizeof(Entry))
@@ -102,17 +103,18 @@ cdef class Wiring(Binding):
         cdef double plain_above = self.router.numeric.plain_above
         cdef Cells places = self.batch.places.cells
         cdef Entry* entries = entries_of(self.router.numeric)
+        cdef double number
         for i in range(count):
-            place = read_index(&places, first + i)
+            place, number = read_index(&places, first + i), numbers[i]
             if <size_t>place >= width:
                 self.batch.at_column = THE_RECORD
                 return refuse("lies outside its sparse matrix, which is corrupt")
-            if plain_rows[place] and plain_above < numbers[i] <= MAX_VALUE:
-                entries[staged] = Entry(plain_rows[place] - 1, 0, numbers[i])
+            if plain_rows[place] and plain_above < number <= MAX_VALUE:
+                entries[staged] = Entry(plain_rows[place] - 1, 0, number)
                 staged += 1
                 continue
             self.router.numeric.entry_count = staged
-            self.stage_stored(place, numbers[i], mode)
+            self.stage_stored(place, number, mode)
             staged = self.router.numeric.entry_count
             reserve(self.router.numeric.entries, (staged + count) * sizeof(Entry))
             entries = entries_of(self.router.numeric)

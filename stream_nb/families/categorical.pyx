@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t
 from stream_nb.families.block cimport push
 from stream_nb.families.counts cimport CountBlock, terms_of
 from stream_nb.records.buffer cimport Buffer, reserve
-from stream_nb.records.columns cimport NO_CODE, Cells, read_cell, read_codes
+from stream_nb.records.columns cimport NO_CODE, Cells, prefetch_cells, read_cell, read_codes
 from stream_nb.records.tiles cimport LEARN_ROWS, SCORE_ROWS, UNRESOLVED, Lane, Tile
 from stream_nb.records.values cimport MISSING, Value
 from stream_nb.stores.keys cimport ABSENT, Key, value_key
@@ -42,16 +42,22 @@ class Categorical(Family):
         return CategoricalBlock(self, name, classes)
 
 
+cdef enum:
+    STRIP = 32  # columns scored together, so that a record's sums stay in a register
+
+
 cdef vector_loop add_rows(
-    const double* terms, Py_ssize_t classes, const int32_t* rows, Py_ssize_t count, doubles sums
+    const double* terms, Py_ssize_t classes, const int32_t* rows, Py_ssize_t width,
+    Py_ssize_t count, doubles sums,
 ) noexcept nogil:
-    """Add one column's terms to LANES sums for each record."""
-    cdef Py_ssize_t i, lane
+    """Add the terms of `width` columns, whose rows are SCORE_ROWS apart, to LANES sums a record."""
+    cdef Py_ssize_t i, j, lane
     cdef const double* own
     for i in range(count):
-        own = terms + rows[i] * classes
-        for lane in range(LANES):
-            sums[i * LANES + lane] += own[lane]
+        for j in range(width):
+            own = terms + rows[j * SCORE_ROWS + i] * classes
+            for lane in range(LANES):
+                sums[i * LANES + lane] += own[lane]
 
 
 @cython.final
@@ -81,59 +87,65 @@ cdef class CategoricalBlock(CountBlock):
         return learning or self.terms.data != NULL
 
     cdef int value_rows(
-        self, Lane* lane, const Tile* tile, bint learning, int32_t* rows
+        self, Lane* lanes, Py_ssize_t column, const Tile* tile, bint learning, int32_t* rows
     ) except -1 nogil:
         """The row of each of a column's cells, or ABSENT."""
+        cdef Lane* lane = lanes + column
+        cdef int32_t* memo = lane.memo
         cdef int32_t code, row
         cdef Value value
         cdef Py_ssize_t i
         read_codes(lane.cells, tile.start, tile.count, rows)
+        prefetch_cells(lane.cells, tile.start + tile.count, tile.count, column)
         for i in range(tile.count):
             code = rows[i]
-            row = lane.memo[code] if code != NO_CODE else UNRESOLVED
+            row = memo[code] if code != NO_CODE else UNRESOLVED
             if row == UNRESOLVED:
                 read_cell(lane.cells, tile.start + i, &value)
                 row = ABSENT if value.kind == MISSING else (
                     self.value_row(lane.feature, &value, learning)
                 )
                 if code != NO_CODE:
-                    lane.memo[code] = row
+                    memo[code] = row
             rows[i] = row
         return 0
 
     cdef int add_lanes(self, Lane* lanes, Py_ssize_t count, const Tile* tile) except -1 nogil:
         cdef int32_t rows[LEARN_ROWS]
         cdef Py_ssize_t i, j, width = self.counts.store.width
+        cdef const int32_t* labels = tile.labels
+        cdef const double* weights = tile.weights
         cdef double weight
         cdef double* counts
         cdef double* totals
         for j in range(count):
-            self.value_rows(lanes + j, tile, True, rows)
+            self.value_rows(lanes, j, tile, True, rows)
             counts = cell_at(self.counts.store, 0, 0)
             totals = cell_at(self.features.store, lanes[j].feature, 0)
             for i in range(tile.count):
-                weight = tile.weights[i] if tile.weights else 1
+                weight = weights[i] if weights else 1
                 if rows[i] != ABSENT and weight > 0:
-                    if counts[rows[i] * width + tile.labels[i]] == 0:
+                    if counts[rows[i] * width + labels[i]] == 0:
                         mark_live(self.counts, rows[i])
                         mark_live(self.features, lanes[j].feature)
-                    counts[rows[i] * width + tile.labels[i]] += weight
-                    totals[tile.labels[i]] += weight
+                    counts[rows[i] * width + labels[i]] += weight
+                    totals[labels[i]] += weight
         return 0
 
     cdef int score_lanes(self, Lane* lanes, Py_ssize_t count, const Tile* tile) except -1 nogil:
-        cdef int32_t rows[SCORE_ROWS]
+        cdef int32_t rows[STRIP * SCORE_ROWS]
         cdef Py_ssize_t classes = self.classes.count, i, j, first, label
         reserve(self.sums, padded(classes) * SCORE_ROWS * sizeof(double))
         cdef double* sums = <double*>self.sums.data
         for i in range(padded(classes) * SCORE_ROWS):
             sums[i] = 0
         for j in range(count):
-            self.value_rows(lanes + j, tile, False, rows)
-            first = 0
+            self.value_rows(lanes, j, tile, False, rows + j % STRIP * SCORE_ROWS)
+            first = 0 if j % STRIP == STRIP - 1 or j == count - 1 else classes
             while first < classes:
                 add_rows(
-                    terms_of(self) + first, classes, rows, tile.count, sums + first * SCORE_ROWS
+                    terms_of(self) + first, classes, rows, j % STRIP + 1, tile.count,
+                    sums + first * SCORE_ROWS,
                 )
                 first += LANES
         for label in range(classes):

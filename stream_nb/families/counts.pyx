@@ -60,15 +60,19 @@ cdef class CountBlock(Block):
         cdef const Entry* entries = entries_of(self)
         cdef double* counts = cell_at(self.counts.store, 0, label)
         cdef double* totals = cell_at(self.features.store, 0, label)
-        cdef Py_ssize_t width = self.counts.store.width, total_width = self.features.store.width, i
-        cdef double amount
-        for i in range(self.entry_count):
+        cdef Py_ssize_t width = self.counts.store.width, total_width = self.features.store.width
+        cdef Py_ssize_t count = self.entry_count, i
+        cdef double amount, total = 0
+        for i in range(count):
             amount = entries[i].amount * weight
-            if amount > 0:
-                counts[entries[i].row * width] += amount
-                totals[entries[i].owner * total_width] += amount
+            if counts[entries[i].row * width] == 0 and amount > 0:
                 mark_live(self.counts, entries[i].row)
+            counts[entries[i].row * width] += amount
+            total += amount
+            if (i == count - 1 or entries[i + 1].owner != entries[i].owner) and total > 0:
+                totals[entries[i].owner * total_width] += total
                 mark_live(self.features, entries[i].owner)
+                total = 0
         return 0
 
     cdef int squash(self) except -1 nogil:
@@ -113,10 +117,12 @@ cdef class CountBlock(Block):
         cdef const double* totals = cell_at(self.features.store, owner, 0)
         cdef double alpha = self.alpha * self.classes.unit, values = live_keys(self.counts, owner)
         cdef double total
-        cdef int32_t label
-        for label in range(self.classes.count):
+        cdef Py_ssize_t label, classes = self.classes.count
+        for label in range(classes):
             total = totals[label] + alpha * values
-            out[label] = (counts[label] + alpha) / total if total > 0 else 1 / values
+            out[label] = (counts[label] + alpha if total > 0 else 1) / (
+                total if total > 0 else values
+            )
 
     cdef void ratios(self, int32_t row, int32_t owner, double* out) noexcept nogil:
         """For each class, what one occurrence multiplies its probability by."""

@@ -1,12 +1,12 @@
 """Numbers that are normal within each class."""
 
 cimport cython
-from libc.math cimport M_PI, fabs
+from libc.math cimport M_1_PI, fabs
 from libc.stdint cimport int32_t, int64_t
 
 from stream_nb.families.block cimport Block, Entry, entries_of
 from stream_nb.records.buffer cimport Buffer, reserve
-from stream_nb.records.columns cimport FLOAT64, Cells, holds_plain_numbers, read_numbers
+from stream_nb.records.columns cimport Cells, holds_plain_numbers, numbers_at, prefetch_cells
 from stream_nb.records.tiles cimport SCORE_ROWS, Lane, Tile
 from stream_nb.records.values cimport MAX_VALUE, refuse
 from stream_nb.stores.store cimport Moment, Moments, add_value, cell_at, combine, remove_value
@@ -63,6 +63,32 @@ ctypedef struct Freshness:
 
 ctypedef struct Bell:
     double mean, low, curve, height
+
+ctypedef struct Shaping:
+    Bells* bells
+    Py_ssize_t per_feature
+    # For each pending bell: the square of its greatest density, and where the log of that goes.
+    double* peaks
+    double** heights
+
+
+cdef inline double curve_of(const Moment* moment, double lost) noexcept nogil:
+    """-1 / (2 * variance), or 0 where there is no spread. `lost` is the weight that ddof takes."""
+    # Fractions that add up to 2 must fall on one side of the step, however they round.
+    cdef double weight = moment.weight - (lost if moment.weight >= (2 - 1e-9) * lost else 0)
+    return -0.5 * weight / moment.m2 if moment.m2 > LEAST_VARIANCE * weight else 0
+
+
+cdef inline void shape_bell(
+    Shaping shaping, Py_ssize_t pending, size_t row, size_t label, const Moment* centre,
+    double curve,
+) noexcept nogil:
+    """Set a bell, but for its height, whose logarithm `finish_shaping` takes with the rest."""
+    cdef Bells* bells = shaping.bells + row * shaping.per_feature + label // LANES
+    label %= LANES
+    bells.mean[label], bells.low[label], bells.curve[label] = centre.mean, centre.mean_low, curve
+    shaping.peaks[pending] = -M_1_PI * curve if curve else 1
+    shaping.heights[pending] = bells.height + label
 
 
 cdef vector_loop add_densities(
@@ -123,7 +149,7 @@ cdef class GaussianBlock(Block):
     """Keeps each class's density ready, and redoes only those that learning has touched."""
 
     cdef double ddof, unit
-    cdef Buffer bells, freshness, variances, heights
+    cdef Buffer bells, freshness, peaks, heights
     cdef int64_t epoch
     cdef Py_ssize_t per_feature, pending
     cdef bint has_warned
@@ -132,7 +158,7 @@ cdef class GaussianBlock(Block):
         self.set_tables(feature_table("moments", Moments()))
         self.ddof, self.plain_above = self.family.ddof, -MAX_VALUE
         self.bells, self.freshness = Buffer(), Buffer()
-        self.variances, self.heights = Buffer(), Buffer()
+        self.peaks, self.heights = Buffer(), Buffer()
         self.changed()
 
     cdef int changed(self) except -1:
@@ -178,10 +204,8 @@ cdef class GaussianBlock(Block):
 
     cdef inline double variance(self, const Moment* moment) noexcept nogil:
         """0 where there is no spread."""
-        cdef double lost = self.ddof * self.classes.unit
-        # Fractions that add up to 2 must fall on one side of the step, however they round.
-        cdef double weight = moment.weight - (lost if moment.weight >= (2 - 1e-9) * lost else 0)
-        return moment.m2 / weight if moment.m2 > LEAST_VARIANCE * weight else 0
+        cdef double curve = curve_of(moment, self.ddof * self.classes.unit)
+        return -0.5 / curve if curve else 0
 
     cdef Moment pooled(self, int32_t row) noexcept nogil:
         cdef Moment total = Moment(0, 0, 0, 0)
@@ -191,34 +215,34 @@ cdef class GaussianBlock(Block):
                 combine(&total, self.moments(row)[label])
         return total
 
+    cdef inline Shaping shaping(self) noexcept nogil:
+        return Shaping(
+            <Bells*>self.bells.data, self.per_feature, <double*>self.peaks.data,
+            <double**>self.heights.data,
+        )
+
     cdef inline void shape(
-        self, int32_t row, int32_t label, const Moment* centre, double variance
+        self, int32_t row, int32_t label, const Moment* centre, double curve
     ) noexcept nogil:
-        """Set a bell, but for its height, whose logarithm `finish_shaping` takes with the rest."""
-        cdef Bells* bells = <Bells*>self.bells.data + row * self.per_feature + label // LANES
-        label %= LANES
-        bells.mean[label], bells.low[label] = centre.mean, centre.mean_low
-        bells.curve[label] = -0.5 / variance if variance else 0
-        (<double*>self.variances.data)[self.pending] = 2 * M_PI * variance if variance else 1
-        (<double**>self.heights.data)[self.pending] = bells.height + label
+        shape_bell(self.shaping(), self.pending, row, label, centre, curve)
         self.pending += 1
 
     cdef int shape_every_class(self, int32_t row, Freshness* fresh) except -1 nogil:
         cdef const Moment* moment
         cdef Moment total = Moment(0, 0, 0, 0)
-        cdef double variance, shared = 0
+        cdef double curve, variance, shared = 0
         cdef int32_t label
-        fresh.epoch, fresh.borrows = self.epoch, False
+        fresh[0] = Freshness(self.epoch, NO_CLASS, False)
         for label in range(self.classes.count):
             moment = self.moments(row) + label
-            variance = self.variance(moment)
-            if variance == 0:
+            curve = curve_of(moment, self.ddof * self.unit)
+            if curve == 0:
                 if not fresh.borrows:
                     fresh.borrows, total = True, self.pooled(row)
                     shared = self.variance(&total)
-                variance = shared / (1 + moment.weight / self.classes.unit)
-                variance = max(variance, LEAST_VARIANCE) if shared else 0
-            self.shape(row, label, moment if moment.weight else &total, variance)
+                variance = max(shared / (1 + moment.weight / self.unit), LEAST_VARIANCE)
+                curve = -0.5 / variance if shared else 0
+            self.shape(row, label, moment if moment.weight else &total, curve)
         if fresh.borrows and shared == 0:
             self.skip(row, &total)
         return 0
@@ -248,38 +272,57 @@ cdef class GaussianBlock(Block):
             self.epoch += 1
         reserve(self.bells, rows * self.per_feature * sizeof(Bells))
         reserve(self.freshness, rows * sizeof(Freshness))
-        reserve(self.variances, most * sizeof(double))
+        reserve(self.peaks, most * sizeof(double))
         return reserve(self.heights, most * sizeof(double*))
 
     cdef inline int refresh(self, int32_t row) except -1 nogil:
         cdef Freshness* fresh = <Freshness*>self.freshness.data + row
-        cdef int32_t label = fresh.stale_class
-        cdef double variance = 0
-        fresh.stale_class = NO_CLASS
-        if fresh.epoch == self.epoch:
-            if label == NO_CLASS:
-                return 0
-            if label != EVERY_CLASS and not fresh.borrows:
-                variance = self.variance(self.moments(row) + label)
-        if variance == 0:
-            return self.shape_every_class(row, fresh)
-        self.shape(row, label, self.moments(row) + label, variance)
+        if fresh.epoch != self.epoch or fresh.stale_class != NO_CLASS:
+            self.shape_every_class(row, fresh)
         return 0
 
+    cdef inline bint refresh_one_class(self) noexcept nogil:
+        """Redo the entries' bells where just one class changed. False if that leaves some."""
+        cdef const Entry* entries = entries_of(self)
+        cdef const Moment* moments = self.moments(0)
+        cdef Freshness* freshness = <Freshness*>self.freshness.data
+        cdef Shaping shaping = self.shaping()
+        cdef Py_ssize_t width = self.features.store.width, pending = 0, i, row, label
+        cdef int64_t epoch = self.epoch
+        cdef double lost = self.ddof * self.unit, curve
+        cdef bint is_done = True
+        for i in range(self.entry_count):
+            row = entries[i].row
+            label, curve = freshness[row].stale_class, 0
+            if freshness[row].epoch == epoch:
+                if label == NO_CLASS:
+                    continue
+                if label != EVERY_CLASS and not freshness[row].borrows:
+                    curve = curve_of(moments + row * width + label, lost)
+            if curve == 0:
+                is_done = False
+                continue
+            shape_bell(shaping, pending, row, label, moments + row * width + label, curve)
+            freshness[row].stale_class = NO_CLASS
+            pending += 1
+        self.pending = pending
+        return is_done
+
     cdef void finish_shaping(self) noexcept nogil:
-        cdef double* logs = <double*>self.variances.data
+        cdef Shaping shaping = self.shaping()
         cdef Py_ssize_t i
-        take_logs(logs, self.pending)
+        take_logs(shaping.peaks, self.pending)
         for i in range(self.pending):
-            (<double**>self.heights.data)[i][0] = -0.5 * logs[i]
+            shaping.heights[i][0] = 0.5 * shaping.peaks[i]
         self.pending = 0
 
     cdef int score(self, double* scores) except -1 nogil:
         cdef const Entry* entries = entries_of(self)
         cdef Py_ssize_t i
         self.begin_shaping(self.entry_count)
-        for i in range(self.entry_count):
-            self.refresh(entries[i].row)
+        if not self.refresh_one_class():
+            for i in range(self.entry_count):
+                self.refresh(entries[i].row)
         self.finish_shaping()
         for i in range(self.per_feature):
             add_densities(
@@ -325,7 +368,8 @@ cdef class GaussianBlock(Block):
         self.finish_shaping()
         for j in range(count):
             rows[width] = lanes[j].feature
-            columns[width] = numbers_of(lanes[j].cells, tile, copies[width])
+            columns[width] = numbers_at(lanes[j].cells, tile.start, tile.count, copies[width])
+            prefetch_cells(lanes[j].cells, tile.start + tile.count, tile.count, j)
             survey(columns[width], tile.count, &holes, &outliers)
             if outliers:
                 return refuse("is out of range")
@@ -373,14 +417,3 @@ cdef class GaussianBlock(Block):
             (label, self.features.keys[row], None, float(strengths[row, label]))
             for row, label in strongest(strengths, n)
         ]
-
-
-cdef inline const double* numbers_of(
-    const Cells* cells, const Tile* tile, double* copy
-) noexcept nogil:
-    if cells.storage == FLOAT64 and cells.stride == 8 and not (
-        cells.validity or <size_t>cells.data % 8
-    ):
-        return <const double*>cells.data + tile.start
-    read_numbers(cells, tile.start, tile.count, copy, 1)
-    return copy

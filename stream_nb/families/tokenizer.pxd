@@ -13,7 +13,10 @@ cdef class Tokenizer:
     cdef Py_ssize_t count
     cdef KeyTable stop_words
     cdef int shortest, longest  # n-grams
+    cdef Buffer source  # a copy of the string that the tokens came from, if it is short
+    cdef Py_ssize_t source_size
 
+    cdef bint holds(self, const Value* value) noexcept nogil
     cdef int read(self, const Value* value) except -1 nogil
     cdef int read_python(self, const Value* value) except -1
     cdef int split(self, const uint8_t* text, Py_ssize_t size) except -1 nogil

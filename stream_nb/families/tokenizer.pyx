@@ -7,7 +7,7 @@ token by itself. Everything else separates tokens.
 
 cimport cython
 from libc.stdint cimport uint32_t
-from libc.string cimport memcpy
+from libc.string cimport memcmp, memcpy
 
 from stream_nb.records.buffer cimport reserve
 from stream_nb.records.columns cimport Cells, read_cell
@@ -21,6 +21,7 @@ import unicodedata
 cdef enum:
     MAX_TOKEN_BYTES = 128  # a longer run of letters is cut, at a character's edge
     MAX_FOLD_BYTES = 14
+    MAX_SOURCE_BYTES = 65536
     PAGE = 256
     PAGES = 0x1100
 
@@ -92,6 +93,7 @@ make_ascii()
 cdef class Tokenizer:
     def __cinit__(self, ngrams, stop_words):
         self.text, self.starts, self.stop_words = Buffer(), Buffer(), KeyTable()
+        self.source = Buffer()
         self.shortest, self.longest = ngrams
         # A stop word must match both as it is, in a list of tokens, and as text would fold it.
         words = {*stop_words, *[token for word in stop_words for token in self.tokens(word)]}
@@ -106,14 +108,26 @@ cdef class Tokenizer:
             (<char*>self.text.data)[starts[i]:starts[i + 1] - 1].decode() for i in range(self.count)
         ]
 
+    cdef bint holds(self, const Value* value) noexcept nogil:
+        """Whether these are already that string's tokens, as when a record is learned next."""
+        return (
+            value.kind == TEXT and 0 < value.size == self.source_size
+            and memcmp(value.data, self.source.data, value.size) == 0
+        )
+
     cdef int read(self, const Value* value) except -1 nogil:
         """Take the tokens of a string, or the items of a list of them, less the stop words."""
         cdef Value token
         cdef Py_ssize_t i
-        self.count = 0
+        self.count = self.source_size = 0
         reserve(self.starts, sizeof(Py_ssize_t))
         if value.kind == TEXT:
-            return self.split(<const uint8_t*>value.data, value.size)
+            self.split(<const uint8_t*>value.data, value.size)
+            if 0 < value.size <= MAX_SOURCE_BYTES:
+                reserve(self.source, value.size)
+                memcpy(self.source.data, value.data, value.size)
+                self.source_size = value.size
+            return 0
         if value.kind & (SEQUENCE | BROKEN_TEXT):
             with gil:
                 return self.read_python(value)

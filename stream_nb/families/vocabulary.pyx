@@ -3,11 +3,13 @@
 from libc.math cimport INFINITY
 
 from stream_nb.families.block cimport Entry, push
+from stream_nb.records.buffer cimport reserve
 from stream_nb.records.values cimport check_count
 from stream_nb.stores.keys cimport ABSENT, TEXT_KEY, object_key, set_bytes, set_owner
 from stream_nb.stores.store cimport cell_at
 from stream_nb.stores.table cimport live_keys
 from stream_nb.stores.table cimport locate as locate_in
+from stream_nb.stores.vectors cimport PREFETCH
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
@@ -76,7 +78,7 @@ cdef class VocabularyBlock(CountBlock):
             "brings a word past the limit of {limit}. Cap the vocabulary with buckets=..., or "
             "raise max_words",
         )
-        self.group_spelling = Buffer()
+        self.group_spelling, self.found, self.found_owner = Buffer(), Buffer(), ABSENT
         object_key(self.name, &self.group, self.group_spelling, True)
         self.names = None if self.buckets else self.counts
         self.is_vocabulary, self.plain_above = True, 0
@@ -102,19 +104,32 @@ cdef class VocabularyBlock(CountBlock):
         return push(self, row, 0, value.number) if row != ABSENT and value.number else 0
 
     cdef int stage_text(self, int32_t owner, const Value* value, bint learning) except -1 nogil:
-        self.tokenizer.read(value)
+        cdef bint is_repeat = self.tokenizer.holds(value)
+        cdef bint is_found = (
+            is_repeat and self.found_owner == owner and self.found_epoch == self.counts.epoch
+        )
+        self.found_owner = ABSENT
+        if not is_repeat:
+            self.tokenizer.read(value)
+        if owner == ABSENT:
+            return 0
+        reserve(self.found, self.tokenizer.count * self.tokenizer.longest * sizeof(int32_t))
         cdef const char* text = <char*>self.tokenizer.text.data
         cdef const Py_ssize_t* starts = <Py_ssize_t*>self.tokenizer.starts.data
+        cdef int32_t* row = <int32_t*>self.found.data
         cdef Py_ssize_t n, i
-        cdef int32_t row
         cdef Key key
         for n in range(self.tokenizer.shortest, self.tokenizer.longest + 1):
-            for i in range(self.tokenizer.count - n + 1 if owner != ABSENT else 0):
-                set_bytes(&key, TEXT_KEY, text + starts[i], starts[i + n] - starts[i] - 1)
-                set_owner(&key, owner)
-                row = self.count_row(&key, learning)
-                if row != ABSENT:
-                    push(self, row, owner, 1)
+            for i in range(self.tokenizer.count - n + 1):
+                if not is_found or row[0] == ABSENT:
+                    set_bytes(&key, TEXT_KEY, text + starts[i], starts[i + n] - starts[i] - 1)
+                    set_owner(&key, owner)
+                    row[0] = self.count_row(&key, learning)
+                if row[0] != ABSENT:
+                    PREFETCH(cell_at(self.counts.store, row[0], 0))
+                    push(self, row[0], owner, 1)
+                row += 1
+        self.found_owner, self.found_epoch = owner, self.counts.epoch
         return 0
 
     cdef tuple source_of(self, int32_t row):

@@ -5,6 +5,10 @@ from libc.string cimport memcpy
 from stream_nb.records.values cimport Value
 
 
+cdef extern from "stream_nb/vectors.h" nogil:
+    void PREFETCH(const void* address)
+
+
 cdef enum Storage:
     FLOAT64, FLOAT32, FLOAT16, LONG_DOUBLE
     INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64
@@ -45,7 +49,7 @@ cdef class Column:
 
 cdef int read_cell(const Cells* cells, Py_ssize_t row, Value* value) except -1 nogil
 cdef void read_numbers(
-    const Cells* cells, Py_ssize_t start, Py_ssize_t count, double* out, Py_ssize_t step
+    const Cells* cells, Py_ssize_t start, Py_ssize_t count, double* out
 ) noexcept nogil
 cdef void read_codes(
     const Cells* cells, Py_ssize_t start, Py_ssize_t count, int32_t* out
@@ -54,6 +58,28 @@ cdef void read_codes(
 
 cdef inline bint holds_plain_numbers(const Cells* cells) noexcept nogil:
     return cells.storage <= BOOL_BITS and cells.dictionary == NULL
+
+
+cdef inline const double* numbers_at(
+    const Cells* cells, Py_ssize_t start, Py_ssize_t count, double* copy
+) noexcept nogil:
+    """Plain numbers where they lie if they are adjacent doubles, or else read into `copy`."""
+    if cells.storage == FLOAT64 and cells.stride == 8 and not (
+        cells.validity or <size_t>cells.data % 8
+    ):
+        return <const double*>cells.data + start
+    read_numbers(cells, start, count, copy)
+    return copy
+
+
+cdef inline void prefetch_cells(
+    const Cells* cells, Py_ssize_t start, Py_ssize_t count, Py_ssize_t column
+) noexcept nogil:
+    """Fetch every eighth cell. In an array that lies by row, eight columns take turns."""
+    cdef Py_ssize_t row = start + column % 8, stop = min(start + count, cells.length)
+    while row < stop:
+        PREFETCH(cells.data + row * cells.stride)
+        row += 8
 
 
 cdef inline Py_ssize_t code_count(const Cells* cells) noexcept nogil:

@@ -222,36 +222,40 @@ cdef int read_cell(const Cells* cells, Py_ssize_t row, Value* value) except -1 n
 
 
 cdef void widen(
-    const number* first, Py_ssize_t stride, Py_ssize_t count, double* out, Py_ssize_t step
+    const number* first, Py_ssize_t stride, Py_ssize_t count, double* out
 ) noexcept nogil:
     cdef Py_ssize_t i
+    if stride == sizeof(number):  # apart, so that the compiler can vectorise it
+        for i in range(count):
+            out[i] = <double>load(first + i)
+        return
     for i in range(count):
-        out[i * step] = <double>load(<const number*>(<const char*>first + i * stride))
+        out[i] = <double>load(<const number*>(<const char*>first + i * stride))
 
 
 cdef void read_numbers(
-    const Cells* cells, Py_ssize_t start, Py_ssize_t count, double* out, Py_ssize_t step
+    const Cells* cells, Py_ssize_t start, Py_ssize_t count, double* out
 ) noexcept nogil:
-    """Copy plain numbers to every `step`th double of `out`, with NaN for the missing."""
+    """Copy plain numbers, with NaN for the missing."""
     cdef const char* first = cells.data + start * cells.stride
     cdef Value value
     cdef Py_ssize_t i
     if cells.storage == FLOAT64:
-        widen(<const double*>first, cells.stride, count, out, step)
+        widen(<const double*>first, cells.stride, count, out)
     elif cells.storage == FLOAT32:
-        widen(<const float*>first, cells.stride, count, out, step)
+        widen(<const float*>first, cells.stride, count, out)
     elif cells.storage == INT64:
-        widen(<const int64_t*>first, cells.stride, count, out, step)
+        widen(<const int64_t*>first, cells.stride, count, out)
     elif cells.storage == INT32:
-        widen(<const int32_t*>first, cells.stride, count, out, step)
+        widen(<const int32_t*>first, cells.stride, count, out)
     else:
         for i in range(count):
             read_number(cells, start + i, &value)
-            out[i * step] = value.number
+            out[i] = value.number
     if cells.validity:
         for i in range(count):
             if is_null(cells, start + i):
-                out[i * step] = NAN
+                out[i] = NAN
 
 
 cdef void narrow(

@@ -9,16 +9,17 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
 from stream_nb.records.buffer cimport reserve
-from stream_nb.records.columns cimport FLOAT64, read_numbers
+from stream_nb.records.columns cimport FLOAT64, numbers_at, prefetch_cells, read_numbers
 from stream_nb.records.tiles cimport LEARN_ROWS
 from stream_nb.records.values cimport MAX_VALUE, refuse
 from stream_nb.stores.store cimport Moment, cell_at, combine
 from stream_nb.stores.table cimport mark_live
-from stream_nb.stores.vectors cimport doubles, fused_loop, inlined
+from stream_nb.stores.vectors cimport PREFETCH, doubles, fused_loop, inlined
 
 cdef enum:
     GROUP = 64  # columns summed side by side
-    STRIP = 32  # rows of them turned row-major at a time, within the first-level cache
+    STRIP = 4  # columns whose sums stay in registers, where they do not lie by row
+    AHEAD = 16  # rows
 
 ctypedef struct RowSums:
     double pivot[GROUP]
@@ -29,7 +30,8 @@ ctypedef struct ColumnSums:
     double pivot, pivot_weight, weight, first, second
 
 ctypedef struct Workspace:
-    double* values  # a strip of rows, or one column
+    double* values  # a strip of columns
+    int32_t* order  # the tile's rows, class by class
     RowSums* rows  # these three have an entry per class
     ColumnSums* column
     int32_t* counts
@@ -51,9 +53,11 @@ cdef fused_loop add_rows(
     const double* row, Py_ssize_t stride, Py_ssize_t width, const int32_t* labels,
     Py_ssize_t count, RowSums* all_sums, int32_t* counts,
 ) noexcept nogil:
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, line
     cdef RowSums* sums
     for i in range(count):
+        for line in range((width + 7) // 8):
+            PREFETCH(row + AHEAD * stride + 8 * line)
         sums = all_sums + labels[i]
         if counts[labels[i]] == 0:
             memset(sums, 0, sizeof(RowSums))
@@ -75,23 +79,74 @@ cdef bint is_row_major(const Lane* lanes, Py_ssize_t width) noexcept nogil:
     return (<size_t>lanes[0].cells.data | <size_t>lanes[0].cells.stride) % 8 == 0
 
 
+cdef fused_loop add_strip(
+    const double** columns, const int32_t* rows, Py_ssize_t count, RowSums* sums, Py_ssize_t at
+) noexcept nogil:
+    """Sum one class's rows of STRIP columns."""
+    cdef double pivot[STRIP]
+    cdef double first[STRIP]
+    cdef double second[STRIP]
+    cdef double gap
+    cdef Py_ssize_t i, j
+    for j in range(STRIP):
+        pivot[j], first[j], second[j] = columns[j][rows[0]], 0, 0
+    for i in range(count):
+        for j in range(STRIP):
+            gap = columns[j][rows[i]] - pivot[j]
+            first[j] += gap
+            second[j] += gap * gap
+    for j in range(STRIP):
+        sums.pivot[at + j], sums.first[at + j], sums.second[at + j] = pivot[j], first[j], second[j]
+
+
+cdef void sort_by_class(const Tile* tile, Workspace* work) noexcept nogil:
+    """Fill `order` and `counts`, which meanwhile holds where each class's next row goes."""
+    cdef int32_t start = 0, label, i
+    for i in range(tile.count):
+        work.counts[tile.labels[i]] += 1
+    for label in range(work.classes):
+        work.counts[label], start = start, start + work.counts[label]
+    for i in range(tile.count):
+        work.order[work.counts[tile.labels[i]]] = i
+        work.counts[tile.labels[i]] += 1
+    for label in range(work.classes - 1, 0, -1):
+        work.counts[label] -= work.counts[label - 1]
+
+
+cdef void sum_columns(
+    const Lane* lanes, Py_ssize_t width, const Tile* tile, Workspace* work
+) noexcept nogil:
+    cdef const double* columns[STRIP]
+    cdef const int32_t* rows
+    cdef Py_ssize_t at = 0, j, label
+    sort_by_class(tile, work)
+    while at < width:
+        for j in range(STRIP):
+            columns[j] = columns[0] if at + j >= width else numbers_at(
+                lanes[at + j].cells, tile.start, tile.count, work.values + j * LEARN_ROWS
+            )
+        for j in range(at, min(at + STRIP, width)):
+            prefetch_cells(lanes[j].cells, tile.start + tile.count, tile.count, j)
+        rows = work.order
+        for label in range(work.classes):
+            if work.counts[label]:
+                add_strip(columns, rows, work.counts[label], work.rows + label, at)
+            rows += work.counts[label]
+        at += STRIP
+
+
 cdef void sum_rows(
     const Lane* lanes, Py_ssize_t width, const Tile* tile, Workspace* work
 ) noexcept nogil:
-    cdef Py_ssize_t stride = lanes[0].cells.stride // 8, done = 0, count, j
+    cdef Py_ssize_t stride = lanes[0].cells.stride // 8
     memset(work.counts, 0, work.classes * sizeof(int32_t))
-    if is_row_major(lanes, width):
-        add_rows(
-            <const double*>lanes[0].cells.data + tile.start * stride, stride, width, tile.labels,
-            tile.count, work.rows, work.counts,
-        )
+    if width < STRIP or not is_row_major(lanes, width):
+        sum_columns(lanes, width, tile, work)
         return
-    while done < tile.count:
-        count = min(<Py_ssize_t>STRIP, tile.count - done)
-        for j in range(width):
-            read_numbers(lanes[j].cells, tile.start + done, count, work.values + j, width)
-        add_rows(work.values, width, width, tile.labels + done, count, work.rows, work.counts)
-        done += count
+    add_rows(
+        <const double*>lanes[0].cells.data + tile.start * stride, stride, width, tile.labels,
+        tile.count, work.rows, work.counts,
+    )
 
 
 cdef bint is_clean(const Workspace* work, Py_ssize_t j) noexcept nogil:
@@ -122,7 +177,7 @@ cdef int add_column(
     cdef ColumnSums* sums
     cdef double weight, gap
     cdef Py_ssize_t i
-    read_numbers(lane.cells, tile.start, tile.count, work.values, 1)
+    read_numbers(lane.cells, tile.start, tile.count, work.values)
     memset(work.column, 0, work.classes * sizeof(ColumnSums))
     for i in range(tile.count):
         sums, weight = work.column + tile.labels[i], tile.weights[i] if tile.weights else 1
@@ -168,7 +223,8 @@ cdef int add_columns(
     Table table, int classes, const Lane* lanes, Py_ssize_t lane_count, const Tile* tile,
     Buffer scratch,
 ) except -1 nogil:
-    cdef Py_ssize_t values = max(<int>LEARN_ROWS, GROUP * STRIP), done = 0
+    cdef Py_ssize_t values = STRIP * LEARN_ROWS, done = 0
+    cdef int32_t order[LEARN_ROWS]
     cdef Py_ssize_t per_class = sizeof(RowSums) + sizeof(ColumnSums) + sizeof(int32_t)
     cdef Workspace work
     reserve(scratch, 64 + values * sizeof(double) + classes * per_class)
@@ -176,7 +232,7 @@ cdef int add_columns(
     work.rows = <RowSums*>(work.values + values)
     work.column = <ColumnSums*>(work.rows + classes)
     work.counts = <int32_t*>(work.column + classes)
-    work.classes = classes
+    work.classes, work.order = classes, order
     while done < lane_count:
         add_group(table, lanes + done, min(<Py_ssize_t>GROUP, lane_count - done), tile, &work)
         done += GROUP

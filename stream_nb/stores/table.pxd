@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from stream_nb.records.buffer cimport Buffer
 from stream_nb.stores.keys cimport ABSENT, Key, KeyTable, find, owner_of
@@ -18,6 +18,7 @@ cdef class Table:
     cdef Store store
     cdef Buffer live, tallies, row_map
     cdef int32_t live_rows
+    cdef int64_t epoch  # rows noted earlier may have moved or gone once this has changed
     cdef int32_t limit
     cdef bytes past_limit
     cdef readonly int32_t crowded_owner

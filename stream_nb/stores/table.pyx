@@ -1,7 +1,6 @@
 """A store with a key for each row. Merging, fading and export are written here, once."""
 
 cimport cython
-from libc.stdint cimport int64_t
 from libc.string cimport memcmp, memcpy, memmove, memset
 
 from stream_nb.records.buffer cimport reserve
@@ -59,6 +58,7 @@ cdef class Table:
         while self.keys.count and not is_live(self, self.keys.count - 1):
             (<Tally*>self.tallies.data)[owner_of(self.keys, self.keys.count - 1)].held -= 1
             self.keys.pop()
+            self.epoch += 1
         self.store.height = self.keys.count
         return self.keys.count < count
 
@@ -138,6 +138,7 @@ cdef class Table:
             (<Tally*>self.tallies.data)[owner_of(keys, row)].held += 1
             (<Tally*>self.tallies.data)[owner_of(keys, row)].live += 1
         self.keys = keys
+        self.epoch += 1
         self.store.height = self.live_rows = keys.count
         return 0
 

@@ -1,4 +1,4 @@
-cdef extern from "stream_nb/stores/vectors.h" nogil:
+cdef extern from "stream_nb/vectors.h" nogil:
     # Return types. A vector_loop rounds alike on every processor; a fused_loop may use
     # multiply-add, so it is for batches only.
     ctypedef void vector_loop "VECTORISED void"
