@@ -112,3 +112,25 @@ def test_a_word_costs_the_same_in_a_large_vocabulary(name):
 
     small, large = (knowing(family, size) for size in (100, 10_000))
     assert min(cost(large) for _ in range(3)) < 3 * min(cost(small) for _ in range(3))
+
+
+@pytest.mark.parametrize("events", ["multinomial", "bernoulli"])
+def test_a_text_that_was_just_read_is_learned_like_any_other(events):
+    """Its rows are remembered, and must not outlive a refusal, an unlearning or its own field."""
+    family = nb.Text(events=events, ngrams=2)
+    model, plain = (nb.NaiveBayes({"title": family, "body": family}) for _ in range(2))
+    model.learn_one({"body": "one two three four five"}, "a")
+    with pytest.raises(nb.RecordError):
+        model.learn_one({"body": "red tea", "n": float("inf")}, "a")
+    model.learn_one({"body": "red tea"}, "a")
+    model.predict_one({"body": "green tea"})
+    model.learn_one({"body": "green tea", "title": "green tea"}, "b")
+    model.predict_one({"body": "one two three four five"})
+    model.unlearn_one({"body": "one two three four five"}, "a")
+    model.learn_one({"body": "one two three four five"}, "b")
+    plain.learn_one({"body": "red tea"}, "a")
+    plain.learn_one({"title": "green tea"}, "b")
+    plain.learn_one({"body": "one two three four five"}, "b")
+    plain.learn_one({"body": "green tea"}, "b")
+    for field in "title", "body":
+        assert sorted(map(str, model.table(field))) == sorted(map(str, plain.table(field)))
