@@ -98,6 +98,7 @@ cdef class Tokenizer:
         # A stop word must match both as it is, in a list of tokens, and as text would fold it.
         words = {*stop_words, *[token for word in stop_words for token in self.tokens(word)]}
         self.stop_words = KeyTable.of(words)
+        self.source_size = 0  # the tokens just read still have their stop words
 
     def tokens(self, text):
         cdef Value value

@@ -134,3 +134,9 @@ def test_a_text_that_was_just_read_is_learned_like_any_other(events):
     plain.learn_one({"body": "green tea"}, "b")
     for field in "title", "body":
         assert sorted(map(str, model.table(field))) == sorted(map(str, plain.table(field)))
+
+
+def test_a_first_text_that_is_only_a_stop_word_has_no_words():
+    model = nb.NaiveBayes({"body": nb.Text(stop_words=["the"])})
+    model.learn_one({"body": "the"}, "a")
+    assert model.families == {}
