@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Hashable, Mapping
+from typing import cast
 
 from stream_nb.adaptive.members import Member
 from stream_nb.adaptive.record import Record
-from stream_nb.adaptive.strings import _Strings
+from stream_nb.adaptive.strings import StringsBlock, _Strings
 from stream_nb.adaptive.views import Bells, Bins, Counts, Labels, View, Whole
 from stream_nb.engine.engine import Engine
 from stream_nb.engine.layout import Layout
@@ -31,7 +32,7 @@ def plain_engine(features: Mapping[Hashable, Family]) -> Engine:
     layout.parts.append(("categories", Categorical(max_categories=_NO_LIMIT)))
     engine = Engine(layout)
     blocks = engine.router.blocks
-    blocks[layout.nominal].send_to(categories=blocks[-1], words=blocks[-2])
+    cast(StringsBlock, blocks[layout.nominal]).send_to(categories=blocks[-1], words=blocks[-2])
     return engine
 
 

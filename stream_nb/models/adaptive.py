@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from stream_nb.adaptive.pool import Pool
 from stream_nb.engine.layout import Layout
@@ -12,6 +12,7 @@ from stream_nb.families import Categorical, Family, Ignore, Text
 from stream_nb.models.model import Model
 
 if TYPE_CHECKING:
+    from stream_nb.adaptive.strings import StringsBlock
     from stream_nb.families.block import Block
 
 
@@ -83,4 +84,5 @@ class AdaptiveBayes(Model):
 
     def _blocks_by_name(self) -> dict[Hashable, Block]:
         """Strings can be both categories and text. A feature is shown as what it mostly is."""
-        return super()._blocks_by_name() | self._shown.router.blocks[1].text_fields()
+        strings = cast("StringsBlock", self._shown.router.blocks[self._shown.layout.nominal])
+        return super()._blocks_by_name() | strings.text_fields()
