@@ -3,6 +3,7 @@
 Each figure is how many times the cost grew: 10 is in step with the job, and 1 is no growth at all.
 """
 
+import functools
 import sys
 
 import numpy as np
@@ -46,6 +47,21 @@ def vocabulary_costs(words: int) -> dict[str, float]:
     }
 
 
+def one_word_costs(words: int) -> dict[str, float]:
+    """In each family that has a vocabulary, of words that are features or that are values."""
+    costs = {}
+    as_features = nb.Multinomial, nb.Bernoulli, nb.Complement
+    for family in *as_features, nb.Text, nb.Categorical:
+        model = nb.NaiveBayes(numeric=family(), nominal=family())
+        records = [
+            ({f"w{i}": 1} if family in as_features else {"x": f"w{i}"}, i % 2) for i in range(words)
+        ]
+        predict_then_learn(model, records)
+        work = functools.partial(predict_then_learn, model, records[:100] * 50)
+        costs[f"one word, `{family.__name__}`"] = best_time(work) / 5000
+    return costs
+
+
 def growth(what: str, small: dict[str, float], large: dict[str, float]) -> list[Result]:
     results = []
     for work, cost in small.items():
@@ -68,6 +84,7 @@ def measure(quick: bool) -> list[Result]:
             vocabulary_costs(words),
             vocabulary_costs(10 * words),
         ),
+        *growth("100 to 10,000 words", one_word_costs(100), one_word_costs(10_000)),
     ]
 
 

@@ -9,6 +9,7 @@ from stream_nb.stores.table cimport is_live
 from stream_nb.stores.table cimport locate as locate_in
 from stream_nb.stores.vectors cimport padded
 
+import warnings
 from collections import namedtuple
 
 import numpy as np
@@ -43,6 +44,14 @@ def not_learned(name):
         f"cannot unlearn feature {brief(name)}: this class has not learned that value with that "
         "weight, or it has since faded or been rounded away",
         name,
+    )
+
+
+def warn_of_underflow(name):
+    warnings.warn(
+        f"feature {brief(name)} is skipped: its values are so near 0 that their squares "
+        "underflow. Rescale it.",
+        RuntimeWarning,
     )
 
 

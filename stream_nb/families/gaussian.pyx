@@ -9,18 +9,16 @@ from stream_nb.records.buffer cimport Buffer, reserve
 from stream_nb.records.columns cimport Cells, holds_plain_numbers, numbers_at, prefetch_cells
 from stream_nb.records.tiles cimport SCORE_ROWS, Lane, Tile
 from stream_nb.records.values cimport MAX_VALUE, refuse
-from stream_nb.stores.store cimport Moment, Moments, add_value, cell_at, combine, remove_value
+from stream_nb.stores.store cimport Moment, Moments, cell_at, combine, remove_value
 from stream_nb.stores.summaries cimport add_columns
 from stream_nb.stores.table cimport mark_live
 from stream_nb.stores.vectors cimport LANES, doubles, fused_loop, padded, take_logs, vector_loop
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 
-from stream_nb.errors import brief
-from stream_nb.families.block import feature_table, not_learned, strongest
+from stream_nb.families.block import feature_table, not_learned, strongest, warn_of_underflow
 from stream_nb.families.family import Family, real_setting
 
 
@@ -181,7 +179,7 @@ cdef class GaussianBlock(Block):
             moment, fresh = moments + entries[i].row * width, freshness + entries[i].row
             if moment.weight == 0:
                 mark_live(self.features, entries[i].row)
-            add_value(moment, entries[i].amount, weight)
+            combine(moment, Moment(weight, entries[i].amount, 0, 0))
             if fresh.stale_class != label:
                 fresh.stale_class = label if fresh.stale_class == NO_CLASS else EVERY_CLASS
         return 0
@@ -257,11 +255,7 @@ cdef class GaussianBlock(Block):
             self.has_warned = True
             with gil:
                 self.finish_shaping()  # the warning may be raised as an error
-                warnings.warn(
-                    f"feature {brief(self.features.keys[row])} is skipped: its values are so near "
-                    "0 that their squares underflow. Rescale it.",
-                    RuntimeWarning,
-                )
+                warn_of_underflow(self.features.keys[row])
         return 0
 
     cdef int begin_shaping(self, Py_ssize_t features) except -1 nogil:

@@ -24,14 +24,12 @@ from stream_nb.stores.factor cimport (
 from stream_nb.stores.store cimport Moment, combine
 from stream_nb.stores.vectors cimport LANES, doubles, inlined, padded, take_logs, vector_loop
 
-import warnings
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from stream_nb.errors import brief
-from stream_nb.families.block import strongest
+from stream_nb.families.block import strongest, warn_of_underflow
 from stream_nb.families.family import Family, columns_setting, real_setting
 
 
@@ -316,11 +314,7 @@ cdef class JointGaussianBlock(ComomentBlock):
             if 0 < fabs(total.mean) < 1e-140 and not self.variance(total):
                 self.has_warned = True
                 with gil:
-                    warnings.warn(
-                        f"feature {brief(self.name_of(&entry))} is skipped: its values are so near "
-                        "0 that their squares underflow. Rescale it.",
-                        RuntimeWarning,
-                    )
+                    warn_of_underflow(self.name_of(&entry))
                 break
         return 0
 

@@ -54,22 +54,6 @@ cdef inline void combine(Moment* into, Moment other) noexcept nogil:
     into.weight += other.weight
 
 
-cdef inline void add_value(Moment* into, double value, double weight) noexcept nogil:
-    """`combine` with one value, less the arithmetic on its zeros."""
-    cdef Moment old = into[0]
-    cdef double gap = (value - old.mean) - old.mean_low
-    cdef double share = weight / (old.weight + weight)
-    cdef double step = old.mean_low + gap * share
-    cdef double mean = old.mean + step
-    if old.weight == 0:
-        into[0] = Moment(weight, value, 0, 0)
-        return
-    into[0] = Moment(
-        old.weight + weight, mean, step - (mean - old.mean),
-        old.m2 + gap * gap * (old.weight * share),
-    )
-
-
 cdef inline bint can_subtract(double held, double amount) noexcept nogil:
     return amount - held <= min(1e-9 * amount, 0.5)
 

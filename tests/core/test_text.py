@@ -1,10 +1,8 @@
-"""Tokens, buckets, and the cost of a word."""
+"""Tokens and buckets."""
 
-import dataclasses
 import os
 import subprocess
 import sys
-import time
 
 import pytest
 
@@ -94,24 +92,6 @@ def knowing(family, size):
 @pytest.mark.parametrize("family", HASHING.values(), ids=HASHING)
 def test_buckets_cap_memory(family):
     assert sys.getsizeof(knowing(family, 5000)) <= 2 * sys.getsizeof(knowing(family, 50))
-
-
-@pytest.mark.skipif("STREAM_NB_TIMING" not in os.environ, reason="set STREAM_NB_TIMING to time it")
-@pytest.mark.parametrize("name", HASHING)
-def test_a_word_costs_the_same_in_a_large_vocabulary(name):
-    family = MODELLING[name][0]
-    if hasattr(family, "max_categories"):
-        family = dataclasses.replace(family, max_categories=10_000)
-
-    def cost(model):
-        x, start = one_word(family, 0), time.process_time()
-        for _ in range(5000):
-            model.predict_proba_one(x)
-            model.learn_one(x, 0)
-        return time.process_time() - start
-
-    small, large = (knowing(family, size) for size in (100, 10_000))
-    assert min(cost(large) for _ in range(3)) < 3 * min(cost(small) for _ in range(3))
 
 
 @pytest.mark.parametrize("events", ["multinomial", "bernoulli"])

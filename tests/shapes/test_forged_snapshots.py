@@ -1,25 +1,19 @@
 """Snapshots whose checksum is right, but whose statistics no learning could have given."""
 
-import json
-
-import pyarrow as pa
 import pytest
 
 import stream_nb as nb
-from stream_nb.snapshot.columns import METADATA_KEY, NUMBERS, TEXTS, Coded, checksum
+from tests.core.fuzzing import forge
 from tests.shapes.helpers import draw_rows, model_of
 
 
 def forged(family, statistic, changes):
     """Change the first row of a statistic."""
-    table = model_of(family, draw_rows(family, 40, holes=0.1)).to_arrow()
-    header, rows = json.loads(table.schema.metadata[METADATA_KEY]), table.to_pylist()
-    next(row for row in rows if row["statistic"] == statistic).update(changes)
-    types = dict.fromkeys(TEXTS, pa.large_string()) | dict.fromkeys(NUMBERS, pa.float64())
-    columns = {name: pa.array([row[name] for row in rows], types[name]) for name in types}
-    coded = {name: Coded.of(columns[name]) for name in TEXTS if name != "value"}
-    header["checksum"] = checksum(header, coded, columns)
-    return pa.table(columns, metadata={METADATA_KEY: json.dumps(header)})
+
+    def edit(rows):
+        next(row for row in rows if row["statistic"] == statistic).update(changes)
+
+    return forge(model_of(family, draw_rows(family, 40, holes=0.1)).to_arrow(), edit)
 
 
 def test_the_forger_itself_does_no_damage():
