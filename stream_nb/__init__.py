@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from stream_nb.errors import MergeError, RecordError, SnapshotError
+from stream_nb.errors import MergeError, RecordError, SnapshotError, SourceError
 from stream_nb.version import __version__
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ _EXPORTS = {
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 
-__all__ = ["MergeError", "RecordError", "SnapshotError", "__version__"]
+__all__ = ["MergeError", "RecordError", "SnapshotError", "SourceError", "__version__"]
 __all__ += sorted(_HOMES)
 
 

@@ -58,6 +58,10 @@ class SnapshotError(ValueError):
     """A snapshot cannot be written, or is truncated, altered or from a newer release."""
 
 
+class SourceError(ValueError):
+    """A source cannot be read, or one of its records was refused. The message says where."""
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say which extra brings it."""
     try:

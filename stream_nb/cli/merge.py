@@ -7,6 +7,7 @@ import json
 import click
 
 from stream_nb.cli.options import json_option
+from stream_nb.cli.saving import require_replaceable, save_model
 from stream_nb.cli.train import duplicates_option, output_option
 
 
@@ -22,8 +23,9 @@ def command(snapshots: tuple[str, ...], output: str, allow_duplicates: bool, as_
     """
     import stream_nb as nb
 
+    require_replaceable(output)
     model = nb.merge_snapshots(snapshots, allow_duplicates=allow_duplicates)
-    model.save(output)
+    save_model(model, output)
     shards, classes, weight = len(model._shards), len(model.classes), model.class_counts.values()
     if as_json:
         click.echo(json.dumps({"shards": shards, "weight": sum(weight)}))

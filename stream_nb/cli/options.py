@@ -109,9 +109,11 @@ def new_model(flags: Mapping[str, Any]) -> Model:
     if flags["half_life"] is not None:
         arguments["half_life"] = flags["half_life"]
     adaptive = flags["adaptive"] or settings.adaptive
-    if adaptive and arguments:
+    if "forgets" in arguments and not adaptive:
+        raise click.UsageError(f"{settings.path}: forgets needs --adaptive; or use --half-life")
+    if adaptive and (refused := arguments.keys() - {"forgets"}):
         raise click.UsageError(
-            f"--adaptive chooses its own views and forgetting, so it takes no {min(arguments)}"
+            f"--adaptive chooses its own views and forgetting, so it takes no {min(refused)}"
         )
     try:
         kind = nb.AdaptiveBayes if adaptive else nb.NaiveBayes

@@ -38,6 +38,7 @@ def command(source: str, model: str, out: str, **flags: Any) -> None:
     from stream_nb.streams.sinks import refuse_clashes
 
     refuse_clashes(model=model, checkpoint=os.path.join(model, CHECKPOINT), output=out)
+    refuse_clashes(settings=flags["settings"], output=out)
     nb.predict(
         source,
         nb.load(model),

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
+import os
 import sys
 import threading
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import click
 
 from stream_nb.cli import options
+from stream_nb.cli.saving import require_replaceable, save_model
 from stream_nb.errors import import_extra
 
 
@@ -18,7 +20,9 @@ from stream_nb.errors import import_extra
 @click.option("--id", metavar="COL", help="Pairs each event with a label that comes later.")
 @click.option("--out", metavar="FILE", help="Write predictions: .jsonl, .csv, - or a Kafka topic.")
 @click.option("--rejects", metavar="FILE", help="Write bad records here, and go on.")
-@click.option("--model", metavar="FILE", help="Save the final model.")
+@click.option(
+    "--model", metavar="FILE", help="Save the final model. To go on from one, use --state."
+)
 @click.option("--plot", metavar="FILE", help="Draw the accuracy over time, as .png, .svg or .pdf.")
 @options.json_option
 @click.option("--state", metavar="DIR", help="Keep checkpoints here, and resume from them.")
@@ -70,7 +74,7 @@ def command(source: str, **flags: Any) -> None:
             **dataclasses.asdict(options.read_options(flags)),
         )
         if flags["model"] and not summary.interrupted:
-            summary.model.save(flags["model"])
+            save_model(summary.model, flags["model"])
     if flags["as_json"]:
         click.echo(json.dumps(summary.to_dict()))
     else:
@@ -86,11 +90,16 @@ def command(source: str, **flags: Any) -> None:
 
 def _check_files(source: str, flags: dict[str, Any]) -> None:
     """Refuse now what would otherwise fail only after the run."""
+    from stream_nb.snapshot.files import CHECKPOINT
     from stream_nb.streams.outputs import require_folder
     from stream_nb.streams.sinks import refuse_clashes
 
     files = {name: flags[name] for name in ("rejects", "model", "plot")}
-    refuse_clashes(source=source, output=flags["out"], **files)
+    refuse_clashes(source=source, settings=flags["settings"].path, output=flags["out"], **files)
+    if flags["state"]:
+        refuse_clashes(checkpoint=os.path.join(flags["state"], CHECKPOINT), model=flags["model"])
+    if flags["model"]:
+        require_replaceable(flags["model"])
     for path in filter(None, (flags["model"], flags["plot"])):
         require_folder(path, made=flags["state"])
     if flags["plot"]:

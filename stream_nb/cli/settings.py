@@ -1,4 +1,4 @@
-"""The TOML file of --settings. Its keys are NaiveBayes's arguments, `adaptive` and `kafka`."""
+"""The TOML file of --settings. Its keys are the model's arguments, `adaptive` and `kafka`."""
 
 from __future__ import annotations
 
@@ -17,13 +17,14 @@ _TYPES: dict[str, Any] = {
     "priors": dict | str,
     "half_life": int | float,
     "adaptive": bool,
+    "forgets": bool,
     "kafka": dict,
 }
 
 
 @dataclass(frozen=True)
 class Settings:
-    path: str = "the settings"
+    path: str | None = None
     adaptive: bool = False
     kafka: dict[str, Any] = field(default_factory=dict)
     model: dict[str, Any] = field(default_factory=dict)

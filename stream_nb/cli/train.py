@@ -18,6 +18,7 @@ from stream_nb.cli.options import (
     read_options,
     reading_options,
 )
+from stream_nb.cli.saving import require_replaceable, save_model
 from stream_nb.text_safety import printable
 
 if TYPE_CHECKING:
@@ -93,9 +94,10 @@ def command(
     with open_job(sources, _base(flags), read_options(flags), progress=True, **where) as job:
         if output is not None:
             job.refuse_overwriting(output)
+            require_replaceable(output)
         trained, report = validate(job, folds) if folds else (job.result(job.learn()), None)
         if output is not None:
-            trained.model.save(output)
+            save_model(trained.model, output)
     summary = _summary(trained, report, time.perf_counter() - started)
     click.echo(json.dumps(summary) if as_json else _text(summary, report))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 from pathlib import Path
 
@@ -42,6 +43,10 @@ def from_bytes(data: bytes) -> Model:
 def load(path: str | os.PathLike[str]) -> Model:
     """The model in a snapshot file, or the latest one in a run's state folder."""
     file = Path(path, files.CHECKPOINT) if os.path.isdir(path) else Path(path)
+    if os.path.isdir(path) and not file.exists():
+        reason = f"This folder has no {files.CHECKPOINT}, as a run's state folder would"
+        raise FileNotFoundError(errno.ENOENT, reason, os.fspath(path))
+    file.stat()  # Python's error for a missing file is plainer than Arrow's.
     try:
         return from_arrow(files.read_table(file))
     except SnapshotError as error:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import gc
 import os
+import warnings
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
@@ -55,6 +56,24 @@ class Model(Inspection, base.MiniBatchClassifier):  # type: ignore[misc]
     def _frame(self, X: Any, t: Any = None) -> Frame:
         return Frame(X, self._core.ignored, t)
 
+    def _query(self, X: Any) -> Frame:
+        """Names never match positions, so that mistake would silently get the priors."""
+        frame = self._frame(X)
+        if frame.strips and (families := self.families):
+            is_named = isinstance(frame.names[0], str)
+            if all(
+                isinstance(name, str) != is_named and not hasattr(family, "max_words")
+                for name, family in families.items()
+            ):
+                warnings.warn(
+                    f"X has columns such as {brief(frame.names[0])}, but the model learned "
+                    f"features such as {brief(next(iter(families)))}. They are matched by name, "
+                    "not by position, and a column that was never learned is no evidence",
+                    RuntimeWarning,
+                    stacklevel=3,
+                )
+        return frame
+
     def learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None) -> None:
         """Learn every row of a frame, or else raise RecordError and learn none.
 
@@ -66,18 +85,18 @@ class Model(Inspection, base.MiniBatchClassifier):  # type: ignore[misc]
 
     def predict_many(self, X: Any) -> Any:
         """The likeliest label of each row, as a column of X's own library."""
-        frame = self._frame(X)
+        frame = self._query(X)
         return answers.chosen_labels(frame.native, *batches.score(self._core, frame, "winners"))
 
     def predict_proba_many(self, X: Any) -> Any:
         """A column of probabilities for each of `classes`, in X's own kind of frame."""
-        frame = self._frame(X)
+        frame = self._query(X)
         scored = batches.score(self._core, frame, "probabilities")
         return answers.numbers_by_class(frame.native, *scored)
 
     def joint_log_likelihood_many(self, X: Any) -> Any:
         """A column of scores for each of `classes`, in X's own kind of frame."""
-        frame = self._frame(X)
+        frame = self._query(X)
         return answers.numbers_by_class(frame.native, *batches.score(self._core, frame, "scores"))
 
     def predict_learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None) -> Any:

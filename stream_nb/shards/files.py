@@ -14,7 +14,8 @@ from urllib.parse import unquote
 import pyarrow as pa
 from pyarrow import fs
 
-from stream_nb.sources import SourceError, kafka_feed
+from stream_nb.errors import SourceError
+from stream_nb.sources import kafka_feed
 
 Location = str | os.PathLike[str]
 Locations = Location | Iterable[Location]

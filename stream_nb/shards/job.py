@@ -14,16 +14,18 @@ from pyarrow import fs
 from tqdm import tqdm
 
 import stream_nb as nb
-from stream_nb.errors import MergeError, brief
+from stream_nb.errors import MergeError, SourceError, brief
+from stream_nb.models.report import require_model
 from stream_nb.shards import engines
 from stream_nb.shards.engines import Advance, Engine, Total
 from stream_nb.shards.files import Locations, as_names, find_files, is_stream
 from stream_nb.shards.plan import Plan, make_plan, refuse_repeats, stream_plan
 from stream_nb.shards.reading import Piece
 from stream_nb.shards.tally import Tally, learn_piece
-from stream_nb.sources import Reading, ReadOptions, SourceError, unite_readings
+from stream_nb.sources import Reading, ReadOptions
 from stream_nb.sources.convert import flag
 from stream_nb.sources.modelling import declared_features, options_for, readings_for
+from stream_nb.sources.options import unite_readings
 
 if TYPE_CHECKING:
     from stream_nb.models.model import Model
@@ -119,6 +121,7 @@ def open_job(
 ) -> Iterator[Job]:
     if model is None:
         model = nb.NaiveBayes(features=declared_features(options) or None)
+    require_model(model)
     _check_declared(model, options)
     check_clock(model, options.time)
     names = as_names(sources)

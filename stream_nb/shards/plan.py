@@ -11,16 +11,16 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from stream_nb.errors import MergeError, brief
+from stream_nb.errors import MergeError, SourceError, brief
 from stream_nb.shards.engines import Engine
 from stream_nb.shards.files import File
 from stream_nb.shards.reading import Piece, Warnings, blaming, collected_warnings
-from stream_nb.sources import Reading, ReadOptions, SourceError, unite_readings
+from stream_nb.sources import Reading, ReadOptions
 from stream_nb.sources.arrow_feed import ARROW_FILE_MAGIC, MAGICS, PARQUET_MAGIC
 from stream_nb.sources.block import log
 from stream_nb.sources.columns import SAMPLE_RECORDS
 from stream_nb.sources.convert import flag
-from stream_nb.sources.options import fold
+from stream_nb.sources.options import fold, unite_readings
 
 # A piece ends at the first row group that takes it past either size. Neither depends on the
 # number of workers, so neither does the model.

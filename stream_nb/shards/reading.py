@@ -11,9 +11,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
+from stream_nb.errors import SourceError
 from stream_nb.models import batches
 from stream_nb.shards.files import File
-from stream_nb.sources import Reader, Reading, ReadOptions, Rows, SourceError
+from stream_nb.sources import Reader, Reading, ReadOptions, Rows
 from stream_nb.sources.block import Block, log
 from stream_nb.sources.cells import Cells
 from stream_nb.sources.grid import Tag

@@ -14,7 +14,8 @@ from stream_nb.errors import MergeError, RecordError
 from stream_nb.records import arrays
 from stream_nb.shards.engines import Advance
 from stream_nb.shards.reading import Piece, Warnings, blaming, collected_warnings
-from stream_nb.sources import Reading, ReadOptions, Rows, unite_readings
+from stream_nb.sources import Reading, ReadOptions, Rows
+from stream_nb.sources.options import unite_readings
 
 if TYPE_CHECKING:
     from stream_nb.models.model import Model

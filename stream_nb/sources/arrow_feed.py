@@ -10,10 +10,9 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from stream_nb.errors import brief
+from stream_nb.errors import SourceError, brief
 from stream_nb.sources.block import Block, Column, Feed, Position, saved_count
 from stream_nb.sources.chunks import from_file
-from stream_nb.sources.options import SourceError
 
 PARQUET_MAGIC = b"PAR1"
 ARROW_FILE_MAGIC = b"ARROW1"

@@ -9,12 +9,12 @@ import select
 import time
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from decimal import Decimal
 from itertools import chain, islice
 from typing import Any, BinaryIO
 
-from stream_nb.errors import brief
+from stream_nb.errors import SourceError, brief
 from stream_nb.sources.block import POLL_SECONDS
-from stream_nb.sources.options import SourceError
 
 CHUNK_BYTES = 1 << 20
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -75,6 +75,8 @@ def _json_line(record: Mapping[str, Any]) -> str:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, Decimal):  # A database's numbers would otherwise become categories.
+        return int(value) if value.is_finite() and value.same_quantum(1) else float(value)
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from stream_nb.errors import brief
+from stream_nb.errors import SourceError, brief
 from stream_nb.records import arrays
 from stream_nb.sources import guess
 from stream_nb.sources.advice import Advisor
@@ -22,7 +22,7 @@ from stream_nb.sources.block import Block, Column, Feed, log
 from stream_nb.sources.cells import Cells, Spelled
 from stream_nb.sources.convert import ARROW_TYPES, Converter, flag, is_list_type
 from stream_nb.sources.grid import MAX_COLUMNS
-from stream_nb.sources.options import Reading, ReadOptions, SourceError, fold
+from stream_nb.sources.options import Reading, ReadOptions, fold
 from stream_nb.sources.rows import Rows, no_columns
 from stream_nb.sources.spelling import Kind
 

@@ -13,11 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from stream_nb.errors import brief, import_extra
+from stream_nb.errors import SourceError, brief, import_extra
 from stream_nb.sources.block import POLL_SECONDS, Block, Feed, Position, log, saved_count
 from stream_nb.sources.chunks import CHUNK_BYTES
 from stream_nb.sources.grid import Grid
-from stream_nb.sources.options import SourceError
 from stream_nb.sources.scan_json import scan_json
 from stream_nb.sources.text_feed import block_of
 

@@ -9,9 +9,9 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from stream_nb.errors import brief
+from stream_nb.errors import SourceError, brief
 from stream_nb.sources.grid import MAX_COLUMNS, MAX_RECORD_BYTES
-from stream_nb.sources.options import ReadOptions, SourceError, fold
+from stream_nb.sources.options import ReadOptions, fold
 
 HEADER_SEARCH_LINES = 30
 NOT_UTF8 = "the text is not UTF-8; name its encoding with --encoding, such as cp1252 or utf-16"

@@ -9,11 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from stream_nb.errors import brief
-
-
-class SourceError(ValueError):
-    """A source cannot be read, or one of its records was refused. The message says where."""
+from stream_nb.errors import SourceError, brief
 
 
 class Reading(StrEnum):

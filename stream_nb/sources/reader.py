@@ -16,11 +16,12 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 
+from stream_nb.errors import SourceError
 from stream_nb.sources import chunks, kafka_feed
 from stream_nb.sources.arrow_feed import MAGICS, ArrowFeed
 from stream_nb.sources.block import Feed, saved_count
 from stream_nb.sources.columns import Columns
-from stream_nb.sources.options import Reading, ReadOptions, SourceError
+from stream_nb.sources.options import Reading, ReadOptions
 from stream_nb.sources.rows import Rows
 from stream_nb.sources.text_feed import TextFeed
 
@@ -57,6 +58,7 @@ class Reader:
         text_feed = partial(TextFeed, options=options, expected=expected)
         feed: Feed
         if not isinstance(source, str | os.PathLike):
+            _require_records(source)
             feed = _unreplayable(text_feed("records", nullcontext(chunks.from_records(source))))
             if isinstance(source, Sequence):
                 feed.live, feed.looks_ahead = False, True
@@ -141,6 +143,15 @@ class Reader:
     @property
     def _features(self) -> list[str]:
         return self._columns.features
+
+
+def _require_records(source: object) -> None:
+    """These can be iterated, but give columns or keys."""
+    if isinstance(source, Mapping) or hasattr(source, "columns"):
+        raise TypeError(
+            f"a source is a path or an iterable of dicts, not a {type(source).__name__}: pass its "
+            "rows as dicts, or use the model's batch methods, such as predict_learn_many"
+        )
 
 
 def _is_pipe(path: str) -> bool:

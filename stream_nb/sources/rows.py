@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from stream_nb.errors import SourceError
 from stream_nb.records import arrays
 from stream_nb.sources.block import Block
-from stream_nb.sources.options import SourceError
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,13 @@ from contextlib import AbstractContextManager
 
 import numpy as np
 
+from stream_nb.errors import SourceError
 from stream_nb.sources import chunks
 from stream_nb.sources.block import Block, Column, Feed, Position, log, saved_count
 from stream_nb.sources.cells import Cells
 from stream_nb.sources.grid import MAX_RECORD_BYTES, Grid
 from stream_nb.sources.layout import NOT_UTF8, Layout, find_layout
-from stream_nb.sources.options import ReadOptions, SourceError
+from stream_nb.sources.options import ReadOptions
 from stream_nb.sources.scan_csv import scan_csv
 from stream_nb.sources.scan_json import scan_json
 

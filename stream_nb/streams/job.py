@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from stream_nb.errors import RecordError
+from stream_nb.errors import RecordError, SourceError
 from stream_nb.models.model import Model
-from stream_nb.sources import Reader, Rows, SourceError
+from stream_nb.sources import Reader, Rows
 from stream_nb.sources.block import saved_count
 from stream_nb.streams.checkpoint import StateError, StateFolder
 from stream_nb.streams.learner import Learner

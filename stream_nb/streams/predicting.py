@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from stream_nb.errors import RecordError, brief
+from stream_nb.errors import RecordError, SourceError, brief
 from stream_nb.models import display
 from stream_nb.models.reasons import reasons, runner_up
 from stream_nb.models.report import require_model
-from stream_nb.sources import Reader, Reading, ReadOptions, Rows, SourceError
+from stream_nb.sources import Reader, Reading, ReadOptions, Rows
 from stream_nb.sources.block import log
 from stream_nb.sources.modelling import options_for, readings_for
 from stream_nb.streams import lines

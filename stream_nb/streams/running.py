@@ -13,9 +13,10 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 import stream_nb
-from stream_nb.errors import brief
+from stream_nb.errors import SourceError, brief
+from stream_nb.models.report import require_model
 from stream_nb.snapshot.files import CHECKPOINT
-from stream_nb.sources import Reader, ReadOptions, SourceError
+from stream_nb.sources import Reader, ReadOptions
 from stream_nb.sources.block import log
 from stream_nb.sources.modelling import (
     declared_features,
@@ -72,6 +73,7 @@ def run(
     _check_limits(options, max_waiting, max_age, checkpoint_every)
     if model is None:
         model = stream_nb.NaiveBayes(features=declared_features(options) or None)
+    require_model(model)
     require_declared(model, options)
     options = options_for(model, options)
     reader = Reader(

@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from stream_nb.sources import Reader, Reading, ReadOptions, SourceError, unite_readings
+from stream_nb.sources import Reader, Reading, ReadOptions, SourceError
+from stream_nb.sources.options import unite_readings
 from tests.sources.reading import PENGUINS, read, records_of, saved
 
 

@@ -13,10 +13,9 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from stream_nb.errors import MergeError, RecordError, import_extra
+from stream_nb.errors import MergeError, RecordError, SourceError, import_extra
 from stream_nb.shards.engines import Advance, Item, Total, unwatched
 from stream_nb.shards.reading import Piece
-from stream_nb.sources import SourceError
 
 sql = import_extra("pyspark.sql", "spark")
 
