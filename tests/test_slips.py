@@ -117,3 +117,11 @@ def test_matching_columns_do_not_warn(family):
         model = nb.NaiveBayes(numeric=family())
         model.learn_many(X, ["p", "q"])
         assert len(model.predict_many(X)) == 2
+
+
+@pytest.mark.parametrize("name", ["run", "train"])
+def test_toml_priors_fit_labels_that_are_digits(name):
+    Path("digits.csv").write_text("x,y\n1,0\n2,1\n")
+    Path("s.toml").write_text("[priors]\n0 = 0.25\n1 = 0.75")
+    assert command(f"{name} digits.csv --label y --settings s.toml --model m.arrow").exit_code == 0
+    assert nb.load("m.arrow").predict_proba_one({}) == pytest.approx({"0": 0.25, "1": 0.75})

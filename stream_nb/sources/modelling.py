@@ -29,6 +29,10 @@ def options_for(model: Model, options: ReadOptions) -> ReadOptions:
     for name, family in _declared(model).items():
         if name not in named and (option := _option_of(family)):
             lists[option].append(name)
+    priors = getattr(model, "priors", None)
+    has_string_labels = isinstance(priors, Mapping) and _reading_of_keys(priors) == Reading.CATEGORY
+    if has_string_labels and options.label and options.label not in options.string:
+        lists["string"] = [*options.string, options.label]
     return dataclasses.replace(options, **lists)  # type: ignore[arg-type]
 
 
