@@ -23,9 +23,11 @@
 #if defined(__GNUC__)
 #define INLINED __attribute__((always_inline))
 #define PREFETCH(address) __builtin_prefetch(address)
+#define PREFETCH_ONCE(address) __builtin_prefetch(address, 0, 0)
 #else
 #define INLINED
 #define PREFETCH(address) ((void)0)
+#define PREFETCH_ONCE(address) ((void)0)
 #endif
 
 #endif

@@ -11,10 +11,11 @@ from stream_nb.records.tiles cimport UNRESOLVED
 
 
 cdef Buffer new_memo(const Cells* cells):
+    """An entry for NO_CODE, which stays UNRESOLVED, and then one for each code."""
     cdef Buffer memo = Buffer()
     cdef Py_ssize_t code
-    reserve(memo, code_count(cells) * sizeof(int32_t))
-    for code in range(code_count(cells)):
+    reserve(memo, (code_count(cells) + 1) * sizeof(int32_t))
+    for code in range(code_count(cells) + 1):
         (<int32_t*>memo.data)[code] = UNRESOLVED
     return memo
 
@@ -33,7 +34,7 @@ cdef class Lanes:
             for place, (column, feature) in enumerate(columns):
                 cells = cells_of(batch, column)
                 memo = new_memo(cells)
-                (<Lane*>lanes.data)[place] = Lane(cells, feature, <int32_t*>memo.data)
+                (<Lane*>lanes.data)[place] = Lane(cells, feature, <int32_t*>memo.data + 1)
                 self.owners.append(memo)
             self.owners.append(lanes)
             (<LaneGroup*>self.groups.data)[self.group_count] = LaneGroup(

@@ -156,7 +156,7 @@ cdef int read_labels(
     read_codes(&batch.labels.cells, tile.start, tile.count, labels)
     for i in range(tile.count):
         code = labels[i]
-        labels[i] = memo[code] if code != NO_CODE else UNRESOLVED
+        labels[i] = memo[code]
         if labels[i] == UNRESOLVED:
             read_cell(&batch.labels.cells, tile.start + i, &batch.at_value)
             labels[i] = core.stage_label(&batch.at_value, True)
@@ -179,7 +179,7 @@ def learn_by_tile(Core core not None, Batch batch not None):
     with nogil:
         while tile.start < batch.length:
             tile.count = min(<Py_ssize_t>LEARN_ROWS, batch.length - tile.start)
-            read_labels(core, batch, &tile, <int32_t*>memo.data, labels)
+            read_labels(core, batch, &tile, <int32_t*>memo.data + 1, labels)
             for i in range(tile.count if tile.weights else 0):
                 weights[i] = read_weight(batch, tile.start + i)
             if lanes is not None:

@@ -86,7 +86,7 @@ cdef class Router:
                 return False  # such as the time column of a frame that is being predicted
             return refuse(
                 "is not a number, a string or a boolean. Convert it, or declare the feature as "
-                "Categorical() or Ignore()"
+                "Ignore()"
             )
         if (<Block>block).is_vocabulary and value.kind & (NUMBERS | BOOLEAN) and value.number == 0:
             return False

@@ -9,7 +9,7 @@ from stream_nb.engine.lanes cimport Lanes
 from stream_nb.engine.verdict cimport TIE
 from stream_nb.records.batch cimport Batch
 from stream_nb.records.tiles cimport LANE_ROWS, SCORE_ROWS, Tile
-from stream_nb.stores.vectors cimport doubles, padded, take_exps, vector_loop
+from stream_nb.stores.vectors cimport LANES, aligned, doubles, padded, take_exps, vector_loop
 
 import numpy as np
 
@@ -40,12 +40,31 @@ cdef vector_loop add_to(doubles sums, const double* terms, double sign) noexcept
         sums[i] += sign * terms[i]
 
 
-cdef vector_loop write_shares(
-    doubles out, const double* parts, const double* totals, Py_ssize_t count
+cdef vector_loop invert(doubles values) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(SCORE_ROWS):
+        values[i] = 1 / values[i]
+
+
+cdef vector_loop write_products(
+    doubles out, const double* values, const double* factors, Py_ssize_t count
 ) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(count):
-        out[i] = parts[i] / totals[i]
+        out[i] = values[i] * factors[i]
+
+
+cdef vector_loop fill(doubles values, double value) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(SCORE_ROWS):
+        values[i] = value
+
+
+cdef vector_loop count_hopeless(const double* best, Py_ssize_t* count) noexcept nogil:
+    cdef Py_ssize_t i, hopeless = 0
+    for i in range(SCORE_ROWS):
+        hopeless += best[i] == -INFINITY
+    count[0] = hopeless
 
 
 cdef vector_loop write_winner(
@@ -62,21 +81,22 @@ cdef inline double* of_class(const Tile* tile, const Sheet* sheet, Py_ssize_t pl
 
 cdef void settle_tile(const Tile* tile, const Sheet* sheet, double* best) noexcept nogil:
     """As `verdict.settle` does for one record."""
-    cdef Py_ssize_t i, place
-    for i in range(SCORE_ROWS):
-        best[i] = -INFINITY
+    cdef Py_ssize_t i, place, hopeless
+    fill(best, -INFINITY)
     for place in range(sheet.class_count):
         raise_best(of_class(tile, sheet, place), best)
-    for i in range(tile.count if sheet.normalises else 0):
+    count_hopeless(best, &hopeless)
+    for i in range(tile.count if hopeless and sheet.normalises else 0):
         for place in range(sheet.class_count if best[i] == -INFINITY else 0):
             of_class(tile, sheet, place)[i] = sheet.priors[sheet.classes[place]]
             best[i] = max(best[i], of_class(tile, sheet, place)[i])
 
 
 cdef void write_tile(const Tile* tile, const Sheet* sheet) noexcept nogil:
-    cdef double best[SCORE_ROWS]
-    cdef double totals[SCORE_ROWS]
-    cdef Py_ssize_t i, place
+    cdef double space[2 * SCORE_ROWS + LANES]
+    cdef double* best = aligned(space)
+    cdef double* totals = best + SCORE_ROWS
+    cdef Py_ssize_t place
     settle_tile(tile, sheet, best)
     if sheet.winners:
         for place in range(sheet.class_count - 1, -1, -1):
@@ -89,14 +109,14 @@ cdef void write_tile(const Tile* tile, const Sheet* sheet) noexcept nogil:
         for place in range(sheet.class_count):
             memcpy(out + place * sheet.length, of_class(tile, sheet, place), 8 * tile.count)
         return
-    for i in range(SCORE_ROWS):
-        totals[i] = 0
+    fill(totals, 0)
     for place in range(sheet.class_count):
         add_to(of_class(tile, sheet, place), best, -1)
         take_exps(of_class(tile, sheet, place), SCORE_ROWS)
         add_to(totals, of_class(tile, sheet, place), 1)
+    invert(totals)
     for place in range(sheet.class_count):
-        write_shares(out + place * sheet.length, of_class(tile, sheet, place), totals, tile.count)
+        write_products(out + place * sheet.length, of_class(tile, sheet, place), totals, tile.count)
 
 
 cdef int score_tile(
@@ -114,8 +134,7 @@ cdef int score_tile(
                     tile.scores[label * SCORE_ROWS + i] = scores[label]
     else:
         for label in range(core.classes.count):
-            for i in range(SCORE_ROWS):
-                tile.scores[label * SCORE_ROWS + i] = sheet.priors[label]
+            fill(tile.scores + label * SCORE_ROWS, sheet.priors[label])
     return 0 if lanes is None else lanes.score(tile)
 
 
@@ -123,7 +142,7 @@ cdef int score_tiles(Core core, Batch batch, bint uses_lanes, const Sheet* sheet
     cdef Binding binding = core.bind(batch, True)
     cdef Lanes lanes = core.take_lanes(binding, False) if uses_lanes else None
     cdef double[::1] space = np.zeros((core.classes.count + 1) * SCORE_ROWS)
-    cdef Tile tile = Tile(0, 0, NULL, NULL, &space[0])
+    cdef Tile tile = Tile(0, 0, NULL, NULL, aligned(&space[0]))
     try:
         with nogil:
             while tile.start < batch.length:

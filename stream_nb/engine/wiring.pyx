@@ -9,7 +9,7 @@ from stream_nb.engine.router cimport Route, follow
 from stream_nb.families.block cimport Block, Entry, entries_of
 from stream_nb.records.batch cimport HAS_HOLES, THE_RECORD, Batch, cells_of
 from stream_nb.records.buffer cimport reserve
-from stream_nb.records.columns cimport Cells, numbers_at, read_cell, read_index
+from stream_nb.records.columns cimport Cells, numbers_at, read_cell, read_index, stream_ahead
 from stream_nb.records.values cimport (
     ANY_KIND, BOOLEAN, INTEGER, MAX_VALUE, MISSING, NUMBERS, Value, refuse, set_integer, set_real,
 )
@@ -92,6 +92,8 @@ cdef class Wiring(Binding):
         if not 0 <= first <= count <= self.batch.places.cells.length:
             return refuse("lies outside its sparse matrix, which is corrupt")
         count -= first
+        stream_ahead(&self.batch.places.cells, first, count)
+        stream_ahead(&self.batch.numbers.cells, first, count)
         reserve(self.numbers, count * sizeof(double))
         cdef const double* numbers = numbers_at(
             &self.batch.numbers.cells, first, count, <double*>self.numbers.data

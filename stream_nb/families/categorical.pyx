@@ -2,17 +2,18 @@
 
 cimport cython
 from libc.stdint cimport int32_t
+from libc.string cimport memset
 
 from stream_nb.families.block cimport push
 from stream_nb.families.counts cimport CountBlock, terms_of
 from stream_nb.records.buffer cimport Buffer, reserve
 from stream_nb.records.columns cimport NO_CODE, Cells, prefetch_cells, read_cell, read_codes
-from stream_nb.records.tiles cimport LEARN_ROWS, SCORE_ROWS, UNRESOLVED, Lane, Tile
+from stream_nb.records.tiles cimport SCORE_ROWS, UNRESOLVED, Lane, Tile
 from stream_nb.records.values cimport MISSING, Value
 from stream_nb.stores.keys cimport ABSENT, Key, value_key
 from stream_nb.stores.store cimport cell_at
 from stream_nb.stores.table cimport mark_live
-from stream_nb.stores.vectors cimport LANES, doubles, padded, vector_loop
+from stream_nb.stores.vectors cimport LANES, aligned, doubles, padded, vector_loop
 
 from dataclasses import dataclass, field
 
@@ -87,60 +88,90 @@ cdef class CategoricalBlock(CountBlock):
         return learning or self.terms.data != NULL
 
     cdef int value_rows(
-        self, Lane* lanes, Py_ssize_t column, const Tile* tile, bint learning, int32_t* rows
+        self, Lane* lanes, Py_ssize_t column, Py_ssize_t start, Py_ssize_t count, bint learning,
+        int32_t* rows,
     ) except -1 nogil:
-        """The row of each of a column's cells, or ABSENT."""
+        """The row of each of a column's cells, or ABSENT. False if all are already in the memo."""
+        cdef int32_t codes[SCORE_ROWS]
         cdef Lane* lane = lanes + column
-        cdef int32_t* memo = lane.memo
-        cdef int32_t code, row
+        cdef const int32_t* memo = lane.memo
+        cdef int32_t signs = 0
         cdef Value value
         cdef Py_ssize_t i
-        read_codes(lane.cells, tile.start, tile.count, rows)
-        prefetch_cells(lane.cells, tile.start + tile.count, tile.count, column)
-        for i in range(tile.count):
-            code = rows[i]
-            row = memo[code] if code != NO_CODE else UNRESOLVED
-            if row == UNRESOLVED:
-                read_cell(lane.cells, tile.start + i, &value)
-                row = ABSENT if value.kind == MISSING else (
+        read_codes(lane.cells, start, count, codes)
+        prefetch_cells(lane.cells, start + count, count, column)
+        for i in range(count):
+            rows[i] = memo[codes[i]]
+            signs |= rows[i]
+        for i in range(count if signs < 0 else 0):
+            if rows[i] == UNRESOLVED:
+                read_cell(lane.cells, start + i, &value)
+                rows[i] = ABSENT if value.kind == MISSING else (
                     self.value_row(lane.feature, &value, learning)
                 )
-                if code != NO_CODE:
-                    memo[code] = row
-            rows[i] = row
-        return 0
+                if codes[i] != NO_CODE:
+                    lane.memo[codes[i]] = rows[i]
+        return signs < 0
+
+    cdef void add_cells(
+        self, int32_t feature, const int32_t* rows, const int32_t* labels, const double* weights,
+        Py_ssize_t count,
+    ) noexcept nogil:
+        cdef double* counts = cell_at(self.counts.store, 0, 0)
+        cdef double* totals = cell_at(self.features.store, feature, 0)
+        cdef Py_ssize_t width = self.counts.store.width, i
+        cdef double weight
+        for i in range(count):
+            weight = weights[i] if weights else 1
+            if rows[i] != ABSENT and weight > 0:
+                mark_live(self.counts, rows[i])
+                mark_live(self.features, feature)
+                counts[rows[i] * width + labels[i]] += weight
+                totals[labels[i]] += weight
+
+    cdef void count_cells(
+        self, int32_t feature, const int32_t* rows, const int32_t* labels, Py_ssize_t count,
+        const double* class_sizes,
+    ) noexcept nogil:
+        """For cells of weight 1, whose rows all have weight already."""
+        cdef double* counts = cell_at(self.counts.store, 0, 0)
+        cdef Py_ssize_t width = self.counts.store.width, i
+        for i in range(count):
+            counts[rows[i] * width + labels[i]] += 1
+        for i in range(self.classes.count):
+            cell_at(self.features.store, feature, i)[0] += class_sizes[i]
 
     cdef int add_lanes(self, Lane* lanes, Py_ssize_t count, const Tile* tile) except -1 nogil:
-        cdef int32_t rows[LEARN_ROWS]
-        cdef Py_ssize_t i, j, width = self.counts.store.width
-        cdef const int32_t* labels = tile.labels
-        cdef const double* weights = tile.weights
-        cdef double weight
-        cdef double* counts
-        cdef double* totals
-        for j in range(count):
-            self.value_rows(lanes, j, tile, True, rows)
-            counts = cell_at(self.counts.store, 0, 0)
-            totals = cell_at(self.features.store, lanes[j].feature, 0)
-            for i in range(tile.count):
-                weight = weights[i] if weights else 1
-                if rows[i] != ABSENT and weight > 0:
-                    if counts[rows[i] * width + labels[i]] == 0:
-                        mark_live(self.counts, rows[i])
-                        mark_live(self.features, lanes[j].feature)
-                    counts[rows[i] * width + labels[i]] += weight
-                    totals[labels[i]] += weight
+        """Goes SCORE_ROWS at a time, so that an array that lies by row stays in the cache."""
+        cdef int32_t rows[SCORE_ROWS]
+        cdef Py_ssize_t at = 0, size, i, j
+        cdef bint is_plain = tile.weights == NULL and self.classes.count <= SCORE_ROWS
+        cdef double class_sizes[SCORE_ROWS]
+        while at < tile.count:
+            size = min(<Py_ssize_t>SCORE_ROWS, tile.count - at)
+            memset(class_sizes, 0, sizeof(class_sizes))
+            for i in range(size if is_plain else 0):
+                class_sizes[tile.labels[at + i]] += 1
+            for j in range(count):
+                if not self.value_rows(lanes, j, tile.start + at, size, True, rows) and is_plain:
+                    self.count_cells(lanes[j].feature, rows, tile.labels + at, size, class_sizes)
+                else:
+                    self.add_cells(
+                        lanes[j].feature, rows, tile.labels + at,
+                        tile.weights + at if tile.weights else NULL, size,
+                    )
+            at += size
         return 0
 
     cdef int score_lanes(self, Lane* lanes, Py_ssize_t count, const Tile* tile) except -1 nogil:
         cdef int32_t rows[STRIP * SCORE_ROWS]
         cdef Py_ssize_t classes = self.classes.count, i, j, first, label
-        reserve(self.sums, padded(classes) * SCORE_ROWS * sizeof(double))
-        cdef double* sums = <double*>self.sums.data
+        reserve(self.sums, padded(classes) * (SCORE_ROWS + 1) * sizeof(double))
+        cdef double* sums = aligned(self.sums.data)
         for i in range(padded(classes) * SCORE_ROWS):
             sums[i] = 0
         for j in range(count):
-            self.value_rows(lanes, j, tile, False, rows + j % STRIP * SCORE_ROWS)
+            self.value_rows(lanes, j, tile.start, tile.count, False, rows + j % STRIP * SCORE_ROWS)
             first = 0 if j % STRIP == STRIP - 1 or j == count - 1 else classes
             while first < classes:
                 add_rows(

@@ -10,7 +10,7 @@ from stream_nb.records.buffer cimport reserve
 from stream_nb.stores.keys cimport hash_to_bucket, owner_of
 from stream_nb.stores.store cimport Sums, can_subtract, cell_at
 from stream_nb.stores.table cimport is_live, live_keys, locate, mark_live
-from stream_nb.stores.vectors cimport LANES, doubles, padded, take_logs, vector_loop
+from stream_nb.stores.vectors cimport LANES, PREFETCH, doubles, padded, take_logs, vector_loop
 
 import numpy as np
 
@@ -40,6 +40,17 @@ cdef inline void add_all_terms(
         add_terms(terms + group * LANES, classes, entries, count, scores + group * LANES)
 
 
+cdef inline void smooth(
+    const double* counts, const double* totals, double alpha, double values, Py_ssize_t classes,
+    doubles out,
+) noexcept nogil:
+    cdef Py_ssize_t label
+    for label in range(classes):
+        out[label] = (counts[label] + alpha) / (totals[label] + alpha * values)
+    for label in range(0 if alpha > 0 else classes):
+        out[label] = out[label] if totals[label] > 0 else 1 / values
+
+
 cdef class CountBlock(Block):
     """A count for each value of each feature, and each feature's total. Scores as a multinomial."""
 
@@ -63,6 +74,8 @@ cdef class CountBlock(Block):
         cdef Py_ssize_t width = self.counts.store.width, total_width = self.features.store.width
         cdef Py_ssize_t count = self.entry_count, i
         cdef double amount, total = 0
+        for i in range(count):
+            PREFETCH(counts + entries[i].row * width)
         for i in range(count):
             amount = entries[i].amount * weight
             if counts[entries[i].row * width] == 0 and amount > 0:
@@ -116,13 +129,7 @@ cdef class CountBlock(Block):
         cdef const double* counts = cell_at(self.counts.store, row, 0)
         cdef const double* totals = cell_at(self.features.store, owner, 0)
         cdef double alpha = self.alpha * self.classes.unit, values = live_keys(self.counts, owner)
-        cdef double total
-        cdef Py_ssize_t label, classes = self.classes.count
-        for label in range(classes):
-            total = totals[label] + alpha * values
-            out[label] = (counts[label] + alpha if total > 0 else 1) / (
-                total if total > 0 else values
-            )
+        smooth(counts, totals, alpha, values, self.classes.count, out)
 
     cdef void ratios(self, int32_t row, int32_t owner, double* out) noexcept nogil:
         """For each class, what one occurrence multiplies its probability by."""
@@ -137,6 +144,8 @@ cdef class CountBlock(Block):
         cdef Py_ssize_t classes = self.classes.count, i = 0, known
         cdef Entry chunk[CHUNK]
         if self.terms.data:
+            for i in range(count):
+                PREFETCH(terms_of(self) + entries[i].row * classes)
             add_all_terms(terms_of(self), classes, entries, count, scores)
             return 0
         reserve(self.scratch, (CHUNK * classes + LANES) * sizeof(double))

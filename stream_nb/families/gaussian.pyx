@@ -4,15 +4,16 @@ cimport cython
 from libc.math cimport M_1_PI, fabs
 from libc.stdint cimport int32_t, int64_t
 
+from stream_nb.families.bells cimport Bell, new_bell, score_columns
 from stream_nb.families.block cimport Block, Entry, entries_of
 from stream_nb.records.buffer cimport Buffer, reserve
-from stream_nb.records.columns cimport Cells, holds_plain_numbers, numbers_at, prefetch_cells
-from stream_nb.records.tiles cimport SCORE_ROWS, Lane, Tile
-from stream_nb.records.values cimport MAX_VALUE, refuse
+from stream_nb.records.columns cimport Cells, holds_plain_numbers
+from stream_nb.records.tiles cimport Lane, Tile
+from stream_nb.records.values cimport MAX_VALUE
 from stream_nb.stores.store cimport Moment, Moments, cell_at, combine, remove_value
 from stream_nb.stores.summaries cimport add_columns
 from stream_nb.stores.table cimport mark_live
-from stream_nb.stores.vectors cimport LANES, doubles, fused_loop, padded, take_logs, vector_loop
+from stream_nb.stores.vectors cimport LANES, doubles, padded, take_logs, vector_loop
 
 from dataclasses import dataclass
 
@@ -45,7 +46,6 @@ cdef extern from *:
 cdef enum:
     NO_CLASS = -1
     EVERY_CLASS = -2
-    STRIP = 4  # columns scored together, so that the scores are loaded and stored less
 
 ctypedef struct Bells:
     # One feature's density in LANES classes: log p(x) = height + curve * (x - mean - low) ** 2.
@@ -58,9 +58,6 @@ ctypedef struct Freshness:
     int64_t epoch  # the feature's bells are worthless unless this is the block's
     int32_t stale_class
     bint borrows  # some class depends on the others' statistics
-
-ctypedef struct Bell:
-    double mean, low, curve, height
 
 ctypedef struct Shaping:
     Bells* bells
@@ -103,51 +100,12 @@ cdef vector_loop add_densities(
             scores[lane] += own.height[lane] + gap * gap * own.curve[lane]
 
 
-cdef fused_loop add_strip(
-    const double** columns, const Bell* bells, Py_ssize_t count, doubles scores
-) noexcept nogil:
-    """Score STRIP columns with no holes for one class."""
-    cdef const double* a = columns[0]
-    cdef const double* b = columns[1]
-    cdef const double* c = columns[2]
-    cdef const double* d = columns[3]
-    cdef Bell p = bells[0], q = bells[1], r = bells[2], s = bells[3]
-    cdef double height = p.height + q.height + r.height + s.height, w, x, y, z
-    cdef Py_ssize_t i
-    for i in range(count):
-        w, x = (a[i] - p.mean) - p.low, (b[i] - q.mean) - q.low
-        y, z = (c[i] - r.mean) - r.low, (d[i] - s.mean) - s.low
-        scores[i] += height + w * w * p.curve + x * x * q.curve + y * y * r.curve + z * z * s.curve
-
-
-cdef fused_loop add_with_holes(
-    const double* column, Bell bell, Py_ssize_t count, doubles scores
-) noexcept nogil:
-    cdef Py_ssize_t i
-    cdef double gap, density
-    for i in range(count):
-        gap = (column[i] - bell.mean) - bell.low
-        density = bell.height + gap * gap * bell.curve
-        scores[i] += density if gap == gap else 0.0
-
-
-cdef vector_loop survey(
-    const double* column, Py_ssize_t count, int64_t* holes, int64_t* outliers
-) noexcept nogil:
-    cdef int64_t missing = 0, huge = 0
-    cdef Py_ssize_t i
-    for i in range(count):
-        missing += column[i] != column[i]
-        huge += fabs(column[i]) > MAX_VALUE
-    holes[0], outliers[0] = missing, huge
-
-
 @cython.final
 cdef class GaussianBlock(Block):
     """Keeps each class's density ready, and redoes only those that learning has touched."""
 
     cdef double ddof, unit
-    cdef Buffer bells, freshness, peaks, heights
+    cdef Buffer bells, freshness, peaks, heights, lane_bells
     cdef int64_t epoch
     cdef Py_ssize_t per_feature, pending
     cdef bint has_warned
@@ -156,7 +114,7 @@ cdef class GaussianBlock(Block):
         self.set_tables(feature_table("moments", Moments()))
         self.ddof, self.plain_above = self.family.ddof, -MAX_VALUE
         self.bells, self.freshness = Buffer(), Buffer()
-        self.peaks, self.heights = Buffer(), Buffer()
+        self.peaks, self.heights, self.lane_bells = Buffer(), Buffer(), Buffer()
         self.changed()
 
     cdef int changed(self) except -1:
@@ -335,48 +293,25 @@ cdef class GaussianBlock(Block):
     cdef inline Bell bell(self, int32_t row, int32_t label) noexcept nogil:
         cdef Bells* bells = <Bells*>self.bells.data + row * self.per_feature + label // LANES
         label %= LANES
-        return Bell(bells.mean[label], bells.low[label], bells.curve[label], bells.height[label])
-
-    cdef void score_strip(
-        self, const double** columns, const int32_t* rows, int width, const Tile* tile
-    ) noexcept nogil:
-        cdef Bell bells[STRIP]
-        cdef int32_t label, j
-        for j in range(width, STRIP):
-            columns[j], bells[j] = columns[0], Bell(0, 0, 0, 0)
-        for label in range(self.classes.count):
-            for j in range(width):
-                bells[j] = self.bell(rows[j], label)
-            add_strip(columns, bells, tile.count, tile.scores + label * SCORE_ROWS)
+        return new_bell(
+            bells.mean[label], bells.low[label], bells.curve[label], bells.height[label]
+        )
 
     cdef int score_lanes(self, Lane* lanes, Py_ssize_t count, const Tile* tile) except -1 nogil:
-        cdef double copies[STRIP][SCORE_ROWS]
-        cdef const double* columns[STRIP]
-        cdef int32_t rows[STRIP]
-        cdef int32_t width = 0, label
-        cdef int64_t holes, outliers
-        cdef Py_ssize_t j
-        self.begin_shaping(count)
-        for j in range(count):
-            self.refresh(lanes[j].feature)
-        self.finish_shaping()
-        for j in range(count):
-            rows[width] = lanes[j].feature
-            columns[width] = numbers_at(lanes[j].cells, tile.start, tile.count, copies[width])
-            prefetch_cells(lanes[j].cells, tile.start + tile.count, tile.count, j)
-            survey(columns[width], tile.count, &holes, &outliers)
-            if outliers:
-                return refuse("is out of range")
-            for label in range(self.classes.count if holes else 0):
-                add_with_holes(
-                    columns[width], self.bell(rows[width], label), tile.count,
-                    tile.scores + label * SCORE_ROWS,
-                )
-            width += not holes
-            if width == STRIP or (width and j == count - 1):
-                self.score_strip(columns, rows, width, tile)
-                width = 0
-        return 0
+        cdef Py_ssize_t classes = self.classes.count, j
+        cdef int32_t label
+        if tile.start == 0:
+            self.begin_shaping(count)
+            for j in range(count):
+                self.refresh(lanes[j].feature)
+            self.finish_shaping()
+            reserve(self.lane_bells, count * classes * sizeof(Bell))
+            for j in range(count):
+                for label in range(classes):
+                    (<Bell*>self.lane_bells.data)[j * classes + label] = (
+                        self.bell(lanes[j].feature, label)
+                    )
+        return score_columns(lanes, count, <Bell*>self.lane_bells.data, classes, tile)
 
     def describe(self, name):
         cdef int32_t row = self.features.keys.index(name), label

@@ -7,6 +7,7 @@ from stream_nb.records.values cimport Value
 
 cdef extern from "stream_nb/vectors.h" nogil:
     void PREFETCH(const void* address)
+    void PREFETCH_ONCE(const void* address)  # keeps it from pushing others out of the cache
 
 
 cdef enum Storage:
@@ -75,11 +76,24 @@ cdef inline const double* numbers_at(
 cdef inline void prefetch_cells(
     const Cells* cells, Py_ssize_t start, Py_ssize_t count, Py_ssize_t column
 ) noexcept nogil:
-    """Fetch every eighth cell. In an array that lies by row, eight columns take turns."""
-    cdef Py_ssize_t row = start + column % 8, stop = min(start + count, cells.length)
-    while row < stop:
-        PREFETCH(cells.data + row * cells.stride)
-        row += 8
+    """Ask for cells ahead of their use. In an array that lies by row, each column takes a share."""
+    cdef Py_ssize_t span = min(count, cells.length - start) * cells.stride
+    cdef Py_ssize_t at = column * count * 8 % span if span > count * 8 else 0
+    cdef Py_ssize_t stop = min(at + count * 8, span)
+    while at < stop and start < cells.length:
+        PREFETCH(cells.data + start * cells.stride + at)
+        at += 64
+
+
+cdef inline void stream_ahead(
+    const Cells* cells, Py_ssize_t start, Py_ssize_t count
+) noexcept nogil:
+    """Ask for as many cells as were just read, some way further on."""
+    cdef Py_ssize_t at = (start + 512) * cells.stride
+    cdef Py_ssize_t stop = min(start + 512 + count, cells.length) * cells.stride
+    while at < stop and 0 < cells.stride <= 8:
+        PREFETCH_ONCE(cells.data + at)
+        at += 64
 
 
 cdef inline Py_ssize_t code_count(const Cells* cells) noexcept nogil:

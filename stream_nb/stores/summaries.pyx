@@ -14,12 +14,12 @@ from stream_nb.records.tiles cimport LEARN_ROWS
 from stream_nb.records.values cimport MAX_VALUE, refuse
 from stream_nb.stores.store cimport Moment, cell_at, combine
 from stream_nb.stores.table cimport mark_live
-from stream_nb.stores.vectors cimport PREFETCH, doubles, fused_loop, inlined
+from stream_nb.stores.vectors cimport PREFETCH, aligned, doubles, fused_loop, inlined
 
 cdef enum:
     GROUP = 64  # columns summed side by side
     STRIP = 4  # columns whose sums stay in registers, where they do not lie by row
-    AHEAD = 16  # rows
+    AHEAD = 32  # rows
 
 ctypedef struct RowSums:
     double pivot[GROUP]
@@ -126,7 +126,7 @@ cdef void sum_columns(
                 lanes[at + j].cells, tile.start, tile.count, work.values + j * LEARN_ROWS
             )
         for j in range(at, min(at + STRIP, width)):
-            prefetch_cells(lanes[j].cells, tile.start + tile.count, tile.count, j)
+            prefetch_cells(lanes[j].cells, tile.start, tile.count, j)
         rows = work.order
         for label in range(work.classes):
             if work.counts[label]:
@@ -228,7 +228,7 @@ cdef int add_columns(
     cdef Py_ssize_t per_class = sizeof(RowSums) + sizeof(ColumnSums) + sizeof(int32_t)
     cdef Workspace work
     reserve(scratch, 64 + values * sizeof(double) + classes * per_class)
-    work.values = <double*>((<size_t>scratch.data + 63) // 64 * 64)
+    work.values = aligned(scratch.data)
     work.rows = <RowSums*>(work.values + values)
     work.column = <ColumnSums*>(work.rows + classes)
     work.counts = <int32_t*>(work.column + classes)

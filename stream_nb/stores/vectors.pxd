@@ -17,6 +17,11 @@ cdef inline Py_ssize_t padded(Py_ssize_t count) noexcept nogil:
     return (count + LANES - 1) // LANES * LANES
 
 
+cdef inline double* aligned(void* memory) noexcept nogil:
+    """The start of a cache line, within LANES doubles: a vector that straddles two is slow."""
+    return <double*>((<size_t>memory + 63) // 64 * 64)
+
+
 # Both work in place on padded(count) doubles.
 cdef void take_logs(double* values, Py_ssize_t count) noexcept nogil
 cdef void take_exps(double* values, Py_ssize_t count) noexcept nogil
