@@ -7,6 +7,7 @@ from libc.math cimport NAN
 from stream_nb.engine.clock cimport TIME
 from stream_nb.engine.core cimport PREDICTING, Binding
 from stream_nb.engine.lanes cimport Lanes
+from stream_nb.engine.sparse_lanes cimport SparseLanes, suits_sparse_lanes
 from stream_nb.engine.wiring cimport Wiring
 from stream_nb.families.block cimport Block
 from stream_nb.records.batch cimport Batch
@@ -61,6 +62,8 @@ cdef class Engine(Core):
         return Wiring(self.router, batch, only_scoring)
 
     cdef Lanes take_lanes(self, Binding binding, bint learning):
+        if suits_sparse_lanes(<Wiring>binding, 2 if learning else self.classes.count):
+            return SparseLanes(binding)
         return (<Wiring>binding).take_lanes(learning)
 
     cdef int score(self, double* scores) except -1 nogil:

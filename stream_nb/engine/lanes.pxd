@@ -1,4 +1,3 @@
-cimport cython
 from cpython.ref cimport PyObject
 
 from stream_nb.records.buffer cimport Buffer
@@ -12,7 +11,6 @@ ctypedef struct LaneGroup:
     Py_ssize_t count
 
 
-@cython.final
 cdef class Lanes:
     cdef bint leaves_work  # something has still to go row by row
     cdef Buffer groups
@@ -20,6 +18,7 @@ cdef class Lanes:
     cdef list owners
 
     cdef int add(self, const Tile* tile) except -1 nogil
+    cdef int finish_adding(self) except -1 nogil
     cdef int score(self, const Tile* tile) except -1 nogil
 
 

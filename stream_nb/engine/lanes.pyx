@@ -1,6 +1,5 @@
 """The columns of a batch that their blocks take a tile at a time."""
 
-cimport cython
 from libc.stdint cimport int32_t
 
 from stream_nb.families.block cimport Block
@@ -20,9 +19,8 @@ cdef Buffer new_memo(const Cells* cells):
     return memo
 
 
-@cython.final
 cdef class Lanes:
-    def __cinit__(self, Batch batch not None, dict taken not None, bint leaves_work):
+    def __init__(self, Batch batch not None, dict taken not None, bint leaves_work):
         """`taken` has, for each block, a list of (column, the feature's row in the block)."""
         cdef Buffer lanes, memo
         cdef const Cells* cells
@@ -46,6 +44,9 @@ cdef class Lanes:
         cdef LaneGroup group
         for group in (<LaneGroup*>self.groups.data)[:self.group_count]:
             (<Block>group.block).add_lanes(group.lanes, group.count, tile)
+        return 0
+
+    cdef int finish_adding(self) except -1 nogil:
         return 0
 
     cdef int score(self, const Tile* tile) except -1 nogil:

@@ -192,3 +192,5 @@ def learn_by_tile(Core core not None, Batch batch not None):
             else:
                 add_tile_to_classes(core.classes, &tile)
             tile.start += tile.count
+        if lanes is not None:
+            lanes.finish_adding()

@@ -9,8 +9,8 @@ from stream_nb.engine.core cimport CHECKED, LEARNING
 from stream_nb.families.block cimport Entry, entries_of
 from stream_nb.records.buffer cimport reserve
 from stream_nb.records.values cimport (
-    ANY_KIND, BOOLEAN, MISSING, NOMINALS, characters_of, float_of, int_of, is_ascii, is_float,
-    is_int, is_str, length_of, read_object, refuse,
+    ANY_KIND, BOOLEAN, MISSING, NOMINALS, SEQUENCE, TOKENS, characters_of, float_of, int_of,
+    is_ascii, is_float, is_int, is_str, length_of, read_object, refuse,
 )
 from stream_nb.stores.keys cimport ABSENT, find, object_key
 from stream_nb.stores.table cimport Table, is_live
@@ -81,9 +81,15 @@ cdef class Router:
         """Work out the route for a value. Returns False, and leaves it, if it counts as absent."""
         cdef int kinds
         cdef PyObject* block = self.block_for(name, value.kind, &kinds)
+        cdef bint is_list = (
+            kinds == NOMINALS and value.kind & (SEQUENCE | TOKENS)
+            and self.nominal.names is not None
+        )
+        if (block == NULL or is_list) and not (
+            mode & LEARNING or knows(self.numeric, name) or knows(self.nominal, name)
+        ):
+            return False  # such as the time column of a frame that is being predicted
         if block == NULL:
-            if not (mode & LEARNING or knows(self.numeric, name) or knows(self.nominal, name)):
-                return False  # such as the time column of a frame that is being predicted
             return refuse(
                 "is not a number, a string or a boolean. Convert it, or declare the feature as "
                 "Ignore()"

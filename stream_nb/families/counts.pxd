@@ -23,6 +23,11 @@ cdef class CountBlock(Block):
     cdef tuple source_of(self, int32_t row)
 
 
+cdef void add_all_terms(
+    const double* terms, Py_ssize_t classes, const Entry* entries, Py_ssize_t count, double* scores
+) noexcept nogil
+
+
 cdef inline const double* terms_of(CountBlock block) noexcept nogil:
     """Indexed by row * classes. There are rows of zeros down to ABSENT."""
     return <double*>block.terms.data + 2 * block.classes.count

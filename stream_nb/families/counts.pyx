@@ -32,7 +32,7 @@ cdef vector_loop add_terms(
             scores[lane] += entries[i].amount * own[lane]
 
 
-cdef inline void add_all_terms(
+cdef void add_all_terms(
     const double* terms, Py_ssize_t classes, const Entry* entries, Py_ssize_t count, double* scores
 ) noexcept nogil:
     cdef Py_ssize_t group
@@ -144,8 +144,6 @@ cdef class CountBlock(Block):
         cdef Py_ssize_t classes = self.classes.count, i = 0, known
         cdef Entry chunk[CHUNK]
         if self.terms.data:
-            for i in range(count):
-                PREFETCH(terms_of(self) + entries[i].row * classes)
             add_all_terms(terms_of(self), classes, entries, count, scores)
             return 0
         reserve(self.scratch, (CHUNK * classes + LANES) * sizeof(double))

@@ -39,7 +39,7 @@ cdef int slow_key(const Value* value, Key* key, Buffer scratch, bint learning) e
     if value.kind == BROKEN_TEXT:
         return refuse("is not valid Unicode")
     if value.kind == TOKENS:
-        return refuse("cannot be a key, as it is a list")
+        return refuse("cannot be a key, as it is a list. Only Text() takes one")
     with gil:
         return compound_key(python_value(value), key, scratch, learning)
 

@@ -77,7 +77,8 @@ def _spell_number(number: float, canonical: bool) -> str:
 
 def _foreign_number(key: Any, learning: bool) -> int:
     if not isinstance(key, Hashable):
-        raise Refusal("cannot be a key, as it is not hashable")
+        advice = ". Only Text() takes a list" if isinstance(key, list) else ""
+        raise Refusal(f"cannot be a key, as it is not hashable{advice}")
     if not learning or key in _foreign_numbers:
         return _foreign_numbers.get(key, -1)
     if len(_foreign_keys) >= MAX_FOREIGN_KEYS:

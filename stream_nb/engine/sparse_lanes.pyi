@@ -1,0 +1,3 @@
+from stream_nb.engine.lanes import Lanes
+
+class SparseLanes(Lanes): ...
