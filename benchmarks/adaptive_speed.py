@@ -42,7 +42,7 @@ def measure(quick: bool) -> list[Result]:
             all_numeric.append(results[-1])
     return [
         *results,
-        mean_of("all eight", results, "10x, then 20x"),
+        mean_of("all eight", results, "20x"),
         mean_of("the all-numeric sets, where River runs in Rust", all_numeric),
     ]
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = Path(os.environ.get("STREAM_NB_DATA", ROOT.parent / "shared" / "data"))
+LEAST_SECONDS = 1.0
 
 
 @dataclasses.dataclass
@@ -42,10 +43,13 @@ def compare(work: str, ours: float, peer: str, theirs: float, aim: str = "") -> 
 
 
 def best_time(work: Callable[[], object], repeats: int = 5) -> float:
-    """The shortest of several runs, in seconds: the one least disturbed by the machine."""
-    times = []
-    for _ in range(repeats):
-        gc.collect()
+    """The shortest of several runs, in seconds: the one least disturbed by the machine.
+
+    Short work is repeated for longer, as a busy moment could outlast a few runs of it.
+    """
+    times, deadline = [], time.perf_counter() + LEAST_SECONDS
+    gc.collect()
+    while len(times) < repeats or time.perf_counter() < deadline:
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)

@@ -1,4 +1,8 @@
-"""Local training: two cores beside one, memory at ten times the rows, and an estimate at scale."""
+"""Local training: two cores beside one, memory at ten times the rows, and an estimate at scale.
+
+The estimate is for 1,000 one-core workers and 10¹² such records. It is [worked out](clusters.md)
+from the rates and sizes measured here, and has not been run.
+"""
 
 import math
 import tempfile
@@ -83,8 +87,7 @@ def estimate(path: Path, rows: int, one_core: float) -> list[Result]:
             max(computing + reading, scheduling) + merging
         ),
     }
-    scale = f"Estimate for {WORKERS:,} one-core workers and 10^12 such records"
-    return [Result(f"{scale}: {what}", figure) for what, figure in figures.items()]
+    return [Result(f"estimate: {what}", figure) for what, figure in figures.items()]
 
 
 def measure(quick: bool) -> list[Result]:

@@ -1,24 +1,21 @@
 """Raw text, predicted then learned a document at a time, beside River."""
 
-import time
-
 import numpy as np
 from harness import Result, best_time, compare, main, real_data
 from river import feature_extraction, naive_bayes
-from rows import predict_then_learn
+from rows import per_record, predict_then_learn
 
 import stream_nb as nb
 
 PEER = "River `BagOfWords | MultinomialNB`"
 
 
-def accuracy_and_time(model, records) -> tuple[float, float]:
-    right, start = 0, time.perf_counter()
+def accuracy(model, records) -> float:
+    right = 0
     for x, y in records:
-        probabilities = model.predict_proba_one(x)
+        right += model.predict_one(x) == y
         model.learn_one(x, y)
-        right += bool(probabilities) and max(probabilities, key=probabilities.get) == y
-    return 100 * right / len(records), (time.perf_counter() - start) / len(records)
+    return 100 * right / len(records)
 
 
 def beside_river(name: str, quick: bool) -> list[Result]:
@@ -28,19 +25,24 @@ def beside_river(name: str, quick: bool) -> list[Result]:
     order = np.random.default_rng(0).permutation(len(table))[: 500 if quick else None]
     records = [({"text": row["text"]}, row["label"]) for row in table.take(order).to_pylist()]
 
-    def run(make_model, repeats):
-        runs = [accuracy_and_time(make_model(), records) for _ in range(repeats)]
-        return runs[0][0], min(seconds for _, seconds in runs)
+    def river():
+        return feature_extraction.BagOfWords(on="text") | naive_bayes.MultinomialNB()
 
-    theirs = run(lambda: feature_extraction.BagOfWords(on="text") | naive_bayes.MultinomialNB(), 2)
-    ours = run(lambda: nb.NaiveBayes({"text": nb.Text()}), 9)
-    swapped = run(lambda: feature_extraction.BagOfWords(on="text") | nb.MultinomialNB(), 2)
+    def swapped():
+        return feature_extraction.BagOfWords(on="text") | nb.MultinomialNB()
+
+    def ours():
+        return nb.NaiveBayes({"text": nb.Text()})
+
+    def cost(make_model):
+        return per_record(predict_then_learn, make_model, records, 2)
+
+    theirs = cost(river)
+    right = (f"{accuracy(make_model(), records):.1f}%" for make_model in (ours, river))
     return [
-        compare(f"{name}, `Text()`", ours[1], PEER, theirs[1], "100x"),
-        compare(
-            f"{name}, River's `BagOfWords` then our `MultinomialNB`", swapped[1], PEER, theirs[1]
-        ),
-        Result(f"{name}, accuracy of `Text()`", f"{ours[0]:.1f}%", PEER, f"{theirs[0]:.1f}%"),
+        compare(f"{name}, `Text()`", cost(ours), PEER, theirs, "100x"),
+        compare(f"{name}, `BagOfWords` then our `MultinomialNB`", cost(swapped), PEER, theirs),
+        Result(f"{name}, accuracy of `Text()`", next(right), PEER, next(right)),
     ]
 
 

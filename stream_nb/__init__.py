@@ -3,8 +3,12 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from stream_nb.errors import MergeError, RecordError, SnapshotError, SourceError
-from stream_nb.version import __version__
+from stream_nb.errors import MergeError as MergeError
+from stream_nb.errors import RecordError as RecordError
+from stream_nb.errors import SnapshotError as SnapshotError
+from stream_nb.errors import SourceError as SourceError
+from stream_nb.errors import StateError as StateError
+from stream_nb.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from stream_nb.families import *  # noqa: F403
@@ -16,19 +20,6 @@ if TYPE_CHECKING:
 # Each name is imported on first use, so that `stream-nb --help` need not wait for River and Arrow.
 _EXPORTS = {
     "streams": ["predict", "run"],
-    "families": [
-        "Bernoulli",
-        "Categorical",
-        "Complement",
-        "Gaussian",
-        "Histogram",
-        "Ignore",
-        "JointGaussian",
-        "Multinomial",
-        "Pairs",
-        "Poisson",
-        "Text",
-    ],
     "models": [
         "AdaptiveBayes",
         "BernoulliNB",
@@ -48,16 +39,26 @@ _EXPORTS = {
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 
-__all__ = ["MergeError", "RecordError", "SnapshotError", "SourceError", "__version__"]
-__all__ += sorted(_HOMES)
+
+def _public_names() -> list[str]:
+    """Those above, the errors, and whatever `families` exports."""
+    families = importlib.import_module(f"{__name__}.families")
+    errors = [name for name in list(globals()) if name.endswith("Error")]
+    return sorted([*_HOMES, *errors, *filter(_is_class_name, vars(families)), "__version__"])
+
+
+def _is_class_name(name: str) -> bool:
+    return name[:1].isupper()
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name == "__all__":
+        return _public_names()
+    if name not in _HOMES and not (_is_class_name(name) and name in _public_names()):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    globals()[name] = getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
-    return globals()[name]
+    home = importlib.import_module(f"{__name__}.{_HOMES.get(name, 'families')}")
+    return globals().setdefault(name, getattr(home, name))
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return _public_names()

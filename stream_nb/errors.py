@@ -62,6 +62,10 @@ class SourceError(ValueError):
     """A source cannot be read, or one of its records was refused. The message says where."""
 
 
+class StateError(ValueError):
+    """A run cannot use its state folder: it is in use, damaged, or from another kind of run."""
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say which extra brings it."""
     try:

@@ -13,7 +13,8 @@ import pyarrow as pa
 from narwhals import dependencies
 
 from stream_nb.errors import MergeError, brief, import_extra
-from stream_nb.families import Categorical, Family, Gaussian
+from stream_nb.families import Categorical, Gaussian
+from stream_nb.families.family import Family
 from stream_nb.models import batches
 from stream_nb.models.naive_bayes import NaiveBayes
 

@@ -2,7 +2,7 @@ from collections.abc import Hashable, Iterable
 
 from stream_nb.adaptive.views import View
 from stream_nb.engine.core import Core
-from stream_nb.families import Family
+from stream_nb.families.family import Family
 
 class Pool(Core):
     views: list[View]

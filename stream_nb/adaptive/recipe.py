@@ -12,7 +12,8 @@ from stream_nb.adaptive.strings import StringsBlock, _Strings
 from stream_nb.adaptive.views import Bells, Bins, Counts, Labels, View, Whole
 from stream_nb.engine.engine import Engine
 from stream_nb.engine.layout import Layout
-from stream_nb.families import Categorical, Family, Histogram, JointGaussian, Pairs, Text
+from stream_nb.families import Categorical, Histogram, JointGaussian, Pairs, Text
+from stream_nb.families.family import Family
 
 _NO_LIMIT = 1 << 29
 

@@ -39,7 +39,7 @@ class Settings:
         return arguments
 
     def _family(self, key: str, value: Any) -> Any:
-        from stream_nb.families import from_settings
+        from stream_nb.families.family import from_settings
 
         try:
             return from_settings(value if isinstance(value, dict) else {"family": value})

@@ -8,8 +8,8 @@ from collections.abc import Hashable, Mapping
 from typing import Any
 
 from stream_nb.errors import brief
-from stream_nb.families import Categorical, Family, Gaussian, Ignore
-from stream_nb.families.family import keys_setting, real_setting
+from stream_nb.families import Categorical, Gaussian, Ignore
+from stream_nb.families.family import Family, keys_setting, real_setting
 from stream_nb.stores.keys import KeyTable
 from stream_nb.stores.spelling import key_order
 

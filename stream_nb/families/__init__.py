@@ -1,30 +1,13 @@
-"""The families. Importing one here is all that it takes to make it known to snapshots."""
+"""The families. A line here makes one public, and known to snapshots, settings and the laws."""
 
-from stream_nb.families.bernoulli import Bernoulli
-from stream_nb.families.categorical import Categorical
-from stream_nb.families.family import FAMILIES, Family, from_settings
-from stream_nb.families.gaussian import Gaussian
-from stream_nb.families.histogram import Histogram
-from stream_nb.families.ignore import Ignore
-from stream_nb.families.joint_gaussian import JointGaussian
-from stream_nb.families.pairs import Pairs
-from stream_nb.families.poisson import Poisson
-from stream_nb.families.text import Text
-from stream_nb.families.vocabulary import Complement, Multinomial
-
-__all__ = [
-    "FAMILIES",
-    "Bernoulli",
-    "Categorical",
-    "Complement",
-    "Family",
-    "Gaussian",
-    "Histogram",
-    "Ignore",
-    "JointGaussian",
-    "Multinomial",
-    "Pairs",
-    "Poisson",
-    "Text",
-    "from_settings",
-]
+from stream_nb.families.bernoulli import Bernoulli as Bernoulli
+from stream_nb.families.categorical import Categorical as Categorical
+from stream_nb.families.gaussian import Gaussian as Gaussian
+from stream_nb.families.histogram import Histogram as Histogram
+from stream_nb.families.ignore import Ignore as Ignore
+from stream_nb.families.joint_gaussian import JointGaussian as JointGaussian
+from stream_nb.families.pairs import Pairs as Pairs
+from stream_nb.families.poisson import Poisson as Poisson
+from stream_nb.families.text import Text as Text
+from stream_nb.families.vocabulary import Complement as Complement
+from stream_nb.families.vocabulary import Multinomial as Multinomial

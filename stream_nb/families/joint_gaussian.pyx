@@ -305,7 +305,7 @@ cdef class JointGaussianBlock(ComomentBlock):
                 combine(total, moment_of(self, row, label)[0])
         return total
 
-    cdef int warn_of_underflow(self) except -1 nogil:
+    cdef int check_underflow(self) except -1 nogil:
         """Call this last: a warning runs Python code, and may be raised as an error."""
         cdef const Moment* total
         cdef Entry entry
@@ -403,7 +403,7 @@ cdef class JointGaussianBlock(ComomentBlock):
                 dot(self.bell(label).heights, self.present, width) - loss / 2
                 if loss == loss else -INFINITY
             )
-        return self.warn_of_underflow()
+        return self.check_underflow()
 
     cdef list explain(self):
         """A feature has its height, its term of the quadratic form, and a part of the rest."""

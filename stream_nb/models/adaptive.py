@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, cast
 from stream_nb.adaptive.pool import Pool
 from stream_nb.engine.layout import Layout
 from stream_nb.errors import brief
-from stream_nb.families import Categorical, Family, Ignore, Text
+from stream_nb.families import Categorical, Ignore, Text
+from stream_nb.families.family import Family
 from stream_nb.models.model import Model
 
 if TYPE_CHECKING:

@@ -8,9 +8,8 @@ from typing import Any
 from stream_nb.engine.engine import Engine
 from stream_nb.engine.rows import RowMethods, as_record
 from stream_nb.errors import brief
-from stream_nb.families import Family
 from stream_nb.families.block import Block, Word
-from stream_nb.families.family import whole_setting
+from stream_nb.families.family import Family, whole_setting
 from stream_nb.models import display, report
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-import stream_nb
+from stream_nb import models
 from stream_nb.errors import SnapshotError, brief
 from stream_nb.models.model import Model
 from stream_nb.snapshot import files
@@ -27,7 +27,7 @@ def from_arrow(table: pa.Table) -> Model:
         settings = snapshot.header["settings"]
         # A snapshot can name nothing but one of this package's public models.
         name = settings["model"]
-        kind = getattr(stream_nb, name) if name in stream_nb.__all__ else None
+        kind = getattr(models, name) if name in models.__all__ else None
         if not (isinstance(kind, type) and issubclass(kind, Model)):
             raise ValueError(f"it holds an unknown kind of model, {brief(name)}")
         model = kind(**{name: decode(value) for name, value in settings["arguments"].items()})

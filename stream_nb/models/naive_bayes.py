@@ -8,7 +8,7 @@ from typing import Any
 
 from stream_nb.engine.engine import Engine
 from stream_nb.engine.layout import Layout
-from stream_nb.families import Family
+from stream_nb.families.family import Family
 from stream_nb.models.model import Model
 
 

@@ -7,7 +7,8 @@ from typing import Any
 from river import base
 
 from stream_nb.engine.layout import NO_PRIOR
-from stream_nb.families import Bernoulli, Categorical, Complement, Family, Gaussian, Multinomial
+from stream_nb.families import Bernoulli, Categorical, Complement, Gaussian, Multinomial
+from stream_nb.families.family import Family
 from stream_nb.models.naive_bayes import NaiveBayes
 
 

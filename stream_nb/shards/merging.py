@@ -15,7 +15,7 @@ from stream_nb.snapshot.files import CHECKPOINT
 from stream_nb.sources.options import fold
 
 if TYPE_CHECKING:
-    from stream_nb.families import Family
+    from stream_nb.families.family import Family
     from stream_nb.models.model import Model
 
 log = logging.getLogger("stream_nb")

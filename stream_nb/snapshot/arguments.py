@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from stream_nb.families import Family, from_settings
+from stream_nb.families.family import Family, from_settings
 from stream_nb.stores.spelling import MAX_KEY_DEPTH, portable_spelling
 
 _MAX_DEPTH = MAX_KEY_DEPTH + 4

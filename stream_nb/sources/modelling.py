@@ -10,7 +10,7 @@ from stream_nb.errors import brief
 from stream_nb.sources.options import Reading, ReadOptions
 
 if TYPE_CHECKING:
-    from stream_nb.families import Family
+    from stream_nb.families.family import Family
     from stream_nb.models.model import Model
 
 

@@ -242,6 +242,13 @@ cdef inline Py_ssize_t copy_digits(
     cdef const uint8_t* source = text[0]
     cdef uint8_t* target = out[0]
     cdef Py_ssize_t count = 0
+    cdef uint64_t digits
+    while count + 8 <= end - source:
+        digits = load_word(source + count) ^ repeated(c'0')
+        if ((digits + repeated(0x80 - 10)) | digits) & repeated(0x80):
+            break
+        memcpy(target + count, source + count, 8)
+        count += 8
     while source + count < end and c'0' <= source[count] <= c'9':
         target[count] = source[count]
         count += 1

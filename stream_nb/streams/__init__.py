@@ -1,8 +1,7 @@
 """Running a model over a stream: late labels, outputs and checkpoints. See docs/streams.md."""
 
-from stream_nb.streams.checkpoint import StateError
 from stream_nb.streams.predicting import predict
 from stream_nb.streams.running import run
 from stream_nb.streams.summary import Summary
 
-__all__ = ["StateError", "Summary", "predict", "run"]
+__all__ = ["Summary", "predict", "run"]

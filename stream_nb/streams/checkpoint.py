@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Self
 import pyarrow as pa
 
 import stream_nb
-from stream_nb.errors import brief
+from stream_nb.errors import StateError, brief
 from stream_nb.snapshot.files import CHECKPOINT, read_table, write_table
 
 if TYPE_CHECKING:
@@ -27,10 +27,6 @@ _SNAPSHOT_KEY = b"stream_nb"
 _STATE_KEY = b"stream_nb.run"
 _VERSION_KEY = b"stream_nb.run.version"
 _CHECKSUM_KEY = b"stream_nb.run.sha256"
-
-
-class StateError(ValueError):
-    """A run cannot use its state folder: it is in use, damaged, or from another kind of run."""
 
 
 class StateFolder:

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from stream_nb.errors import RecordError, SourceError
+from stream_nb.errors import RecordError, SourceError, StateError
 from stream_nb.models.model import Model
 from stream_nb.sources import Reader, Rows
 from stream_nb.sources.block import saved_count
-from stream_nb.streams.checkpoint import StateError, StateFolder
+from stream_nb.streams.checkpoint import StateFolder
 from stream_nb.streams.learner import Learner
 from stream_nb.streams.outputs import Outputs
 from stream_nb.streams.progress import Progress

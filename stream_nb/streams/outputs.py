@@ -8,8 +8,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from stream_nb.errors import StateError
 from stream_nb.sources.block import Position, log
-from stream_nb.streams.checkpoint import StateError
 from stream_nb.streams.sinks import holds, is_file, whole_lines
 from stream_nb.streams.writers import PredictionWriter, RejectWriter, Writer, delimiter_of
 

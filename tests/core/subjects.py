@@ -8,7 +8,7 @@ from typing import NamedTuple
 from hypothesis import strategies as st
 
 import stream_nb as nb
-from stream_nb.families import FAMILIES
+from stream_nb.families.family import FAMILIES
 from stream_nb.families.text import EVENT_MODELS
 from tests.core.ways import Row
 

@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stream_nb as nb
+from stream_nb.families.family import FAMILIES
 from tests.core import reference
 from tests.core.subjects import (
     MODELLING,
@@ -343,7 +344,7 @@ def test_forgetting_by_records_gives_the_exact_answer(name, data):
 
 
 def test_every_family_that_models_something_is_a_subject():
-    exported = [getattr(nb, name) for name in nb.families.FAMILIES]
+    exported = [getattr(nb, name) for name in FAMILIES]
     together = arrangements("all together")[0].settings
     used = {type(family) for part in together.values() for family in part.values()}
     assert used == set(exported) - {nb.Ignore}

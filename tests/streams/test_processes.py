@@ -9,7 +9,7 @@ from functools import partial
 import pytest
 
 import stream_nb as nb
-from stream_nb.streams import StateError
+from stream_nb import StateError
 from tests.streams.running import as_lines, events, lines_in, read, started, wait_for, write
 
 

@@ -10,8 +10,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import stream_nb as nb
+from stream_nb import StateError
 from stream_nb.snapshot.files import read_table, write_table
-from stream_nb.streams import StateError, checkpoint, job
+from stream_nb.streams import checkpoint, job
 from tests.streams.running import StopAfter, as_lines, events, read, with_late_labels, write
 
 STREAM = with_late_labels(events(200), 30)
