@@ -64,7 +64,7 @@ class Job:
         self._learner.model = model
         self._learner.restore(state["learner"])
         self._reader._restore(state["source"])
-        self._learner.check_restored(self.counts["records"], self._reader._features)
+        self._learner.fit_to_source(self.counts["records"], self._reader._features)
         self._outputs.resume(state["outputs"], replayable=feed.replayable)
 
     def work(self, progress: Progress) -> None:

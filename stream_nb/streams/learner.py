@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -46,7 +47,7 @@ class Learner:
     def restore(self, state: dict[str, Any]) -> None:
         self.metrics.restore(state["metrics"])
 
-    def check_restored(self, records: int, features: list[str]) -> None:
+    def fit_to_source(self, records: int, features: list[str]) -> None:
         """Raise unless the state could have come from so many records, with these features."""
         if self.metrics.scored > records:
             raise ValueError("more records were scored than were read")
@@ -129,14 +130,17 @@ class LateLabelLearner(Learner):
             raise ValueError("the waiting ids and events differ")
         self._store = EventStore(events)
 
-    def check_restored(self, records: int, features: list[str]) -> None:
-        super().check_restored(records, features)
+    def fit_to_source(self, records: int, features: list[str]) -> None:
+        super().fit_to_source(records, features)
         events = self._waiting_events()
         if ((events.numbers < 0) | (events.numbers >= records)).any():
             raise ValueError("an event waits that was never read")
-        # A block that was cut short may have had further columns, which hold nothing yet.
-        if any(a != b for a, b in zip(events.features.schema.names, features, strict=False)):
+        # A block that was cut short may have had further columns. They hold nothing yet, and
+        # the resumed source may bring others in their place.
+        names = events.features.schema.names[: len(features)]
+        if names != features[: len(names)]:
             raise ValueError("the waiting events do not match the columns")
+        self._store = EventStore(replace(events, features=events.features.select(names)))
 
 
 def _roles(rows: Rows) -> np.ndarray:

@@ -139,3 +139,12 @@ def test_the_baselines_do_not_see_the_future():
 def test_an_age_in_time_needs_a_time():
     with pytest.raises(ValueError, match="line 1: the event has no time"):
         nb.run([{"id": 1, "x": 1}], "y", id="id", time="t", max_age=5)
+
+
+def test_a_column_from_past_the_checkpoint_does_not_lend_its_name(tmp_path):
+    waiting = [{"id": key, "a": key % 7} for key in range(1200)]
+    with pytest.raises(nb.SourceError, match="'bad'"):
+        nb.run([*waiting, {"a": "bad"}, {"unread": 1}], "y", id="id", state=tmp_path)
+    rest = [{"id": 5000, "a": 1, "b": 5, "y": "p"}, {"id": 3, "y": "q"}]
+    model = nb.run(rest, "y", id="id", state=tmp_path).model
+    assert list(model.families) == ["a", "b"]
