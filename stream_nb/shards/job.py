@@ -24,7 +24,12 @@ from stream_nb.shards.reading import Piece
 from stream_nb.shards.tally import Tally, learn_piece
 from stream_nb.sources import Reading, ReadOptions
 from stream_nb.sources.convert import flag
-from stream_nb.sources.modelling import declared_features, options_for, readings_for
+from stream_nb.sources.modelling import (
+    declared_features,
+    options_for,
+    readings_for,
+    require_declared,
+)
 from stream_nb.sources.options import unite_readings
 
 if TYPE_CHECKING:
@@ -122,7 +127,7 @@ def open_job(
     if model is None:
         model = nb.NaiveBayes(features=declared_features(options) or None)
     require_model(model)
-    _check_declared(model, options)
+    require_declared(model, options)
     check_clock(model, options.time)
     names = as_names(sources)
     streams = [name for name in names if filesystem is None and is_stream(name)]
@@ -134,7 +139,7 @@ def open_job(
         if streams:
             plan = stream_plan(streams[0], learned)
         else:
-            plan = make_plan(started, files, completed, options, learned)
+            plan = make_plan(started, files, completed, learned)
         if not allow_duplicates:
             refuse_repeats(plan, model._shards)
         yield Job(started, plan, model, completed, progress)
@@ -146,14 +151,3 @@ def check_clock(model: Model, time: str | None) -> None:
             "--half-life needs --time here: shards have no order, so counting records would "
             "not give the model of one stream"
         )
-
-
-def _check_declared(model: Model, options: ReadOptions) -> None:
-    """Reading a column as text does not make a model that already exists take it as text."""
-    families = {**model.families, **(getattr(model, "features", None) or {})}
-    for name, needed in declared_features(options).items():
-        if name not in families or not set(needed._takes) & set(families[name]._takes):
-            raise ValueError(
-                f"the model does not declare {brief(name)} as {type(needed).__name__}, "
-                "and a model's features cannot be changed"
-            )

@@ -19,7 +19,7 @@ from stream_nb.sources import Reading, ReadOptions
 from stream_nb.sources.arrow_feed import ARROW_FILE_MAGIC, MAGICS, PARQUET_MAGIC
 from stream_nb.sources.block import log
 from stream_nb.sources.columns import SAMPLE_RECORDS
-from stream_nb.sources.convert import flag
+from stream_nb.sources.convert import asked_for
 from stream_nb.sources.options import fold, unite_readings
 
 # A piece ends at the first row group that takes it past either size. Neither depends on the
@@ -55,12 +55,11 @@ def make_plan(
     engine: Engine,
     files: Sequence[File],
     options: ReadOptions,
-    required: ReadOptions,
     learned: Mapping[str, Reading],
 ) -> Plan:
-    """`required` names columns that some file must have. `learned` is the model's readings."""
+    """`learned` is the model's readings."""
     surveys = engine.map(partial(survey, options=options), [Piece(file) for file in files])
-    _check_names(files, surveys, required)
+    _check_names(files, surveys, options)
     warnings = {about: text for found in surveys[::-1] for about, text in found.warnings.items()}
     for text in warnings.values():
         log.warning("%s", text)
@@ -147,20 +146,23 @@ def _check_names(files: Sequence[File], surveys: Sequence[Survey], options: Read
     """The label and the time must be in every file, and any other named column in some file."""
     everywhere = {name for found in surveys for name in found.readings}
     for option, name in options.named():
+        wanted = asked_for(options, option, name)
         if option in ("label", "time"):
             for file, found in zip(files, surveys, strict=True):
                 if found.names_every_column and found.readings and name not in found.readings:
                     lack = f"{file.path} has no column"
-                    raise SourceError(_lacking(lack, option, name, set(found.readings)))
+                    raise SourceError(_lacking(lack, wanted, name, set(found.readings)))
         elif everywhere and not any(f"{c}.".startswith(f"{name}.") for c in everywhere):
-            message = _lacking("no file has a column", option, name, everywhere)
-            if all(found.names_every_column for found in surveys if found.readings):
+            message = _lacking("no file has a column", wanted, name, everywhere)
+            # In JSON the field may come further on, and a model may serve other files too.
+            is_certain = all(found.names_every_column for found in surveys if found.readings)
+            if is_certain and not options._is_from_model(name):
                 raise SourceError(message)
-            log.warning("%s", message)  # In JSON, the field may come further on.
+            log.warning("%s", message)
 
 
-def _lacking(lack: str, option: str, name: str, columns: set[str]) -> str:
+def _lacking(lack: str, wanted: str, name: str, columns: set[str]) -> str:
     near = difflib.get_close_matches(name, columns, 1)
     known = ", ".join(map(brief, sorted(columns)[:20]))
     hint = f"did you mean {brief(near[0])}?" if near else f"the columns are {known}"
-    return f"{lack} for {flag(option, name)}; {hint}"
+    return f"{lack} for {wanted}; {hint}"

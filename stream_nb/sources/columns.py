@@ -20,7 +20,7 @@ from stream_nb.sources import guess
 from stream_nb.sources.advice import Advisor
 from stream_nb.sources.block import Block, Column, Feed, log
 from stream_nb.sources.cells import Cells, Spelled
-from stream_nb.sources.convert import ARROW_TYPES, Converter, flag, is_list_type
+from stream_nb.sources.convert import ARROW_TYPES, Converter, asked_for, flag, is_list_type
 from stream_nb.sources.grid import MAX_COLUMNS
 from stream_nb.sources.options import Reading, ReadOptions, fold
 from stream_nb.sources.rows import Rows, no_columns
@@ -178,7 +178,8 @@ class Columns:
                 continue
             near = difflib.get_close_matches(name, self.readings, 1)
             known = ", ".join(map(brief, list(self.readings)[:20]))
-            message = f"{self._feed.name} has no column for {flag(option, name)}; " + (
+            wanted = asked_for(self._options, option, name)
+            message = f"{self._feed.name} has no column for {wanted}; " + (
                 f"did you mean {brief(near[0])}?" if near else f"it has {known or 'none'}"
             )
             if self._feed.fixed_columns:

@@ -16,7 +16,7 @@ from stream_nb.errors import brief
 from stream_nb.records import arrays
 from stream_nb.sources.block import Column
 from stream_nb.sources.cells import Cells, Spelled, is_number_type
-from stream_nb.sources.options import Reading
+from stream_nb.sources.options import Reading, ReadOptions
 from stream_nb.sources.spelling import Kind
 
 ARROW_TYPES = {
@@ -33,6 +33,13 @@ def flag(option: str, column: str) -> str:
     """An option as it would be typed, safe to print."""
     plain = column.isprintable() and len(column) <= 80
     return f"--{option} {shlex.quote(column) if plain else brief(column)}"
+
+
+def asked_for(options: ReadOptions, option: str, column: str) -> str:
+    """What named a column: the user's flag, or else the model's settings."""
+    if options._is_from_model(column):
+        return f"the declared feature {brief(column)}"
+    return flag(option, column)
 
 
 def is_string_type(kind: pa.DataType) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from stream_nb.errors import brief
-from stream_nb.sources.options import Reading, ReadOptions
+from stream_nb.sources.options import ModelReadOptions, Reading, ReadOptions
 
 if TYPE_CHECKING:
     from stream_nb.families.family import Family
@@ -33,7 +33,8 @@ def options_for(model: Model, options: ReadOptions) -> ReadOptions:
     has_string_labels = isinstance(priors, Mapping) and _reading_of_keys(priors) == Reading.CATEGORY
     if has_string_labels and options.label and options.label not in options.string:
         lists["string"] = [*options.string, options.label]
-    return dataclasses.replace(options, **lists)  # type: ignore[arg-type]
+    from_model = frozenset(_declared(model).keys() - named)
+    return ModelReadOptions(**(dataclasses.asdict(options) | lists), from_model=from_model)
 
 
 def readings_for(model: Model, label: str | None = None) -> dict[str, Reading]:
@@ -60,13 +61,15 @@ def readings_for(model: Model, label: str | None = None) -> dict[str, Reading]:
 
 def require_declared(model: Model, options: ReadOptions) -> None:
     """Refuse an option that the model would undo, as by taking each text for one category."""
-    declared = _declared(model)
-    for name, family in declared_features(options).items():
+    families = dict(_by_column(model.families)) | _declared(model)
+    for name, needed in declared_features(options).items():
         default = getattr(model, "nominal" if name in options.text else "numeric", None)
-        if name not in declared and not (default and _option_of(default) == _option_of(family)):
+        family = families.get(name, default)
+        if family is None or (family._takes and not set(needed._takes) & set(family._takes)):
+            kind = type(needed).__name__
             raise ValueError(
-                f"column {brief(name)} is read as {_option_of(family)}, so the model needs "
-                f"features={{{brief(name)}: {type(family).__name__}()}}"
+                f"the model does not declare {brief(name)} as {kind}, and a model's features "
+                f"cannot be changed: make one with features={{{brief(name)}: {kind}()}}"
             )
 
 

@@ -83,6 +83,19 @@ class ReadOptions:
         lists = [(option, name) for option in _COLUMN_LISTS for name in getattr(self, option)]
         return [(option, name) for option, name in roles + lists if name is not None]
 
+    def _is_from_model(self, name: str) -> bool:
+        return False
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelReadOptions(ReadOptions):
+    """Options with the columns that a model declares added, though no flag names them."""
+
+    from_model: frozenset[str]
+
+    def _is_from_model(self, name: str) -> bool:
+        return name in self.from_model
+
 
 def fold(name: str) -> str:
     """What is left of a column's name without its case, padding and word separators."""

@@ -141,7 +141,7 @@ def _check_limits(
 
 def _settings(options: ReadOptions, max_waiting: int, max_age: float | None) -> dict[str, Any]:
     """All that decides what the model learns, by the name of its flag."""
-    settings = dataclasses.asdict(options)
+    settings = {each.name: getattr(options, each.name) for each in dataclasses.fields(ReadOptions)}
     if options.id is not None:
         settings |= {"max-waiting": max_waiting, "max-age": max_age and float(max_age)}
     return {
