@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-import stream_nb as nb
 from stream_nb.errors import brief
+from stream_nb.models import NaiveBayes
 from stream_nb.shards.job import check_clock
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ class Roles:
         for role, name in vars(self).items():
             if (name is not None or role == "label") and name not in columns:
                 raise ValueError(f"the frame has no column {brief(name)} for its {role}")
-        model = nb.NaiveBayes() if model is None else model
+        model = NaiveBayes() if model is None else model
         check_clock(model, self.time)
         return model
 

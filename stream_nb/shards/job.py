@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING
 from pyarrow import fs
 from tqdm import tqdm
 
-import stream_nb as nb
 from stream_nb.errors import MergeError, SourceError, brief
+from stream_nb.models import NaiveBayes
 from stream_nb.models.report import require_model
 from stream_nb.shards import engines
 from stream_nb.shards.engines import Advance, Engine, Total
@@ -125,7 +125,7 @@ def open_job(
     progress: bool = False,
 ) -> Iterator[Job]:
     if model is None:
-        model = nb.NaiveBayes(features=declared_features(options) or None)
+        model = NaiveBayes(features=declared_features(options) or None)
     require_model(model)
     require_declared(model, options)
     check_clock(model, options.time)

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from pyarrow import fs
 
-import stream_nb as nb
 from stream_nb.errors import MergeError, SnapshotError, brief
+from stream_nb.models import from_bytes, merge
 from stream_nb.shards.files import File, Locations, as_names, find_files
 from stream_nb.snapshot.files import CHECKPOINT
 from stream_nb.sources.options import fold
@@ -58,7 +58,7 @@ def merge_snapshots(
             yield model
 
     try:
-        total = nb.merge(models(), allow_duplicates=allow_duplicates)
+        total = merge(models(), allow_duplicates=allow_duplicates)
     except MergeError as error:
         other = f" ({conflicts[-1]})" if conflicts else ""
         raise MergeError(f"{loaded[-1]} cannot be merged: {error}{other}") from None
@@ -97,7 +97,7 @@ def _snapshot_files(name: str, filesystem: fs.FileSystem | None) -> list[File]:
 def _load(file: File) -> Model:
     try:
         with file.open() as opened:
-            model = nb.from_bytes(opened.read())
+            model = from_bytes(opened.read())
     except SnapshotError as error:
         raise SnapshotError(f"{file.path}: {error}") from None
     if model.classes and not model._shards:  # It was not made by `train`, so it is its own shard.

@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
 
-import stream_nb
 from stream_nb.errors import StateError, brief
+from stream_nb.models import from_arrow
 from stream_nb.snapshot.files import CHECKPOINT, read_table, write_table
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ class StateFolder:
             )
         if metadata.get(_CHECKSUM_KEY) != _checksum(metadata):
             raise StateError(f"{self.file} is damaged: its run state does not match its checksum")
-        model = stream_nb.from_arrow(table)
+        model = from_arrow(table)
         with self.validating():
             return model, dict(json.loads(metadata[_STATE_KEY]))
 

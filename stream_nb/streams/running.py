@@ -12,8 +12,8 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
-import stream_nb
 from stream_nb.errors import SourceError, brief
+from stream_nb.models import NaiveBayes
 from stream_nb.models.report import require_model
 from stream_nb.snapshot.files import CHECKPOINT
 from stream_nb.sources import Reader, ReadOptions
@@ -72,7 +72,7 @@ def run(
     options = ReadOptions(label=label, **reading)
     _check_limits(options, max_waiting, max_age, checkpoint_every)
     if model is None:
-        model = stream_nb.NaiveBayes(features=declared_features(options) or None)
+        model = NaiveBayes(features=declared_features(options) or None)
     require_model(model)
     require_declared(model, options)
     options = options_for(model, options)
