@@ -152,7 +152,9 @@ def _check_names(files: Sequence[File], surveys: Sequence[Survey], options: Read
                 if found.names_every_column and found.readings and name not in found.readings:
                     lack = f"{file.path} has no column"
                     raise SourceError(_lacking(lack, wanted, name, set(found.readings)))
-        elif everywhere and not any(f"{c}.".startswith(f"{name}.") for c in everywhere):
+        elif name in everywhere or any(column.startswith(f"{name}.") for column in everywhere):
+            continue
+        elif everywhere:
             message = _lacking("no file has a column", wanted, name, everywhere)
             # In JSON the field may come further on, and a model may serve other files too.
             is_certain = all(found.names_every_column for found in surveys if found.readings)

@@ -15,10 +15,12 @@ from stream_nb.sources.convert import flag
 from stream_nb.sources.options import Reading, fold
 
 WATCHED_VALUES = 500
+POINT_ZERO_CAUSE = "pandas adds .0 in a column with holes: save it with astype('Int64')"
 _FEWEST_VALUES = 20
 _NUMBER_LIKE = re.compile(
     r"[^\w<>]{0,3}\d[\d.,'\s]*([eE][-+]?\d+)?(\s?[^\w+]{1,2}|\s[^\W\d]{1,3})?"
 )
+_POINT_ZERO = re.compile(r"(-?\d+)[.,]0")
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 _ID_NAME = re.compile(r"(^|[_.])(id|uuid|index|key)$|^unnamed")
 
@@ -30,6 +32,7 @@ class Advisor:
         self._readings: dict[str, Reading | None] = {}
         self._judged: set[str] = set()
         self._later_values: dict[str, set[str]] = {}  # Of the categories that seemed sound.
+        self._judged_codes: set[str] = set()
         self._last_label: tuple[str, Any] = ("", None)
 
     def warn(self, name: str, advice: str) -> None:
@@ -50,6 +53,20 @@ class Advisor:
         values += [value[:200] if isinstance(value, str) else value for value in fresh]
         if len(values) == WATCHED_VALUES:
             self._judge(name)
+
+    def watch_codes(self, name: str, array: pa.Array) -> None:
+        """Note the strings of a declared category. pandas writes all of a column in one way."""
+        if name in self._judged_codes or array.null_count == len(array):
+            return
+        self._judged_codes.add(name)
+        values = array.drop_null().slice(0, WATCHED_VALUES).to_pylist()
+        if all(map(_POINT_ZERO.fullmatch, values)):
+            self.warn(
+                name,
+                f"holds {brief(values[0])}, which is not the category "
+                f"{brief(without_point_zero(values[0]))} of another file. {POINT_ZERO_CAUSE}, "
+                f"or pass {flag('string', name)} to confirm these",
+            )
 
     def _watch_for_numbers(self, name: str, array: pa.Array) -> None:
         """A numeric column can begin with a long run of some word, such as "unknown"."""
@@ -82,6 +99,11 @@ class Advisor:
                 self._later_values[name] = set()
         if advice:
             self.warn(name, advice)
+
+
+def without_point_zero(value: str) -> str:
+    whole = _POINT_ZERO.fullmatch(value)
+    return whole[1] if whole else value
 
 
 def _id_advice(name: str) -> str:

@@ -37,6 +37,7 @@ class Columns:
         self._only_named = only_named
         self._options = options
         self._declared = {name for _, name in options.named()}
+        self._codes = set(options.categorical).difference(options.string)
         self._imposed = {name: Reading(r) for name, r in imposed.items() if r != Reading.EMPTY}
         self._spellings = {fold(name): name for name in [*imposed, *self._declared]}
         self._exact = {*imposed, *self._declared}
@@ -297,6 +298,8 @@ class Columns:
             guessed = name not in self._declared and name not in self._imposed
             if guessed and self.readings[name] in (Reading.NUMERIC, Reading.CATEGORY):
                 self._advisor.watch(name, self.readings[name], array)
+            elif name in self._codes and self.readings[name] == Reading.CATEGORY:
+                self._advisor.watch_codes(name, array)
 
 
 def _is_within(column: str, name: str) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Hashable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -34,7 +33,7 @@ def options_for(model: Model, options: ReadOptions) -> ReadOptions:
     if has_string_labels and options.label and options.label not in options.string:
         lists["string"] = [*options.string, options.label]
     from_model = frozenset(_declared(model).keys() - named)
-    return ModelReadOptions(**(dataclasses.asdict(options) | lists), from_model=from_model)
+    return ModelReadOptions(**(vars(options) | lists), from_model=from_model)  # type: ignore[arg-type]
 
 
 def readings_for(model: Model, label: str | None = None) -> dict[str, Reading]:
@@ -61,7 +60,9 @@ def readings_for(model: Model, label: str | None = None) -> dict[str, Reading]:
 
 def require_declared(model: Model, options: ReadOptions) -> None:
     """Refuse an option that the model would undo, as by taking each text for one category."""
-    families = dict(_by_column(model.families)) | _declared(model)
+    families: dict[Hashable, Family] = dict(
+        [*_by_column(model.families), *_declared(model).items()]
+    )
     for name, needed in declared_features(options).items():
         default = getattr(model, "nominal" if name in options.text else "numeric", None)
         family = families.get(name, default)

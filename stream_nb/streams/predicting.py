@@ -14,7 +14,9 @@ from stream_nb.models import display
 from stream_nb.models.reasons import reasons, runner_up
 from stream_nb.models.report import require_model
 from stream_nb.sources import Reader, Reading, ReadOptions, Rows
+from stream_nb.sources.advice import POINT_ZERO_CAUSE, WATCHED_VALUES, without_point_zero
 from stream_nb.sources.block import log
+from stream_nb.sources.convert import flag
 from stream_nb.sources.modelling import options_for, readings_for
 from stream_nb.streams import lines
 from stream_nb.streams.progress import Progress
@@ -64,6 +66,10 @@ def predict(
     first = list(itertools.islice(batches, 1))
     if first and reader._feed.fixed_columns:
         columns.check(reader, options)
+    if reader._feed.delimiter:
+        columns.check_hashed(reader, options)
+    for rows in first:
+        columns.check_codes(rows)
     count = 0
     with PredictionWriter(out, kafka=kafka) as writer, Progress(progress) as bar:
         for rows in itertools.chain(first, batches):
@@ -103,6 +109,44 @@ class _Columns:
                 readings.setdefault(name, Reading.EMPTY)
         readings.pop(options.id or "", None)
         return readings
+
+    def check_hashed(self, reader: Reader, options: ReadOptions) -> None:
+        """CSV has no types, and buckets don't show which they learned."""
+        families, readings = self._model.families, reader.readings
+        named = {name for _, name in options.named()}
+        for name in options_for(self._model, options).categorical:
+            is_guessed = name not in named and getattr(families.get(name), "buckets", None)
+            if is_guessed and readings.get(name) in (Reading.NUMERIC, Reading.BOOLEAN):
+                log.warning(
+                    "%s: column %s is hashed, and is read as %s; if the model learned it as text, "
+                    "as `run` and `train` do from CSV, the answers are wrong until you pass %s",
+                    *(reader.name, brief(name), readings[name], flag("string", name)),
+                )
+
+    def check_codes(self, rows: Rows) -> None:
+        """Warn of categories that the model knows in another spelling."""
+        families = self._model.families
+        for name, column in zip(rows.features.schema.names, rows.features.columns, strict=True):
+            is_category = name in families and "categories" in families[name]._takes
+            if not is_category or column.type != pa.string():
+                continue
+            values = column.drop_null().slice(0, WATCHED_VALUES).to_pylist()
+            codes = [value for value in values if without_point_zero(value).lstrip("-").isdecimal()]
+            if codes and (twins := self._twins(name, codes)):
+                log.warning(
+                    "%s: column %s holds %s, which is no evidence: the model knows %s. %s",
+                    *(rows.source, brief(name), *map(brief, twins), POINT_ZERO_CAUSE),
+                )
+
+    def _twins(self, name: str, codes: list[str]) -> tuple[str, str] | None:
+        """An unknown code and a known one that differ only by a ".0"."""
+        values = (row.get("value") for row in self._model.table(name))
+        known = {value for value in values if isinstance(value, str)}
+        spellings = {without_point_zero(value): value for value in known}
+        for code in codes:
+            if code not in known and (twin := spellings.get(without_point_zero(code))):
+                return code, twin
+        return None
 
     def of(self, rows: Rows) -> pa.RecordBatch:
         """Other columns, such as the true label, are no evidence and may be of any type."""

@@ -1,5 +1,6 @@
 """Columns that a model declares are read alike by `run`, `train` and `predict`."""
 
+import json
 from functools import partial
 
 import pytest
@@ -28,3 +29,37 @@ def test_a_flag_must_suit_the_family(tmp_path, learn):
     model = nb.NaiveBayes(features={"z": nb.Categorical()})
     with pytest.raises(ValueError, match="does not declare 'z' as Text"):
         learn(codes(tmp_path), label="y", model=model, text="z")
+
+
+def predictions(path, model, **reading):
+    out = path.with_suffix(".jsonl")
+    nb.predict(path, model, out, **reading)
+    return [json.loads(line)["prediction"] for line in out.read_text().splitlines()]
+
+
+def test_hashed_codes_of_unknown_type_warn(tmp_path, caplog):
+    empty = nb.NaiveBayes(features={"z": nb.Categorical(buckets=4096)})
+    model = nb.train(codes(tmp_path), empty, label="y", jobs=1)
+    assert predictions(codes(tmp_path), model, string="z") == ["a", "b"] * 20
+    predictions(codes(tmp_path), model, numeric="z")
+    assert not caplog.text
+    predictions(codes(tmp_path), model)
+    assert "wrong until you pass --string z" in caplog.text
+
+
+@pytest.mark.parametrize("learn", LEARNERS)
+def test_learning_codes_that_pandas_wrote_as_floats_warns(tmp_path, caplog, learn):
+    learn(codes(tmp_path), label="y", categorical="z")
+    learn(codes(tmp_path, ".0"), label="y", categorical="z", string="z")
+    assert not caplog.text
+    learn(codes(tmp_path, ".0"), label="y", categorical="z")
+    assert "holds '1.0', which is not the category '1'" in caplog.text
+
+
+@pytest.mark.parametrize(("learned", "given"), [("", ".0"), (".0", "")])
+def test_predicting_codes_in_the_other_spelling_warns(tmp_path, caplog, learned, given):
+    model = nb.run(codes(tmp_path, learned), "y", categorical="z", string="z").model
+    predictions(codes(tmp_path, learned), model)
+    assert not caplog.text
+    predictions(codes(tmp_path, given), model)
+    assert f"holds '1{given}', which is no evidence: the model knows '1{learned}'" in caplog.text
