@@ -152,7 +152,7 @@ cdef class Engine(Core):
 
     def explain(self, x):
         cdef Block block
-        priors = np.zeros(padded(self.classes.count))
+        priors = np.zeros(padded(self.classes.count + 1))
         cdef double[::1] view = priors
         self.stage_record(x, PREDICTING)
         self.classes.log_priors(&view[0])
