@@ -1,4 +1,11 @@
-"""How well AdaptiveBayes predicts: each row is predicted, then learned. Accuracy % / log loss."""
+"""Each row is predicted and then learned. A figure is accuracy % / log loss, unless it says.
+
+Sets in time order run whole and in order; the others are shuffled with seed 0 and cut to 20,000
+rows. No prediction counts as wrong, and log loss clips at 1e-6. The two forests are River's
+`ARFClassifier` with its defaults, and with 30 trees, `max_features=0.6` and one-hot input; their
+figures on the first eight sets were recorded once, in the same way. One set of defaults serves all.
+It was chosen on the sets that are not marked as held out.
+"""
 
 import itertools
 from typing import NamedTuple

@@ -1,4 +1,7 @@
-"""AdaptiveBayes beside River's adaptive random forest: predict, then learn, one dict at a time."""
+"""`AdaptiveBayes` beside River's adaptive random forest: predict, then learn, one dict at a time.
+
+Times are CPU time for each record, in one pass.
+"""
 
 import statistics
 import time
