@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -12,6 +13,9 @@ QUICK = settings(deadline=None, database=None, suppress_health_check=list(Health
 settings.register_profile("quick", QUICK, derandomize=True, max_examples=25)
 settings.register_profile("thorough", QUICK, max_examples=1000)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+# A shell's background job starts with SIGINT ignored, as would the runs that we interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -88,6 +88,7 @@ def arrow_column(array: pa.Array) -> Column:
     if pa.types.is_list(kind) or pa.types.is_large_list(kind):
         layout = ARROW_LAYOUTS["list" if pa.types.is_list(kind) else "large_list"]
         return Column.from_arrow(array, layout, arrow_column(array.values))
+    array.validate()  # or else Arrow may abort on one that another library made badly
     if pa.types.is_decimal(kind):
         # Through text, which rounds as float(Decimal) does.
         return arrow_column(array.cast(pa.string()).cast(pa.float64()))
@@ -119,6 +120,8 @@ def _polars_strip(series: Any) -> Strip:
     polars = dependencies.get_polars()
     if series.dtype in (polars.Object, polars.Int128):
         return NumpyStrip(objects(series.to_list()))
+    if series.dtype == polars.Array:
+        series = series.arr.to_list()
     newest = polars.CompatLevel.newest()  # keeps strings as the views that polars holds
     chunks = [chunk.to_arrow(compat_level=newest) for chunk in series.get_chunks()]
     return ArrowStrip(pa.chunked_array(chunks))

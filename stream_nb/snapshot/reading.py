@@ -79,6 +79,12 @@ def _header_of(table: pa.Table) -> dict[str, Any]:
     return header
 
 
+def _in_one_piece(column: pa.ChunkedArray) -> pa.Array:
+    if column.num_chunks == 0:  # pyarrow 20 cannot combine no dictionaries
+        return pa.nulls(0, column.type)
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
 class Snapshot:
     """Use within `refusing_damage`."""
 
@@ -87,10 +93,7 @@ class Snapshot:
         if table.column_names != [*TEXTS, *NUMBERS]:
             raise ValueError(f"its columns are {brief(table.column_names)}")
         table.validate(full=True)
-        columns = {
-            name: column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-            for name, column in zip(table.column_names, table.columns, strict=True)
-        }
+        columns = {name: _in_one_piece(table[name]) for name in table.column_names}
         if any(columns[name].type != pa.float64() for name in NUMBERS):
             raise ValueError("its statistics are not doubles")
         self.plain = {name: columns[name] for name in NUMBERS}
