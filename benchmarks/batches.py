@@ -1,4 +1,9 @@
-"""Batches, beside scikit-learn: 1M rows of 20 features, or 200k sparse documents; 5 classes."""
+"""Batches, beside scikit-learn: 1M rows of 20 features, or 200k sparse documents; 5 classes.
+
+On one thread, a profile of learning floats is mostly one vector loop that waits on memory. Scoring
+them is split among reading the columns, the densities, the exponentials and first touching the
+result's pages. Columnar input is slower to learn, as it is read as 20 streams rather than one.
+"""
 
 import numpy as np
 import pyarrow as pa

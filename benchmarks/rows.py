@@ -1,4 +1,9 @@
-"""One record at a time, beside River: dicts of 20 features with 5 classes."""
+"""One record at a time, beside River: dicts of 20 features with 5 classes.
+
+River's Rust naive Bayes is `HoeffdingTreeClassifier(leaf_prediction="nb", grace_period=10**9)`.
+Over half of our time is CPython's side of the two calls: the loop, walking the dict twice, and
+building the answer. That is what stands between these ratios and their aims; batches avoid it.
+"""
 
 import json
 

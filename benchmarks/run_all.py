@@ -43,7 +43,10 @@ INTRODUCTION = """\
 and `spark` extras, and the [public data sets](developing.md#real-data).
 
 A ratio is how many times faster stream_nb was than the peer in the same run, so one below 1 is a
-case that we lose. A short time is the best of several. The machine: {machine}.
+case that we lose. A time is the best of several runs. On a shared virtual machine, a ratio
+can move by a third from one run to the next.
+
+The machine: {machine}.
 
 ![Each ratio that has an aim, on a logarithmic scale](benchmarks.png)
 """

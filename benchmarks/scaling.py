@@ -1,6 +1,7 @@
-"""Ten times the features, classes, words and rows.
+"""Ten times the features, classes, words and rows; and a one-word record at 100 times the words.
 
 Each figure is how many times the cost grew: 10 is in step with the job, and 1 is no growth at all.
+The larger sizes no longer fit the processor's caches, which can push a linear cost past 10.
 """
 
 import functools

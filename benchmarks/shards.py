@@ -31,8 +31,9 @@ def parquet(folder: Path, rows: int) -> list[Result]:
     large, small = folder / "large.parquet", folder / "small.parquet"
     write_parquet(large, rows)
     write_parquet(small, rows // 10)
-    one_core, _ = isolated(training(large), cores=1, repeats=5)
-    two_cores, peak = isolated(training(large), cores=2, repeats=5)
+    # They take turns, so that a busy spell of the machine cannot fall on one alone.
+    turns = [[isolated(training(large), cores) for cores in (1, 2)] for _ in range(5)]
+    (one_core, _), (two_cores, peak) = map(min, zip(*turns, strict=True))
     small_time, small_peak = isolated(training(small), cores=2, repeats=5)
     folds, _ = isolated(f"nb.cross_validate({str(small)!r}, label='label', folds=10)", 2, 2)
     work = f"train on one Parquet file of {rows:,} x 10 floats, two cores"

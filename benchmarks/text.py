@@ -1,4 +1,8 @@
-"""Raw text, predicted then learned a document at a time, beside River."""
+"""Raw text, predicted then learned a document at a time, beside River.
+
+Long documents are bound by cache misses in the vocabulary. The last rows show what 100 times the
+vocabulary costs, on records of 20 words.
+"""
 
 import numpy as np
 from harness import Result, best_time, compare, main, real_data

@@ -8,6 +8,7 @@ from stream_nb.records.buffer cimport reserve
 from stream_nb.records.values cimport (
     BROKEN_TEXT, MISSING, TOKENS, python_value, read_object, read_utf8, refuse,
 )
+from stream_nb.stores.vectors cimport PREFETCH
 
 import os
 
@@ -195,8 +196,10 @@ cdef class KeyTable:
         reserve(self.slots, nbytes)
         memset(self.slots.data, 0, nbytes)
         self.mask = mask
+        cdef uint64_t* slots = <uint64_t*>self.slots.data
         for index in range(self.count):
-            place(<uint64_t*>self.slots.data, mask, held[index].hash, index)
+            PREFETCH(slots + (held[min(index + 16, self.count - 1)].hash & mask))
+            place(slots, mask, held[index].hash, index)
         return 0
 
     cdef void pop(self) noexcept nogil:

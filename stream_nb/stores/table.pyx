@@ -1,16 +1,21 @@
 """A store with a key for each row. Merging, fading and export are written here, once."""
 
 cimport cython
+from libc.stdint cimport uint64_t
 from libc.string cimport memcmp, memcpy, memmove, memset
 
 from stream_nb.records.buffer cimport reserve
 from stream_nb.records.values cimport refuse
 from stream_nb.stores.keys cimport TEXT_KEY, object_key, set_bytes, set_owner
 from stream_nb.stores.store cimport cell_at, subtract
+from stream_nb.stores.vectors cimport PREFETCH
 
 import numpy as np
 
 from stream_nb.stores import spelling
+
+cdef enum:
+    AHEAD = 16  # keys, whose places in an index too large for the cache are fetched early
 
 
 @cython.final
@@ -88,8 +93,12 @@ cdef class Table:
         cdef int32_t* rows = <int32_t*>self.row_map.data
         cdef int32_t row
         cdef Key key
+        expect(self, other.live_rows)
         for row in range(other.keys.count):
             rows[row] = ABSENT
+            if row + AHEAD < other.keys.count:
+                other.keys.read(row + AHEAD, &key)
+                PREFETCH(<uint64_t*>self.keys.slots.data + (key.hash & self.keys.mask))
             other.keys.read(row, &key)
             if is_live(other, row) and adopt(&key, owner_map):
                 rows[row] = locate(self, &key, True)
@@ -241,6 +250,14 @@ cdef class Table:
             if not self.store.is_sound(cell_at(self.store, rows[i], labels[i])):
                 raise ValueError(f"a statistic of {self.name!r} is out of range")
             mark_live(self, rows[i])
+
+
+cdef int expect(Table table, Py_ssize_t rows) except -1:
+    """Size the index once for this many keys, rather than rebuild it at each doubling."""
+    cdef Py_ssize_t mask = table.keys.mask
+    while mask // 2 < rows:
+        mask = 2 * mask + 1
+    return table.keys.rehash(mask) if mask > table.keys.mask else 0
 
 
 cdef inline bint adopt(Key* key, const int32_t* owner_map) noexcept nogil:
