@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import importlib
+import os
+import re
 import reprlib
 from collections.abc import Hashable
 from types import ModuleType
@@ -64,6 +66,14 @@ class SourceError(ValueError):
 
 class StateError(ValueError):
     """A run cannot use its state folder: it is in use, damaged, or from another kind of run."""
+
+
+def require_local(path: str | os.PathLike[str]) -> None:
+    """The system would take s3://a for a folder named "s3:". The rest may hold a password."""
+    if scheme := re.match(r"[a-z][a-z0-9+]+://", os.fsdecode(path)):
+        raise ValueError(
+            f"{scheme[0]}... is a URI, but models, state folders and output files need local paths"
+        )
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

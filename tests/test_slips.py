@@ -55,6 +55,25 @@ def test_an_empty_source_keeps_a_trained_model(name):
         assert command(f"{name} empty.csv --label y --model new.arrow").exit_code == 0
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        *(f"{saver} --model URI" for saver in SAVERS),
+        *(f"run a.csv --label y --{flag} URI.jsonl" for flag in ("state", "out", "rejects")),
+        "predict a.csv --model URI",
+        "predict a.csv --model m.arrow --out URI.csv",
+        "inspect URI",
+        "inspect m.arrow --plot URI.png",
+    ],
+)
+def test_a_uri_is_not_taken_for_a_local_path(line):
+    result = command(line.replace("URI", "mock://key:secret@bucket/name"))
+    assert result.exit_code == 1
+    assert "mock://... is a URI" in result.output
+    assert "secret" not in result.output
+    assert not Path("mock:").exists()
+
+
 def test_a_new_runs_model_cannot_be_its_checkpoint():
     line = "run a.csv --label y --state new --model new/checkpoint.arrow"
     assert "both the checkpoint and the model" in command(line).output

@@ -19,6 +19,7 @@ from stream_nb.cli.options import (
     reading_options,
 )
 from stream_nb.cli.saving import require_replaceable, save_model
+from stream_nb.errors import require_local
 from stream_nb.text_safety import printable
 
 if TYPE_CHECKING:
@@ -29,7 +30,10 @@ if TYPE_CHECKING:
 
 def _in_a_folder(context: click.Context, option: click.Parameter, path: str | None) -> str | None:
     """Hours of work should not end in a mistyped folder."""
-    if path is not None and not os.access(os.path.dirname(path) or ".", os.W_OK):
+    if path is None:
+        return None
+    require_local(path)
+    if not os.access(os.path.dirname(path) or ".", os.W_OK):
         raise click.BadParameter(f"the folder of {printable(path)} is missing or not writable")
     return path
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from stream_nb import models
-from stream_nb.errors import SnapshotError, brief
+from stream_nb.errors import SnapshotError, brief, require_local
 from stream_nb.models.model import Model
 from stream_nb.snapshot import files
 from stream_nb.snapshot.arguments import decode
@@ -42,6 +42,7 @@ def from_bytes(data: bytes) -> Model:
 
 def load(path: str | os.PathLike[str]) -> Model:
     """The model in a snapshot file, or the latest one in a run's state folder."""
+    require_local(path)
     file = Path(path, files.CHECKPOINT) if os.path.isdir(path) else Path(path)
     if os.path.isdir(path) and not file.exists():
         reason = f"This folder has no {files.CHECKPOINT}, as a run's state folder would"

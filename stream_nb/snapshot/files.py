@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 import pyarrow as pa
 
-from stream_nb.errors import SnapshotError
+from stream_nb.errors import SnapshotError, require_local
 
 CHECKPOINT = "checkpoint.arrow"  # the snapshot in a state folder
 _MAGIC = b"ARROW1"
@@ -21,6 +21,7 @@ _MAGIC = b"ARROW1"
 @contextlib.contextmanager
 def atomic_writer(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once it is whole and on disk."""
+    require_local(path)
     target = Path(os.path.realpath(path))
     if target.exists() and not target.is_file():
         raise OSError(f"cannot write {os.fspath(path)!r}: it is not a regular file")

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
 
-from stream_nb.errors import StateError, brief
+from stream_nb.errors import StateError, brief, require_local
 from stream_nb.models import from_arrow
 from stream_nb.snapshot.files import CHECKPOINT, read_table, write_table
 
@@ -33,6 +33,7 @@ class StateFolder:
     """Locked while it is entered. The system frees the lock however the process ends."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
+        require_local(path)
         self.path = Path(path)
         self.file = self.path / CHECKPOINT
 

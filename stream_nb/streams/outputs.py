@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from stream_nb.errors import StateError
+from stream_nb.errors import StateError, require_local
 from stream_nb.sources.block import Position, log
 from stream_nb.streams.sinks import holds, is_file, whole_lines
 from stream_nb.streams.writers import PredictionWriter, RejectWriter, Writer, delimiter_of
@@ -115,6 +115,7 @@ def _is_at(position: Position, path: str) -> bool:
 
 def require_folder(path: str, made: str | None = None) -> None:
     """Refuse now a file that could not be written after a long run, which creates `made`."""
+    require_local(path)
     folder = os.path.dirname(path) or "."
     if os.path.isdir(path):
         raise IsADirectoryError(f"{path} cannot be written: it is a folder")

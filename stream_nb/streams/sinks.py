@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 
-from stream_nb.errors import import_extra
+from stream_nb.errors import import_extra, require_local
 from stream_nb.records import arrays
 from stream_nb.sources import kafka_feed
 from stream_nb.sources.block import Position
@@ -49,6 +49,7 @@ def open_sink(
 ) -> Sink:
     if target.startswith(kafka_feed.SCHEME):
         return KafkaSink(target, kafka or {})
+    require_local(target)
     return FileSink(target, position) if is_file(target) else PipeSink(target)
 
 
