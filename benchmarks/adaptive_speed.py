@@ -30,7 +30,7 @@ def seconds_per_record(models: list, records: list[dict], labels: list) -> list[
 
 def mean_of(title: str, results: list[Result], aim: str = "") -> Result:
     ratio = statistics.geometric_mean(result.ratio for result in results)
-    return Result(f"geometric mean, {title}", "", PEER, "", ratio, aim)
+    return Result(f"`AdaptiveBayes`, geometric mean of {title}", "", PEER, "", ratio, aim)
 
 
 def measure(quick: bool) -> list[Result]:
@@ -45,7 +45,7 @@ def measure(quick: bool) -> list[Result]:
             all_numeric.append(results[-1])
     return [
         *results,
-        mean_of("all eight", results, "20x"),
+        mean_of("all eight sets", results, "20x"),
         mean_of("the all-numeric sets, where River runs in Rust", all_numeric),
     ]
 

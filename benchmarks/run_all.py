@@ -48,7 +48,7 @@ can move by a third from one run to the next.
 
 The machine: {machine}.
 
-![Each ratio that has an aim, on a logarithmic scale](benchmarks.png)
+![Ratios that aim to beat a peer, on a logarithmic scale](benchmarks.png)
 """
 
 
@@ -88,8 +88,9 @@ def chart() -> Figure:
     names, ratios, aims = zip(*reversed(bars), strict=True)
     figure = Figure(figsize=(11, 0.8 + 0.24 * len(bars)), layout="constrained")
     axes, places = figure.subplots(), range(len(bars))
-    colours = ["#3b7ea1" if ratio >= aim else "#d9822b" for _, ratio, aim in reversed(bars)]
-    axes.barh(places, [ratio - 1 for ratio in ratios], left=1, color=colours)
+    for is_met, colour, label in (True, "#3b7ea1", "aim met"), (False, "#d9822b", "aim missed"):
+        rows = [place for place in places if (ratios[place] >= aims[place]) == is_met]
+        axes.barh(rows, [ratios[row] - 1 for row in rows], left=1, color=colour, label=label)
     axes.plot(aims, places, "k|", markersize=12, label="aim")
     axes.set(xscale="log", xlabel="times faster than the peer", ylim=(-1, len(bars)))
     axes.xaxis.set_major_formatter("{x:g}")
