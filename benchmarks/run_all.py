@@ -44,7 +44,7 @@ and `spark` extras, and the [public data sets](developing.md#real-data).
 
 A ratio is how many times faster stream_nb was than the peer in the same run, so one below 1 is a
 case that we lose. A time is the best of several runs. On a shared virtual machine, a ratio
-can move by a third from one run to the next.
+can move by as much as a factor of two from one run to the next.
 
 The machine: {machine}.
 

@@ -113,20 +113,23 @@ def river(folder: Path, suffix: str, rows: int, timed_rows: int) -> float:
     """Its start-up, plus its time on a slice scaled to all the rows."""
     source = write_source(folder / f"slice{suffix}", timed_rows)
     names = json.dumps(NUMBERS), json.dumps(CATEGORIES)
-    runs = [whole_process(folder, "-c", RIVER_SCRIPT, source, folder, *names) for _ in range(2)]
-    seconds, _, output = min(runs)
+    seconds, _, output = whole_process(folder, "-c", RIVER_SCRIPT, source, folder, *names)
     return seconds + float(output) * (rows / timed_rows - 1)
 
 
 def measure(quick: bool) -> list[Result]:
-    rows, timed_rows = (100_000, 1000) if quick else (1_000_000, 20_000)
+    rows, timed_rows, rounds = (100_000, 1000, 2) if quick else (1_000_000, 20_000, 7)
     results = []
     for name, suffix in ("CSV", ".csv"), ("JSON Lines", ".jsonl"):
         with tempfile.TemporaryDirectory() as temporary:
             folder = Path(temporary)
             source, out = write_source(folder / f"all{suffix}", rows), str(folder / "out.jsonl")
-            seconds, peak = min(ours(source, rows, out) for _ in range(2 if quick else 3))
-            theirs = river(folder, suffix, rows, timed_rows)
+            # The two take turns, so that a slow spell of the machine falls on both.
+            turns = [
+                (ours(source, rows, out), river(folder, suffix, rows, timed_rows))
+                for _ in range(rounds)
+            ]
+            (seconds, peak), theirs = map(min, zip(*turns, strict=True))
             work = f"`run --state --out` on {rows:,} mixed rows of {name}"
             peer = f"a River script, timed on {timed_rows:,} rows"
             results.append(compare(work, seconds, peer, theirs, "30x"))
