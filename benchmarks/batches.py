@@ -8,7 +8,7 @@ result's pages. Columnar input is slower to learn, as it is read as 20 streams r
 import numpy as np
 import pyarrow as pa
 import scipy.sparse
-from harness import Result, best_time, compare, main
+from harness import Result, best_times, compare, main
 from sklearn import naive_bayes
 
 import stream_nb as nb
@@ -29,31 +29,39 @@ def learned(name: str, X, y):
     return model
 
 
-def on_each_thread_count(work: str, ours, peer: str, theirs: float, aim: str) -> list[Result]:
-    results = []
-    for threads, title in (1, "one thread"), (None, "all threads"):
+def on_each_thread_count(work: str, ours, peer: str, aim: str, *theirs) -> list[Result]:
+    """Beside the fastest of the peer's ways to do the work."""
+
+    def on(threads):
         nb.set_threads(threads)
-        results.append(compare(f"{work}, {title}", best_time(ours, 9), peer, theirs, aim))
-    return results
+        ours()
+
+    one, every, *peers = best_times(lambda: on(1), lambda: on(None), *theirs, rounds=9)
+    return [
+        compare(f"{work}, one thread", one, peer, min(peers), aim),
+        compare(f"{work}, all threads", every, peer, min(peers), aim),
+    ]
 
 
 def beside_sklearn(name: str, what: str, X, y, aim: str, ours=None) -> list[Result]:
     """`ours` is the same data in another form, if we are to be given that."""
     ours = X if ours is None else ours
-    model, peer = learned(name, ours, y), getattr(naive_bayes, name)()
-    fit = best_time(lambda: peer.fit(X, y), 3)
-    predict = best_time(lambda: peer.predict_proba(X), 3)
+    model, peer = learned(name, ours, y), getattr(naive_bayes, name)().fit(X, y)
     assert np.allclose(np.asarray(model.predict_proba_many(ours)), peer.predict_proba(X), atol=1e-3)
     return [
         *on_each_thread_count(
-            f"learn {what}", lambda: learned(name, ours, y), f"`{name}.fit`", fit, aim
+            f"learn {what}",
+            lambda: learned(name, ours, y),
+            f"`{name}.fit`",
+            aim,
+            lambda: peer.fit(X, y),
         ),
         *on_each_thread_count(
             f"probabilities, {what}",
             lambda: model.predict_proba_many(ours),
             f"`{name}.predict_proba`",
-            predict,
             aim,
+            lambda: peer.predict_proba(X),
         ),
     ]
 
@@ -72,21 +80,23 @@ def measure(quick: bool) -> list[Result]:
         *beside_sklearn("CategoricalNB", "NumPy categories", codes, y, "15x"),
         *beside_sklearn("MultinomialNB", "sparse documents", counts, y[: rows // 5], "1.5x"),
     ]
-    one_pass = min(best_time(floats.sum, 9), best_time(floats.max, 9))
     results += on_each_thread_count(
         "learn NumPy floats",
         lambda: learned("GaussianNB", floats, y),
         "one pass over the array by NumPy",
-        one_pass,
         "0.77x",
+        floats.sum,
+        floats.max,
     )
     few, peer = floats[:100], naive_bayes.GaussianNB().fit(floats[:100], y[:100])
     model = learned("GaussianNB", few, y[:100])
-    ours = best_time(lambda: model.learn_many(few, y[:100]), 20)
-    theirs = best_time(lambda: peer.partial_fit(few, y[:100]), 20)
+    ours, theirs = best_times(
+        lambda: model.learn_many(few, y[:100]), lambda: peer.partial_fit(few, y[:100])
+    )
     results.append(compare("learn 100 rows", ours, "`GaussianNB.partial_fit`", theirs))
-    ours = best_time(lambda: model.predict_proba_many(few), 20)
-    theirs = best_time(lambda: peer.predict_proba(few), 20)
+    ours, theirs = best_times(
+        lambda: model.predict_proba_many(few), lambda: peer.predict_proba(few)
+    )
     results.append(compare("probabilities, 100 rows", ours, "`GaussianNB.predict_proba`", theirs))
     return results
 

@@ -4,6 +4,7 @@ import argparse
 import dataclasses
 import gc
 import json
+import math
 import os
 import time
 from collections.abc import Callable
@@ -11,7 +12,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = Path(os.environ.get("STREAM_NB_DATA", ROOT.parent / "shared" / "data"))
-LEAST_SECONDS = 1.0
+TURN_SECONDS = 0.2
 
 
 @dataclasses.dataclass
@@ -42,18 +43,24 @@ def compare(work: str, ours: float, peer: str, theirs: float, aim: str = "") -> 
     return Result(work, duration(ours), peer, duration(theirs), theirs / ours, aim)
 
 
-def best_time(work: Callable[[], object], repeats: int = 5) -> float:
-    """The shortest of several runs, in seconds: the one least disturbed by the machine.
+def best_times(*works: Callable[[], object], rounds: int = 5) -> list[float]:
+    """The shortest run of each work, in seconds: the one least disturbed by the machine.
 
-    Short work is repeated for longer, as a busy moment could outlast a few runs of it.
+    The works take turns, so that a slow spell falls on all. Short work repeats within its turn.
     """
-    times, deadline = [], time.perf_counter() + LEAST_SECONDS
-    gc.collect()
-    while len(times) < repeats or time.perf_counter() < deadline:
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
+    best = [math.inf] * len(works)
+    for _ in range(rounds):
+        for index, work in enumerate(works):
+            gc.collect()
+            end = time.perf_counter() + TURN_SECONDS
+            while (start := time.perf_counter()) < end:
+                work()
+                best[index] = min(best[index], time.perf_counter() - start)
+    return best
+
+
+def best_time(work: Callable[[], object], rounds: int = 5) -> float:
+    return best_times(work, rounds=rounds)[0]
 
 
 def resident_bytes(field: str = "VmRSS") -> int:

@@ -8,7 +8,7 @@ building the answer. That is what stands between these ratios and their aims; ba
 import json
 
 import numpy as np
-from harness import Result, best_time, compare, main
+from harness import Result, best_times, compare, main
 from river import naive_bayes, tree
 
 import stream_nb as nb
@@ -43,8 +43,14 @@ def predict_then_learn(model, records):
         model.learn_one(x, y)
 
 
-def per_record(work, make_model, records, repeats):
-    return best_time(lambda: work(make_model(), records), repeats) / len(records)
+def per_record(work, makers, records, quick: bool) -> list[float]:
+    """Seconds for each record, with a new model from each maker."""
+    passes = [lambda make=make: work(make(), records) for make in makers]
+    return [seconds / len(records) for seconds in best_times(*passes, rounds=1 if quick else 9)]
+
+
+def forgetting():
+    return nb.NaiveBayes(half_life=1000)
 
 
 def rust_naive_bayes():
@@ -71,12 +77,10 @@ def measure(quick: bool) -> list[Result]:
     ]
     results = []
     for name, work, records, (peer, make_peer), aim in cases:
-        theirs = per_record(work, make_peer, records, 1 if quick else 3)
-        ours = per_record(work, nb.NaiveBayes, records, 15)
+        ours, theirs = per_record(work, [nb.NaiveBayes, make_peer], records, quick)
         results.append(compare(name, ours, peer, theirs, aim))
-    forgetting = per_record(both, lambda: nb.NaiveBayes(half_life=1000), floats, 15)
-    theirs = per_record(both, rust_naive_bayes, floats, 3)
-    results.append(compare("predict then learn, floats, `half_life`", forgetting, rust[0], theirs))
+    ours, theirs = per_record(both, [forgetting, rust_naive_bayes], floats, quick)
+    results.append(compare("predict then learn, floats, `half_life`", ours, rust[0], theirs))
     return results
 
 

@@ -43,8 +43,8 @@ INTRODUCTION = """\
 and `spark` extras, and the [public data sets](developing.md#real-data).
 
 A ratio is how many times faster stream_nb was than the peer in the same run, so one below 1 is a
-case that we lose. A time is the best of several runs. On a shared virtual machine, a ratio
-can move by as much as a factor of two from one run to the next.
+case that we lose. The two take turns, and a time is the best of several. On a shared virtual
+machine, a ratio can still move by a third or more from one run to the next.
 
 The machine: {machine}.
 

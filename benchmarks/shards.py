@@ -56,7 +56,8 @@ def text(folder: Path, rows: int, files: int = 8) -> Result:
     table, each = pq.read_table(folder / "rows.parquet"), rows // files
     for file in range(files):
         csv.write_csv(table.slice(file * each, each), folder / f"{file}.csv")
-    one_core, two_cores = (isolated(training(folder / "*.csv"), n, 2)[0] for n in (1, 2))
+    turns = [[isolated(training(folder / "*.csv"), n)[0] for n in (1, 2)] for _ in range(3)]
+    one_core, two_cores = map(min, zip(*turns, strict=True))
     work = f"train on {files} CSV files, {rows:,} x 10 floats in all, two cores"
     return compare(work, two_cores, "one core", one_core)
 
@@ -66,7 +67,7 @@ def estimate(path: Path, rows: int, one_core: float) -> list[Result]:
     model = nb.train(path, label="label")
     model._shards.clear()
     snapshot = model.to_bytes()
-    hop = best_time(lambda: nb.from_bytes((model + model).to_bytes()), 20)
+    hop = best_time(lambda: nb.from_bytes((model + model).to_bytes()))
     data = RECORDS * path.stat().st_size / rows
     tasks = RECORDS / ROW_GROUP  # Each of these row groups is large enough to be a task.
     levels = math.ceil(math.log(tasks, FAN_IN))

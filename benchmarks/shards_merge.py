@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from harness import Result, best_time, compare, duration, main
+from harness import Result, best_times, compare, duration, main
 from river import naive_bayes
 from shards_common import isolated, size
 
@@ -77,12 +77,11 @@ def large_model(folder: Path, words: int) -> list[Result]:
         theirs = learned(naive_bayes.MultinomialNB(), vocabulary)
         ours.save(snapshot)
         dump(theirs, path)
-    saving = best_time(lambda: ours.save(snapshot), 3), best_time(lambda: dump(theirs, path), 2)
+    saving = best_times(lambda: ours.save(snapshot), lambda: dump(theirs, path), rounds=3)
     theirs = None  # Its million objects would slow the collector while the next are timed.
-    loading = best_time(lambda: nb.load(snapshot), 3), best_time(lambda: unpickle(path), 2)
-    merging = (
-        best_time(lambda: nb.merge_snapshots(snapshots), 3),
-        best_time(lambda: add_rivers(*map(unpickle, pickles)), 2),
+    loading = best_times(lambda: nb.load(snapshot), lambda: unpickle(path), rounds=3)
+    merging = best_times(
+        lambda: nb.merge_snapshots(snapshots), lambda: add_rivers(*map(unpickle, pickles)), rounds=3
     )
     model = f"a model of {words:,} words"
     return [

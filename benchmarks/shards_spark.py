@@ -5,7 +5,7 @@ import os
 import tempfile
 
 import numpy as np
-from harness import Result, best_time, compare, main
+from harness import Result, best_times, compare, main
 from shards_common import FEATURES, write_parquet
 
 import stream_nb as nb
@@ -41,16 +41,18 @@ def measure(quick: bool) -> list[Result]:
                 "1x",
             ),
         }
-        their_means = mllib().theta.toArray()  # This warms the JVM, as the first call below does.
-        theirs = best_time(mllib, 1 if quick else 2)
-        results = []
-        for how, (train, aim) in ours.items():
+        trainers = [train for train, _ in ours.values()]
+        their_means = mllib().theta.toArray()  # This warms the JVM, as the calls below do.
+        for train in trainers:
             model = train()
             means = [[row["mean"] for row in model.table(name)] for name in FEATURES]
             np.testing.assert_allclose(np.transpose(means), their_means, atol=1e-9)
-            work = f"train on {rows:,} x 10 floats in {FILES} Parquet files, {how}"
-            results.append(compare(work, best_time(train, 1 if quick else 2), PEER, theirs, aim))
-    return results
+        theirs, *times = best_times(mllib, *trainers, rounds=1 if quick else 5)
+    work = f"train on {rows:,} x 10 floats in {FILES} Parquet files"
+    return [
+        compare(f"{work}, {how}", seconds, PEER, theirs, aim)
+        for (how, (_, aim)), seconds in zip(ours.items(), times, strict=True)
+    ]
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ vocabulary costs, on records of 20 words.
 """
 
 import numpy as np
-from harness import Result, best_time, compare, main, real_data
+from harness import Result, best_times, compare, main, real_data
 from river import feature_extraction, naive_bayes
 from rows import per_record, predict_then_learn
 
@@ -38,36 +38,32 @@ def beside_river(name: str, quick: bool) -> list[Result]:
     def ours():
         return nb.NaiveBayes({"text": nb.Text()})
 
-    def cost(make_model):
-        return per_record(predict_then_learn, make_model, records, 2)
-
-    theirs = cost(river)
+    raw, piped, theirs = per_record(predict_then_learn, [ours, swapped, river], records, quick)
     right = (f"{accuracy(make_model(), records):.1f}%" for make_model in (ours, river))
     return [
-        compare(f"{name}, `Text()`", cost(ours), PEER, theirs, "100x"),
-        compare(f"{name}, `BagOfWords` then our `MultinomialNB`", cost(swapped), PEER, theirs),
+        compare(f"{name}, `Text()`", raw, PEER, theirs, "100x"),
+        compare(f"{name}, `BagOfWords` then our `MultinomialNB`", piped, PEER, theirs),
         Result(f"{name}, accuracy of `Text()`", next(right), PEER, next(right)),
     ]
 
 
-def cost_with_vocabulary(make_model, words: int, rows: int) -> float:
-    """Seconds to predict then learn 20 words, drawn by Zipf's law, once all have been seen."""
+def work_with_vocabulary(make_model, words: int, rows: int):
+    """Predicts then learns records of 20 words, drawn by Zipf's law, once all have been seen."""
     rng = np.random.default_rng(0)
     model = make_model()
     for first in range(0, words, 20):
         model.learn_one({f"w{word}": 1 for word in range(first, first + 20)}, first // 20 % 5)
     ranks = np.exp(rng.uniform(0, np.log(words), size=(rows, 20))).astype(int)
     records = [({f"w{word}": 1 for word in row}, i % 5) for i, row in enumerate(ranks.tolist())]
-    return best_time(lambda: predict_then_learn(model, records), 3) / rows
+    return lambda: predict_then_learn(model, records)
 
 
 def measure(quick: bool) -> list[Result]:
     results = [*beside_river("sms_spam", quick), *beside_river("reuters_r8", quick)]
+    rows = 1000 if quick else 10_000
     for model in nb.MultinomialNB, nb.BernoulliNB, nb.ComplementNB:
-        small, large = (
-            cost_with_vocabulary(model, words, 1000 if quick else 10_000)
-            for words in (1000, 100_000)
-        )
+        works = [work_with_vocabulary(model, words, rows) for words in (1000, 100_000)]
+        small, large = (seconds / rows for seconds in best_times(*works))
         work = f"`{model.__name__}`, 100,000 words"
         results.append(compare(work, large, "itself, 1,000 words", small, "0.33x"))
     return results
