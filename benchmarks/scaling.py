@@ -10,7 +10,7 @@ import sys
 import numpy as np
 from harness import Result, best_time, duration, main
 from rows import predict_then_learn
-from text import cost_with_vocabulary
+from text import work_with_vocabulary
 
 import stream_nb as nb
 
@@ -38,9 +38,9 @@ def vocabulary_costs(words: int) -> dict[str, float]:
     model = nb.MultinomialNB()
     for first in range(0, words, 20):
         model.learn_one({f"w{word}": 1 for word in range(first, first + 20)}, first // 20 % 5)
-    data = model.to_bytes()
+    data, by_row = model.to_bytes(), work_with_vocabulary(nb.MultinomialNB, words, 5000)
     return {
-        "predict then learn, by row": cost_with_vocabulary(nb.MultinomialNB, words, 5000),
+        "predict then learn, by row": best_time(by_row) / 5000,
         "to bytes and back": best_time(model.to_bytes, 3)
         + best_time(lambda: nb.from_bytes(data), 3),
         "merge": best_time(lambda: model + model, 3),
