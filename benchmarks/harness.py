@@ -8,6 +8,7 @@ import math
 import os
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -43,20 +44,25 @@ def compare(work: str, ours: float, peer: str, theirs: float, aim: str = "") -> 
     return Result(work, duration(ours), peer, duration(theirs), theirs / ours, aim)
 
 
-def best_times(*works: Callable[[], object], rounds: int = 5) -> list[float]:
-    """The shortest run of each work, in seconds: the one least disturbed by the machine.
+def best_of_turns(*measures: Callable, rounds: int) -> list:
+    """The least reading of each measure. They take turns, so that a slow spell falls on all."""
+    turns = [[measure() for measure in measures] for _ in range(rounds)]
+    return [min(readings) for readings in zip(*turns, strict=True)]
 
-    The works take turns, so that a slow spell falls on all. Short work repeats within its turn.
-    """
-    best = [math.inf] * len(works)
-    for _ in range(rounds):
-        for index, work in enumerate(works):
-            gc.collect()
-            end = time.perf_counter() + TURN_SECONDS
-            while (start := time.perf_counter()) < end:
-                work()
-                best[index] = min(best[index], time.perf_counter() - start)
+
+def time_one_turn(work: Callable[[], object]) -> float:
+    """Short work repeats, as a busy moment could outlast a few runs of it."""
+    gc.collect()
+    best, end = math.inf, time.perf_counter() + TURN_SECONDS
+    while (start := time.perf_counter()) < end:
+        work()
+        best = min(best, time.perf_counter() - start)
     return best
+
+
+def best_times(*works: Callable[[], object], rounds: int = 5) -> list[float]:
+    """The shortest run of each work, in seconds: the one least disturbed by the machine."""
+    return best_of_turns(*(partial(time_one_turn, work) for work in works), rounds=rounds)
 
 
 def best_time(work: Callable[[], object], rounds: int = 5) -> float:

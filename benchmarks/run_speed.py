@@ -7,10 +7,11 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from harness import Result, compare, main
+from harness import Result, best_of_turns, compare, main
 
 NUMBERS = [f"n{i}" for i in range(10)]
 CATEGORIES = [f"c{i}" for i in range(5)]
@@ -124,12 +125,11 @@ def measure(quick: bool) -> list[Result]:
         with tempfile.TemporaryDirectory() as temporary:
             folder = Path(temporary)
             source, out = write_source(folder / f"all{suffix}", rows), str(folder / "out.jsonl")
-            # The two take turns, so that a slow spell of the machine falls on both.
-            turns = [
-                (ours(source, rows, out), river(folder, suffix, rows, timed_rows))
-                for _ in range(rounds)
-            ]
-            (seconds, peak), theirs = map(min, zip(*turns, strict=True))
+            (seconds, peak), theirs = best_of_turns(
+                partial(ours, source, rows, out),
+                partial(river, folder, suffix, rows, timed_rows),
+                rounds=rounds,
+            )
             work = f"`run --state --out` on {rows:,} mixed rows of {name}"
             peer = f"a River script, timed on {timed_rows:,} rows"
             results.append(compare(work, seconds, peer, theirs, "30x"))

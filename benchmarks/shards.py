@@ -6,11 +6,12 @@ from the rates and sizes measured here, and has not been run.
 
 import math
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import pyarrow.csv as csv
 import pyarrow.parquet as pq
-from harness import Result, best_time, compare, duration, main
+from harness import Result, best_of_turns, best_time, compare, duration, main
 from shards_common import ROW_GROUP, isolated, size, write_parquet
 
 import stream_nb as nb
@@ -27,13 +28,16 @@ def training(source: Path) -> str:
     return f"nb.train({str(source)!r}, label='label')"
 
 
+def on_one_core_and_two(source: Path, rounds: int) -> list[tuple[float, int]]:
+    measures = (partial(isolated, training(source), cores) for cores in (1, 2))
+    return best_of_turns(*measures, rounds=rounds)
+
+
 def parquet(folder: Path, rows: int) -> list[Result]:
     large, small = folder / "large.parquet", folder / "small.parquet"
     write_parquet(large, rows)
     write_parquet(small, rows // 10)
-    # They take turns, so that a busy spell of the machine cannot fall on one alone.
-    turns = [[isolated(training(large), cores) for cores in (1, 2)] for _ in range(5)]
-    (one_core, _), (two_cores, peak) = map(min, zip(*turns, strict=True))
+    (one_core, _), (two_cores, peak) = on_one_core_and_two(large, rounds=5)
     small_time, small_peak = isolated(training(small), cores=2, repeats=5)
     folds, _ = isolated(f"nb.cross_validate({str(small)!r}, label='label', folds=10)", 2, 2)
     work = f"train on one Parquet file of {rows:,} x 10 floats, two cores"
@@ -56,8 +60,7 @@ def text(folder: Path, rows: int, files: int = 8) -> Result:
     table, each = pq.read_table(folder / "rows.parquet"), rows // files
     for file in range(files):
         csv.write_csv(table.slice(file * each, each), folder / f"{file}.csv")
-    turns = [[isolated(training(folder / "*.csv"), n)[0] for n in (1, 2)] for _ in range(3)]
-    one_core, two_cores = map(min, zip(*turns, strict=True))
+    (one_core, _), (two_cores, _) = on_one_core_and_two(folder / "*.csv", rounds=3)
     work = f"train on {files} CSV files, {rows:,} x 10 floats in all, two cores"
     return compare(work, two_cores, "one core", one_core)
 

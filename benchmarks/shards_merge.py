@@ -3,10 +3,11 @@
 import os
 import pickle
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from harness import Result, best_times, compare, duration, main
+from harness import Result, best_of_turns, best_times, compare, duration, main
 from river import naive_bayes
 from shards_common import isolated, size
 
@@ -32,10 +33,11 @@ def many_snapshots(folder: Path, count: int) -> list[Result]:
             part = "first" if number < count // 10 else "rest"
             (folder / kind / part).mkdir(parents=True, exist_ok=True)
             learned(nb.MultinomialNB(), words).save(folder / kind / part / f"{number}.arrow")
-        (few, few_peak), (many, peak) = (
-            isolated(f"nb.merge_snapshots({str(source)!r})", cores=1)
+        merges = (
+            partial(isolated, f"nb.merge_snapshots({str(source)!r})", cores=1)
             for source in (folder / kind / "first", folder / kind)
         )
+        (few, few_peak), (many, peak) = best_of_turns(*merges, rounds=3)
         total = sum(file.stat().st_size for file in (folder / kind).rglob("*.arrow"))
         work = f"merge {count:,} snapshots of 2,000 {kind} words ({size(total)})"
         tenth = "a tenth of them"
