@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
+import shlex
 import signal
 import sys
 from collections.abc import Iterator
@@ -11,6 +12,8 @@ from contextlib import contextmanager
 
 import click
 
+from stream_nb.errors import brief
+from stream_nb.options import Option, spelled
 from stream_nb.text_safety import printable
 
 
@@ -26,6 +29,17 @@ class _Warnings(logging.Handler):
             sys.stderr.write(f"{line}\n")
 
 
+def as_flag(option: Option) -> str:
+    """An option as it would be typed. One that is only switched on takes no value."""
+    flag = f"--{option.name.replace('_', '-')}"
+    return " ".join(flag if x is True else f"{flag} {_typed(x)}" for x in option.values) or flag
+
+
+def _typed(value: object) -> str:
+    is_short_text = isinstance(value, str) and value.isprintable() and len(value) <= 80
+    return shlex.quote(str(value)) if is_short_text else brief(value)
+
+
 @contextmanager
 def clean_messages() -> Iterator[None]:
     """Bad input or a failing system exits with 1. Click itself exits with 2 for bad usage."""
@@ -34,7 +48,8 @@ def clean_messages() -> Iterator[None]:
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
-        yield
+        with spelled(as_flag):
+            yield
     except BrokenPipeError:
         # The reader has left, as `head` does. Python would complain when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
