@@ -1,16 +1,15 @@
-"""The models and runs that are pinned, in the public names of the first release."""
+"""The models that are pinned as Python taught them, and the records that all the cases use."""
 
-import json
-from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 import stream_nb as nb
 
-FILES = Path(__file__).with_name("0.1")
+FILES = Path(__file__).parent
 WORDS = ["tea", "jam", "café", "prize", "win", "the", "£5", "meeting", "茶"]
+RESPELLED = ["kırmızı", "ILIK", "elma", "İzmir", "ışık", "เงินฟรี", "bán", "שָׁלוֹם", "bạn"]  # noqa: RUF001
 ODD_LABELS = [7, "7", 2.5, False, b"\x00\xff", ("a", 1)]
 
 
@@ -51,6 +50,17 @@ def odd_keys(row, kind):
     return {0: kind + pick(row, 1, 9) / 4, ("t", 1): ODD_LABELS[pick(row, 2, 3) + kind], b"k": "v"}
 
 
+def scripts(row, kind):
+    """Words that 0.1 spelled in other ways."""
+    words = " ".join(RESPELLED[2 * kind + pick(row, salt, 5)] for salt in range(7, 10))
+    return {"body": words, "marked": words}
+
+
+def nested(row, kind):
+    user = {"home": categories(row, kind), "size": numbers(row, kind)}
+    return {"user": user, "tags": [f"{word} Club" for word in counts(row, kind)]}
+
+
 def every_family():
     return nb.NaiveBayes(
         features={
@@ -74,6 +84,15 @@ def every_family():
     )
 
 
+def other_settings():
+    return nb.NaiveBayes(
+        {"body": nb.Text(ngrams=(2, 3), max_words=500), "ripe": nb.Categorical(max_categories=9)},
+        numeric=nb.Histogram(bins=4, alpha=2),
+        nominal=nb.Pairs(bins=3, alpha=2, backoff=5, buckets=32),
+        half_life="15m",
+    )
+
+
 # By name: what makes the empty model, what makes a record, and the labels.
 MODELS = {
     "every_family": (every_family, everything, "abc"),
@@ -88,7 +107,20 @@ MODELS = {
     "complement": (nb.ComplementNB, counts, "abc"),
     "adaptive": (nb.AdaptiveBayes, mixed, "abc"),
     "adaptive_lasting": (lambda: nb.AdaptiveBayes({"body": nb.Text()}, False), mixed, range(3)),
+    "scripts": (
+        lambda: nb.NaiveBayes({"body": nb.Text(), "marked": nb.Text(keep_marks=True)}),
+        scripts,
+        "abc",
+    ),
+    "hashed_scripts": (
+        lambda: nb.NaiveBayes({"body": nb.Text(buckets=64), "marked": nb.Ignore()}),
+        scripts,
+        "abc",
+    ),
+    "nested": (lambda: nb.NaiveBayes({"tags": nb.Text()}), nested, "abc"),
+    "other_settings": (other_settings, mixed, "abc"),
 }
+TIMED = ["time_clock", "other_settings"]
 SAVED, LATER, ASKED = range(60), range(60, 90), range(90, 96)
 
 
@@ -100,7 +132,7 @@ def examples(name, rows):
 
 def taught(model, name, rows):
     for row, (x, y) in zip(rows, examples(name, rows), strict=True):
-        model.learn_one(x, y, t=1e9 + 30 * row if name == "time_clock" else None)
+        model.learn_one(x, y, t=1e9 + 30 * row if name in TIMED else None)
     return model
 
 
@@ -118,91 +150,35 @@ def answers(model, name):
     }
 
 
-def estimator_data(rows):
+def as_table(rows):
     pairs = examples("priors", rows)
-    return pa.Table.from_pylist([{"x": None, "z": None, "colour": None} | x for x, _ in pairs]), [
-        y for _, y in pairs
-    ]
+    records = [{"x": None, "z": None, "colour": None} | x for x, _ in pairs]
+    return pa.Table.from_pylist(records), [y for _, y in pairs]
 
 
-def stream():
-    """Events, of which most get a late label, some never do, and one is bad."""
-    records = []
-    for row, (x, y) in enumerate(examples("record_clock", range(60))):
-        blank = dict.fromkeys(["id", "t", "x", "z", "colour", "ripe", "body", "y"])
-        event = blank | x | {"id": f"e{row}", "t": 1000 + row, "y": y if row % 4 == 0 else None}
-        records.append((row, event | ({"x": 1e300} if row == 8 else {})))
-        if row % 4 and row % 7:
-            late = 1.5 + pick(row, 12, 9)
-            records.append((row + late, blank | {"id": f"e{row}", "y": y}))
-    return [record for _, record in sorted(records, key=lambda timed: timed[0])]
+def as_array(rows):
+    pairs = examples("gaussian", rows)
+    return np.array([list(x.values()) for x, _ in pairs]), [y for _, y in pairs]
 
 
-STOPPED_AT = 50  # records of the stream
-# By name: the source's file, if it has one, the output file, and other arguments of `run`.
-RUNS = {
-    "csv": ("in.csv", "out.csv", lambda: {"text": ["body"], "missing": ["?"]}),
-    "jsonl": ("in.jsonl", "out.jsonl", lambda: {"time": "t", "max_age": 12}),
-    "parquet": ("in.parquet", "out.jsonl", lambda: {"max_waiting": 8, "ignore": ["t"]}),
-    "adaptive": ("in.jsonl", "out.jsonl", lambda: {"model": nb.AdaptiveBayes(), "ignore": ["t"]}),
-    "forgetting": (
-        "in.jsonl",
-        "out.jsonl",
-        lambda: {"model": nb.NaiveBayes(half_life=20), "time": "t"},
+# By name: the class in `stream_nb.sklearn`, its parameters, and what makes its X and y.
+ESTIMATORS = {
+    "estimator": (
+        "NaiveBayesClassifier",
+        {"features": {"body": nb.Text()}, "numeric": nb.Gaussian(ddof=0)},
+        as_table,
     ),
-    "iterable": (None, "out.jsonl", dict),
-    "pipe": (None, "out.jsonl", dict),
-    "kafka": (None, "out.jsonl", dict),
+    "array_estimator": (
+        "NaiveBayesClassifier",
+        {"numeric": nb.JointGaussian(shrinkage=5), "priors": [0.5, 0.3, 0.2]},
+        as_array,
+    ),
+    "adaptive_estimator": ("AdaptiveBayesClassifier", {}, as_array),
 }
-COUNTS = ["records", "predicted", "learned", "rejected", "waiting", "expired", "replaced"]
-COUNTS += ["repeated", "orphans"]
-METRICS = ["accuracy", "log_loss", "majority_accuracy", "previous_label_accuracy"]
 
 
-def as_lines(records):
-    present = ({k: v for k, v in record.items() if v is not None} for record in records)
-    return [json.dumps(record) + "\n" for record in present]
+def fitted(name, rows):
+    from stream_nb import sklearn
 
-
-def write_source(path, records):
-    if path.suffix == ".parquet":
-        pq.write_table(pa.Table.from_pylist(records), path, row_group_size=STOPPED_AT // 2)
-    elif path.suffix == ".csv":
-        rows = [records[0], *(record.values() for record in records)]
-        cells = (["" if cell is None else str(cell) for cell in row] for row in rows)
-        path.write_bytes("".join(",".join(row) + "\n" for row in cells).encode())
-    else:
-        path.write_bytes("".join(as_lines(records)).encode())
-
-
-@contextmanager
-def kafka_topic():
-    """The address of a topic on librdkafka's mock cluster, and a function that sends to it."""
-    from confluent_kafka import Producer
-
-    producer = Producer({"test.mock.num.brokers": 1, "log_level": 0})
-    (broker,) = producer.list_topics(timeout=30).brokers.values()
-
-    def send(records):
-        for line in as_lines(records):
-            producer.produce("events", line, partition=1)
-        assert producer.flush(60) == 0
-
-    yield f"kafka://{broker.host}:{broker.port}/events", send
-
-
-def run(name, source, folder, **more):
-    _, out, arguments = RUNS[name]
-    files = {"state": folder / "state", "out": folder / out, "rejects": folder / "rejects.jsonl"}
-    return nb.run(source, "y", id="id", **files, **arguments(), **more)
-
-
-def outcome(name, summary, folder):
-    """What a run came to, as JSON."""
-    return {
-        "counts": {field: getattr(summary, field) for field in COUNTS},
-        "metrics": {field: getattr(summary, field) for field in METRICS},
-        "model": answers(summary.model, "record_clock"),
-        "out": (folder / RUNS[name][1]).read_text().splitlines(),
-        "rejects": (folder / "rejects.jsonl").read_text().count("\n"),
-    }
+    kind, parameters, data = ESTIMATORS[name]
+    return getattr(sklearn, kind)(**parameters).fit(*data(rows))

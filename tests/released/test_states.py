@@ -1,80 +1,91 @@
-"""A run that the first release stopped goes on to the result of one that never stopped."""
+"""A stream that an earlier release stopped goes on to the result of one that never stopped."""
 
 import csv
+import dataclasses
 import json
-import os
 import shutil
-import sys
 
 import pytest
 
 import stream_nb as nb
-from tests.released import cases
-from tests.released.test_models import RECORDED, assert_answers
+from tests.released import states
+from tests.released.cases import FILES
+from tests.released.recorded import RECORDED, assert_answers, assert_holds, pinned
+from tests.released.states import CASES, STOPPED_AT
 
-pytestmark = pytest.mark.parametrize("name", cases.RUNS)
+
+def of_kinds(*kinds):
+    return [case for case in pinned("runs") if isinstance(CASES[case[1]], kinds)]
+
+
+def marked(release, name):
+    is_slow = name.startswith(("kafka", "serve", "followed"))
+    return pytest.param(release, name, marks=[pytest.mark.slow] * is_slow)
 
 
 @pytest.fixture
-def folder(name, tmp_path, monkeypatch):
+def folder(release, name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    return shutil.copytree(cases.FILES / "runs" / name, tmp_path / name).relative_to(tmp_path)
-
-
-def resumed(name, folder):
-    records = cases.stream()
-    rest = records[RECORDED["runs"][name]["stopped_at"] :]
-    if name == "kafka":
-        pytest.importorskip("confluent_kafka")
-        with cases.kafka_topic() as (address, send):
-            send(records)
-            return cases.run(name, address, folder)
-    if name == "iterable":
-        return cases.run(name, iter(rest), folder)
-    if name == "pipe":
-        return from_a_pipe(rest, lambda: cases.run(name, "-", folder))
-    source = folder / cases.RUNS[name][0]
-    if name != "parquet":  # That one is whole already, and another pyarrow would write other bytes.
-        cases.write_source(source, records)
-    return cases.run(name, source, folder)
-
-
-def from_a_pipe(records, work):
-    reading, writing = os.pipe()
-    with open(writing, "w") as pipe:
-        pipe.writelines(cases.as_lines(records))
-    with open(reading) as pipe, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sys, "stdin", pipe)
-        return work()
+    return shutil.copytree(FILES / release / "runs" / name, tmp_path / name).relative_to(tmp_path)
 
 
 def predictions(lines):
     """Each line as flat fields, so that its numbers can be compared nearly."""
-    if not lines[0].startswith("{"):
-        rows = csv.DictReader(lines)
-        return [row | {"probability": float(row["probability"] or 0)} for row in rows]
-    return [row.pop("probabilities") | row for row in map(json.loads, lines)]
+    if lines[0].startswith("{"):
+        return [row.pop("probabilities") | row for row in map(json.loads, lines)]
+    rows = csv.DictReader(lines, delimiter="\t" if "\t" in lines[0] else ",")
+    chances = ("probability", "P(")
+    return [{k: float(v or 0) if k.startswith(chances) else v for k, v in r.items()} for r in rows]
 
 
-def test_its_model_opens_and_merges(name, folder):
+@pytest.mark.parametrize(("release", "name"), of_kinds(states.Run, states.Calls))
+def test_its_model_opens_and_merges(release, name, folder):
     model = nb.load(folder / "state")
-    assert_answers(cases.answers(model, "record_clock"), RECORDED["runs"][name]["stopped"])
+    assert_answers(states.answers(model), RECORDED[release]["runs"][name]["stopped"])
     shard = model.clone()
-    shard.learn_one({"x": 1.0}, "new", t=1000 if name == "forgetting" else None)
-    assert (model + shard).classes == [*model.classes, "new"]
+    shard.learn_one({"x": 1.0}, "new", t=1000 if name in ("forgetting", "gap", "stream") else None)
+    merged = (model + shard).classes
+    assert "new" in merged and [label for label in merged if label != "new"] == model.classes
 
 
-def test_it_resumes(name, folder):
-    summary, recorded = resumed(name, folder), RECORDED["runs"][name]
-    found, whole = cases.outcome(name, summary, folder), recorded["whole"]
-    assert summary.resumed_at == recorded["stopped_at"]
-    assert (found["counts"], found["rejects"]) == (whole["counts"], whole["rejects"])
-    lines, whole_lines = predictions(found["out"]), predictions(whole["out"])
+@pytest.mark.parametrize(("release", "name"), [marked(*case) for case in pinned("runs")])
+def test_it_resumes(release, name, folder):
+    if name.startswith("kafka"):
+        pytest.importorskip("confluent_kafka")
+    recorded = RECORDED[release]["runs"][name]
+    found, whole = CASES[name].go(folder, STOPPED_AT, None), recorded["whole"]
+    if isinstance(CASES[name], states.Run | states.Calls):
+        assert found["resumed_at"] == recorded["stopped_at"]
+    assert (found["counts"], found.get("rejects")) == (whole["counts"], whole.get("rejects"))
+    lines, whole_lines = (
+        predictions(each["out"]) if each["out"] else [] for each in (found, whole)
+    )
     assert [line["id"] for line in lines] == [line["id"] for line in whole_lines]
-    if name == "adaptive":  # Its answers may move, as it takes up the views that it lacked.
+    if (release, name) == ("0.1", "adaptive"):  # It takes up the views that it lacked.
         assert found["model"]["weights"] == whole["model"]["weights"]
         assert found["metrics"] == pytest.approx(whole["metrics"], abs=0.1)
         return
-    assert found["metrics"] == pytest.approx(whole["metrics"], rel=1e-6)
-    assert_answers(found["model"], whole["model"])
     assert lines == [pytest.approx(line, abs=1e-6) for line in whole_lines]
+    if "model" in whole:
+        assert found["metrics"] == pytest.approx(whole["metrics"], rel=1e-6)
+        assert_answers(found["model"], whole["model"])
+    assert_holds(found, {part: whole[part] for part in ("summary", "replies") if part in whole})
+
+
+@pytest.mark.parametrize(("release", "name"), [("0.2", "jsonl")])
+def test_it_still_refuses_other_settings_and_another_file(name, folder):
+    with pytest.raises(nb.StateError, match="other settings"):
+        CASES[name].go(folder, STOPPED_AT, None, id="colour")
+    with pytest.raises(nb.StateError, match="other settings"):
+        CASES[name].go(folder, STOPPED_AT, None, model=nb.NaiveBayes(half_life=5))
+    other = dataclasses.replace(CASES[name], records=states.disorderly)
+    with pytest.raises((nb.SourceError, nb.StateError), match=r"new.source"):
+        other.go(folder, STOPPED_AT, None)
+
+
+@pytest.mark.parametrize(("release", "name"), [marked("0.2", "kafka")])
+def test_it_still_refuses_another_cluster(name, folder):
+    pytest.importorskip("confluent_kafka")
+    other = dataclasses.replace(CASES[name], source=states.from_a_topic([1], "elsewhere"))
+    with pytest.raises((nb.SourceError, nb.StateError), match="elsewhere"):
+        other.go(folder, STOPPED_AT, None)
