@@ -1,7 +1,7 @@
 """How well a model answers, and the rule that turns its probabilities into a decision."""
 
 from stream_nb.metrics.accumulator import Metrics
-from stream_nb.metrics.decision import Decision
+from stream_nb.metrics.decision import Answers, Decision
 from stream_nb.metrics.outcomes import ABSTAINED, NO_ANSWER, OUTCOME, outcomes_of
 from stream_nb.metrics.recent import Recent
 from stream_nb.metrics.report import Report
@@ -10,6 +10,7 @@ __all__ = [
     "ABSTAINED",
     "NO_ANSWER",
     "OUTCOME",
+    "Answers",
     "Decision",
     "Metrics",
     "Recent",

@@ -5,12 +5,25 @@ from __future__ import annotations
 import numbers
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from stream_nb.errors import brief
 from stream_nb.metrics.labels import find_label
 from stream_nb.metrics.rule import decide_rows
+from stream_nb.options import Option
+
+
+class Answers(NamedTuple):
+    """These are the answers to a batch of events."""
+
+    labels: list[Hashable]  # in tie order
+    probabilities: np.ndarray  # by event and label; NaN where the label was not yet known
+    decided: np.ndarray  # places in `labels`; below 0 where there is no answer
+
+    def of(self, events: slice) -> Answers:
+        return Answers(self.labels, self.probabilities[events], self.decided[events])
 
 
 @dataclass(frozen=True)
@@ -41,7 +54,7 @@ class Decision:
                 object.__setattr__(self, name, _probability(name, value))
         if self.threshold is not None and self.positive is None:
             raise ValueError(
-                "a threshold needs the class that it is for: give positive (--positive)"
+                f"a threshold needs the class that it is for: give {Option('positive')}"
             )
         if self.top is not None:
             if isinstance(self.top, bool) or not isinstance(self.top, numbers.Integral):

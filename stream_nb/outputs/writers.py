@@ -6,13 +6,14 @@ import json
 import os
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import chain, groupby
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from stream_nb.errors import brief, require_local
+from stream_nb.metrics import Answers as Answers
 from stream_nb.metrics.labels import label_text
 from stream_nb.outputs import lines
 from stream_nb.outputs.kafka import KafkaSink
@@ -23,15 +24,6 @@ from stream_nb.sources import Position, Rows, is_kafka
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 _UNWRITABLE = (".parquet", ".arrow", ".feather", ".xlsx", ".xls", ".gz", ".zip")
 _to_json = json.JSONEncoder(separators=(",", ":"), default=str, check_circular=False).encode
-
-
-class Answers(NamedTuple):
-    labels: list[Hashable]  # in tie order
-    probabilities: np.ndarray  # by event and label; NaN where the label was not yet known
-    decided: np.ndarray  # places in `labels`; below 0 where there is no answer
-
-    def of(self, events: slice) -> Answers:
-        return Answers(self.labels, self.probabilities[events], self.decided[events])
 
 
 def delimiter_of(target: str) -> str | None:

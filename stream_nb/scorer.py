@@ -1,0 +1,146 @@
+"""A model that only answers: behind `predict`, `evaluate`, folds, clusters and replicas alike."""
+
+from __future__ import annotations
+
+import copy
+import logging
+import os
+import time
+from collections.abc import Callable, Hashable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from stream_nb.metrics import Answers, Decision, outcomes_of
+from stream_nb.metrics.labels import label_text
+from stream_nb.models import display, load
+from stream_nb.models.reasons import reasons, runner_up
+from stream_nb.models.report import require_model
+from stream_nb.records import arrays
+from stream_nb.snapshot.places import LocalPlace, locate
+from stream_nb.sources import Reader, ReadOptions, Rows, Source, reader_for, use_model
+from stream_nb.tables import name_of, short
+
+if TYPE_CHECKING:
+    from stream_nb.models.model import Model
+
+log = logging.getLogger("stream_nb")
+
+RELOAD_SECONDS = LocalPlace.seconds_between_looks
+_STILL_ANSWERS = "%s; the model that was in use still answers"
+_REASONS_IN_A_LINE = 5
+
+
+class Scorer:
+    """Holds a steady copy of a model, the way to read its records, and the rule for answering.
+
+    It never changes, so threads may share it and workers may be sent it. The model that it was
+    given is left alone, and may go on learning. Frames and records come from its own `reader`.
+    """
+
+    def __init__(
+        self, model: Model, decision: Decision | None = None, options: ReadOptions | None = None
+    ) -> None:
+        require_model(model)
+        steady = model._frozen()
+        self.model = copy.copy(model) if steady is model else steady
+        self.decision, self.options = decision or Decision(), options or ReadOptions()
+        self.labels = self.model.classes  # in tie order
+        if not self.labels:
+            raise ValueError("the model has learned nothing yet, so it cannot predict")
+        self.decision.require_positive(self.labels)
+
+    def reader(self, source: Source, **arguments: Any) -> Reader:
+        """Open a source, to read only the model's features, each as the model learned it."""
+        return reader_for(source, self.model, self.options, scoring=True, **arguments)
+
+    def take_over(self, reader: Reader) -> None:
+        """Have another scorer's reader read its remaining records for this one."""
+        use_model(reader, self.model)
+
+    def score(self, frame: Any) -> Answers:
+        """Answer every row, or else raise `RecordError`."""
+        labels, probabilities, likeliest = self.model._score(frame)
+        decided = self.decision.decide(labels, probabilities, likeliest)
+        return Answers(labels, probabilities, decided)
+
+    def outcomes(self, rows: Rows, code_of: Callable[[Hashable], int]) -> np.ndarray:
+        """Answer rows that all have labels, and return what `Metrics` counts of each."""
+        assert rows.labels is not None
+        labels, probabilities, likeliest = self.model._score(rows.frame)
+        encoded = rows.labels.dictionary_encode()
+        truth = np.array([*map(code_of, encoded.dictionary.to_pylist())])
+        truth = truth[arrays.to_numpy(encoded.indices, np.int32, 0)]
+        decided = self.decision.decide(labels, probabilities, likeliest)
+        codes = np.array([*map(code_of, labels)])
+        return outcomes_of(probabilities, codes, truth, likeliest, decided)
+
+    def answer(self, record: Mapping[Any, Any]) -> tuple[Hashable, dict[Hashable, float]]:
+        """Return one record's label, or None, and the probabilities to write."""
+        return self.decision.answer(self.model.predict_proba_one(record))
+
+    def explain(self, record: Mapping[Any, Any]) -> dict[str, Any]:
+        """Return each feature's part in each class's score, ready for JSON."""
+        return explanation_as_json(self.model, record)
+
+    def explain_in_a_line(self, record: Mapping[Any, Any]) -> str:
+        """Say why the likeliest class beat the runner-up, briefly enough for a cell of CSV."""
+        winner, explained = self.model.predict_one(record), self.model.explain_one(record)
+        if len(explained) == 1:
+            return "the only class"
+        rival = runner_up(explained, winner)
+        found = reasons(record, explained[winner], explained[rival], _REASONS_IN_A_LINE)
+        listed = "; ".join(f"{title} ({evidence:+.2f})" for title, evidence in found)
+        return f"against {short(rival)}: {listed}"
+
+
+class ScorerFile:
+    """Holds the `scorer` of a snapshot, or of a live run's state folder, which may be replaced."""
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        decision: Decision | None = None,
+        options: ReadOptions | None = None,
+    ) -> None:
+        self._path, self._place = path, locate(path)
+        self._due, self._is_out_of_reach = 0.0, False
+        self._version = self._place.version()  # First, so that no later change is missed.
+        self.scorer = Scorer(load(path), decision, options)
+
+    def reload(self) -> bool:
+        """Take up a replacement, and say whether there was one that could be used."""
+        if (started := time.monotonic()) < self._due:
+            return False
+        before = self.scorer
+        try:
+            if (version := self._place.version()) != self._version:
+                try:
+                    self.scorer = Scorer(load(self._path), before.decision, before.options)
+                except ValueError as error:
+                    log.warning(_STILL_ANSWERS, error)
+                self._version = version
+            self._is_out_of_reach = False
+        except FileNotFoundError:
+            pass  # Some tools delete a file before they replace it.
+        except OSError as error:  # It is tried again, with one warning for each outage.
+            if not self._is_out_of_reach:
+                log.warning(_STILL_ANSWERS, error)
+            self._is_out_of_reach = True
+        # A large model that changes every second must leave time for answering.
+        rest = max(self._place.seconds_between_looks, 5 * (time.monotonic() - started))
+        self._due = time.monotonic() + rest
+        return self.scorer is not before
+
+
+def explanation_as_json(model: Model, record: Mapping[str, Any]) -> dict[str, Any]:
+    """Return `explain_one` with strings for keys, and the words nested under their fields."""
+    explained = {}
+    for label, part in model.explain_one(record).items():
+        words: dict[Hashable, dict[str, float]] = {}
+        for (field, word), share in part["words"].items():
+            shares, name = words.setdefault(field, {}), name_of(word)
+            shares[name] = shares.get(name, 0.0) + share
+        features = {name_of(name): share for name, share in part["features"].items()}
+        explained[label_text(label)] = part | {"features": features, "words": words}
+    return display.plain(explained)

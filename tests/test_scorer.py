@@ -1,0 +1,37 @@
+"""A scorer answers as its model did when it was made, and leaves that model alone."""
+
+import pyarrow as pa
+import pytest
+
+import stream_nb as nb
+from stream_nb.metrics import Decision
+from stream_nb.scorer import Scorer
+
+
+def trained(kind=nb.NaiveBayes):
+    model = kind()
+    for n in range(40):
+        model.learn_one({"size": n % 4 + 2.0 * (n % 2)}, "ab"[n % 2])
+    return model
+
+
+@pytest.mark.parametrize("kind", [nb.NaiveBayes, nb.AdaptiveBayes])
+def test_what_the_model_learns_later_does_not_count(kind):
+    model = trained(kind)
+    scorer = Scorer(model)
+    before = scorer.answer({"size": 2.5})
+    model.learn_one({"size": 2.5}, "c")
+    assert scorer.answer({"size": 2.5}) == before
+    assert scorer.labels == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    "decision", [Decision(), Decision("b", 0.01), Decision(min_probability=0.9)]
+)
+def test_a_frame_gets_the_answers_of_its_records(decision):
+    scorer, sizes = Scorer(trained(), decision), [0.0, 1.5, 2.5, 5.0, None]
+    labels, probabilities, decided = scorer.score(pa.record_batch({"size": sizes}))
+    for size, row, place in zip(sizes, probabilities, decided, strict=True):
+        label, expected = scorer.answer({"size": size})
+        assert label == (labels[place] if place >= 0 else None)
+        assert list(row) == pytest.approx(list(expected.values()))
