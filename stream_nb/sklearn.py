@@ -140,7 +140,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
     ) -> tuple[list[int], np.ndarray]:
         """The place in `classes_` of each of the model's labels, and its answer."""
         validation.check_is_fitted(self)
-        frame = self.model_._frame(self._checked(X, reset=False))
+        frame = self.model_.frame(self._checked(X, reset=False))
         labels, scored = batches.score(self.model_._core, frame, answer)
         column_of = {label: column for column, label in enumerate(self.classes_.tolist())}
         return [column_of[label] for label in labels], scored

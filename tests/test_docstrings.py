@@ -11,6 +11,7 @@ import pytest
 
 from stream_nb.metrics import Report
 from stream_nb.models.display import Report as ModelReport
+from stream_nb.models.internals import Internals
 from stream_nb.sources import Rows
 from stream_nb.streams.summary import Summary
 from tests.support.examples import public_names, run_example
@@ -23,13 +24,13 @@ REPORTS = [Report, ModelReport, Summary]
 
 
 def methods(owner):
-    """Those of the classes in `sources` serve the package's other folders, and are not public."""
+    """Those of `Internals`, and of the classes in `sources`, serve the package's other folders."""
     if not inspect.isclass(owner) or owner.__module__.startswith("stream_nb.sources"):
         return []
     members = [
         member.fget if isinstance(member, property) else member
         for name, member in inspect.getmembers_static(owner)
-        if not name.startswith("_")
+        if not name.startswith("_") and name not in vars(Internals)
     ]
     return [m for m in members if callable(m) and "stream_nb." in getattr(m, "__module__", "")]
 

@@ -103,7 +103,7 @@ class AdaptiveBayes(Model):
                 if (weights := view.feature_weights())
             }
 
-    def _frozen(self) -> Self:
+    def steady(self) -> Self:
         with self._core.lock:
             core = self._core.frozen()
         if core is None:

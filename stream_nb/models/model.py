@@ -17,17 +17,13 @@ from stream_nb.errors import MergeError, RecordError, brief
 from stream_nb.families import Ignore
 from stream_nb.families.family import Family
 from stream_nb.frames import answers
-from stream_nb.frames.frame import Frame
-from stream_nb.frames.sparse_frame import SparseFrame
 from stream_nb.models import batches, report
 from stream_nb.models.editing import Edit, columns_named, has_feature
-from stream_nb.models.inspection import Inspection
+from stream_nb.models.internals import Internals
 from stream_nb.models.surprises import surprises
 from stream_nb.records.buffer import Buffer
 from stream_nb.records.remembered import Remembered, checked, numeric_markers, unite
-from stream_nb.records.sparse_records import SparseRecords
 from stream_nb.snapshot import files
-from stream_nb.snapshot.arguments import encode
 from stream_nb.snapshot.places import locate
 from stream_nb.snapshot.reading import Snapshot, refusing_damage
 from stream_nb.snapshot.writing import to_table
@@ -41,12 +37,10 @@ _M = TypeVar("_M", bound="Model")
 KINDS: dict[str, type[Model]] = {}
 
 
-class Model(Inspection, base.MiniBatchClassifier):  # type: ignore[misc]
+class Model(Internals, base.MiniBatchClassifier):  # type: ignore[misc]
     """A subclass's `__init__` sets an attribute for each of its arguments, then calls `_start`."""
 
-    _kind: ClassVar[type[Model]]  # the nearest class of this package, which snapshots name
-    _arguments: dict[str, Any]  # that make a model of that class, checked and in a fixed form
-    _shards: dict[str, str]  # the names of the shards learned, by fingerprint
+    _kind: ClassVar[type[Model]]
     _reading: Remembered | None  # how its data was read
 
     def __init_subclass__(cls) -> None:
@@ -68,13 +62,9 @@ class Model(Inspection, base.MiniBatchClassifier):  # type: ignore[misc]
     def _multiclass(self) -> bool:
         return True
 
-    def _frame(self, X: Any, t: Any = None) -> Frame:
-        kind = SparseFrame if isinstance(X, SparseRecords) else Frame
-        return kind(X, self._core.ignored, t)
-
     def _query(self, X: Any, answer: batches.Answer) -> tuple[Any, list[Hashable], np.ndarray]:
         """X, the labels and the answers. The wrong frame must not get the priors in silence."""
-        frame, columns = self._frame(X), self._columns()
+        frame, columns = self.frame(X), self._columns()
         if not any(map(columns.uses, frame.given_names)) and not frame.is_blank():
             columns.require(frame.given_names, "X", RecordError)
         labels, numbers = batches.score(self._core, frame, answer)
@@ -104,7 +94,7 @@ class Model(Inspection, base.MiniBatchClassifier):  # type: ignore[misc]
         >>> model.predict_many([[110, "red"]]).tolist()
         ['apple']
         """
-        batches.learn(self._core, self._frame(X, t).labelled(y, w))
+        batches.learn(self._core, self.frame(X, t).labelled(y, w))
         self._core.classes.notices.warn(2)
 
     def predict_many(self, X: Any) -> Any:
@@ -174,19 +164,12 @@ class Model(Inspection, base.MiniBatchClassifier):  # type: ignore[misc]
         >>> model.predict_learn_many([["red"], ["green"]], ["cherry", "lime"]).tolist()
         [[nan, nan], [1.0, nan]]
         """
-        frame = self._frame(X, t).labelled(y, w)
+        frame = self.frame(X, t).labelled(y, w)
         labels, probabilities = batches.predict_and_learn(
             self._core, frame, lambda labels: answers.names_of(frame.native, labels)
         )
         self._core.classes.notices.warn(2)
         return answers.numbers_by_class(frame.native, labels, probabilities)
-
-    def _frozen(self) -> Self:
-        """The model as it should answer once it has stopped learning. It may be this one."""
-        return self
-
-    def _score(self, X: Any) -> batches.Scored:
-        return batches.predict(self._core, self._frame(X))
 
     def __iadd__(self, other: Model) -> Self:
         if not isinstance(other, Model):
@@ -300,10 +283,6 @@ class Model(Inspection, base.MiniBatchClassifier):  # type: ignore[misc]
             )
         return self._edited(features)
 
-    def _settings(self) -> dict[str, Any]:
-        arguments = {name: encode(value) for name, value in self._arguments.items()}
-        return {"model": self._kind.__name__, "arguments": arguments}
-
     def to_arrow(self) -> pa.Table:
         """Return the model's snapshot, a table of its statistics that `from_arrow` reads.
 
@@ -317,7 +296,7 @@ class Model(Inspection, base.MiniBatchClassifier):  # type: ignore[misc]
         """
         with self._core.lock:
             shards = dict(sorted(self._shards.items()))
-            header = {"settings": self._settings(), "shards": shards, "reading": self._reading}
+            header = {"settings": self.settings, "shards": shards, "reading": self._reading}
             return to_table(self._core, header)
 
     def to_bytes(self) -> bytes:

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from stream_nb.sources.modelling import model_for as model_for
     from stream_nb.sources.modelling import reader_for as reader_for
     from stream_nb.sources.modelling import remember as remember
+    from stream_nb.sources.modelling import resolve as resolve
     from stream_nb.sources.modelling import second_spellings as second_spellings
     from stream_nb.sources.modelling import setup_for as setup_for
     from stream_nb.sources.modelling import use_model as use_model
@@ -44,7 +45,7 @@ __all__ = ["ReadOptions", "Reader", "Reading", "Rows", "SourceError"]
 
 _MODELLING = (
     *("Setup", "adapted", "declared_features", "is_ignored", "model_for", "reader_for"),
-    *("remember", "second_spellings", "setup_for", "use_model"),
+    *("remember", "resolve", "second_spellings", "setup_for", "use_model"),
 )
 
 

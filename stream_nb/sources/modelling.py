@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import logging
+import os
 import re
 import unicodedata
 from collections.abc import Collection, Hashable, Iterable, Mapping
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from stream_nb.errors import brief
 from stream_nb.families import Categorical, Text
-from stream_nb.models import NaiveBayes
+from stream_nb.models import NaiveBayes, load
 from stream_nb.models.report import require_model
 from stream_nb.models.values import key_counts, learned_categories, learned_keys, second_spellings
 from stream_nb.records.remembered import NOTHING, Remembered, remembered
@@ -81,6 +82,23 @@ def model_for(options: ReadOptions, model: Model | None = None) -> Model:
                 f"cannot be changed: make one with features={{{brief(name)}: {kind}()}}"
             )
     return model
+
+
+def resolve(
+    base: Model | str | os.PathLike[str] | None, options: ReadOptions, settings: Model | None = None
+) -> tuple[Model, Setup]:
+    """Return the model that is to learn a source, and the schema to read that source with.
+
+    With no `base` the model is `settings` itself, or else a new `NaiveBayes`. A base goes on
+    without what the options ignore or read in another way, so the result may be an edited copy.
+    """
+    if base is None:
+        model = model_for(options, settings)
+    else:
+        model = load(base) if isinstance(base, str | os.PathLike) else base
+        require_model(model)
+        model = adapted(model, options, declares_new=True)
+    return model, setup_for(model, options)
 
 
 def adapted(model: Model, options: ReadOptions, *, declares_new: bool = False) -> Model:

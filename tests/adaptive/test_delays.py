@@ -76,13 +76,13 @@ def test_rivers_delay_needs_only_forgets():
 
 def test_a_frozen_copy_is_not_stuck_on_the_last_label_and_travels():
     model, rest = trained(RECORDS[:3000], LABELS[:3000]), RECORDS[3000:]
-    before, frozen = model.to_bytes(), model._frozen()
+    before, frozen = model.to_bytes(), model.steady()
     answers = [frozen.predict_proba_one(x)[1] for x in rest]
     assert np.mean((np.array(answers) > 0.5) == LABELS[3000:]) > BEST_WITHOUT_RUNS - 0.03
     assert np.mean([model.predict_one(x) for x in rest] == np.array(LABELS[3000:])) < 0.6
     for twin in pickle.loads(pickle.dumps(frozen)), nb.from_bytes(frozen.to_bytes()):
         assert [twin.predict_proba_one(x)[1] for x in rest] == answers
-    assert model.to_bytes() == before and frozen._frozen() is frozen
+    assert model.to_bytes() == before and frozen.steady() is frozen
 
 
 @pytest.mark.parametrize("forgets", [True, False])
@@ -92,7 +92,7 @@ def test_a_storm_at_the_end_of_training_is_not_taken_for_the_climate(forgets):
     table = pa.table({"x": rng.normal(labels)})
     model = nb.AdaptiveBayes(forgets=forgets)
     model.learn_many(table[:6000], labels[:6000])
-    chances = model._frozen().predict_proba_many(table[6000:])["True"]
+    chances = model.steady().predict_proba_many(table[6000:])["True"]
     assert np.mean(chances) == pytest.approx(0.2, abs=0.06)
 
 

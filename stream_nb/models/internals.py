@@ -1,0 +1,82 @@
+"""What the package's other folders need of a model. None of it is for users."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from stream_nb.frames.frame import Frame
+from stream_nb.frames.sparse_frame import SparseFrame
+from stream_nb.models import batches
+from stream_nb.models.inspection import Inspection
+from stream_nb.records.sparse_records import SparseRecords
+from stream_nb.snapshot.arguments import encode
+
+if TYPE_CHECKING:
+    from stream_nb.engine.core import Core
+    from stream_nb.engine.engine import Engine
+
+
+class Internals(Inspection):
+    _kind: ClassVar[type]  # the nearest class of this package, which snapshots name
+    _arguments: dict[str, Any]
+    _shards: dict[str, str]
+
+    @property
+    def core(self) -> Core:
+        """The core does the learning. It takes records that the schema has already read."""
+        return self._core
+
+    @property
+    def engine(self) -> Engine:
+        """The core's first engine holds the clock, and the tables that are shown."""
+        return self._shown
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """These make an empty model like this one. They are checked, and in a fixed form."""
+        return self._arguments
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The model's class and arguments are written as this JSON in a snapshot."""
+        arguments = {name: encode(value) for name, value in self._arguments.items()}
+        return {"model": self._kind.__name__, "arguments": arguments}
+
+    @property
+    def shards(self) -> dict[str, str]:
+        """Each shard that was learned has its name here, by fingerprint. Training adds to it."""
+        return self._shards
+
+    def steady(self) -> Self:
+        """Return the model as it answers once it has stopped learning. It may be this one."""
+        return self
+
+    def frame(self, X: Any, t: Any = None) -> Frame:
+        """Prepare, for the core, rows that the schema has already read."""
+        kind = SparseFrame if isinstance(X, SparseRecords) else Frame
+        return kind(X, self._core.ignored, t)
+
+    def learn_read(self, X: Any, y: Any, w: Any = None, t: Any = None) -> None:
+        """Do as `learn_many` does, with rows that the schema has already read."""
+        batches.learn(self._core, self.frame(X, t).labelled(y, w))
+        self._core.classes.notices.warn(2)
+
+    def score_read(self, X: Any) -> batches.Scored:
+        """Score rows that the schema has already read."""
+        return batches.predict(self._core, self.frame(X))
+
+    def excerpt(
+        self, name: Hashable, labels: Any = None, top: int | None = None
+    ) -> tuple[list[dict[str, Any]], int]:
+        """Return `table` for only these labels and `top` values, and how many values it lacks."""
+        return self._excerpt(name, labels, top)
+
+    # The former names, until their callers have moved.
+    _frame, _score = frame, score_read
+
+    def _frozen(self) -> Self:
+        return self.steady()
+
+    def _settings(self) -> dict[str, Any]:
+        return self.settings
