@@ -8,13 +8,9 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from stream_nb.sources import Reader, Rows
-
-# A record is due no later than the second earliest among this many. So a few times far ahead hold
-# up nothing, and one far behind hurries nothing.
-LOOKAHEAD = 12
+from stream_nb.watermark import LOOKAHEAD, due_times, merge_due
 
 
 class Cursor:
@@ -28,7 +24,7 @@ class Cursor:
         self.bookmark: Callable[[], dict[str, Any]] = reader.bookmark()
         self._batches = reader.batches()
         self._upcoming: deque[Rows] = deque()
-        self._wanted = LOOKAHEAD - 1 if is_merged else 0
+        self._wanted = LOOKAHEAD if is_merged else 0
         self._keys: np.ndarray | None = None
 
     @property
@@ -71,12 +67,8 @@ class Cursor:
             return self.taken + np.arange(count)
         if self._keys is None:
             parts = [rows.times for rows in (self.rows, *self._upcoming) if rows.times is not None]
-            times = np.concatenate([*parts, np.full(LOOKAHEAD, np.nan)])
-            own = self.rows.times
-            windows = sliding_window_view(times, LOOKAHEAD)[: len(own)]
-            due = np.fmin(own, np.partition(windows, 1)[:, 1])
-            self._keys = np.where(np.isnan(own), -np.inf, due)
-        return np.maximum.accumulate(self._keys[self.done : self.done + count])
+            self._keys = due_times(np.concatenate(parts))
+        return self._keys[self.done : self.done + count]
 
     def close(self) -> None:
         self._batches.close()
@@ -86,8 +78,7 @@ def interleave(events: Cursor, labels: Cursor | None, most: int) -> tuple[int, l
     """How many events to take next, and for each label to take, how many of them come before it."""
     if labels is None or not labels.left:
         return min(events.left, most), []
-    event_keys, label_keys = events.keys(most), labels.keys(most)
-    places = np.searchsorted(event_keys, label_keys, "right")
-    if len(event_keys) and places[-1] == len(event_keys):
-        return len(event_keys), places[places < len(event_keys)].tolist()
-    return int(places[-1]), places.tolist()
+    due = events.keys(most), labels.keys(most)
+    (count, _), order = merge_due(due, awaited=[0, 1] if events.left else [1])
+    positions = np.flatnonzero(order >= count)
+    return count, (positions - np.arange(len(positions))).tolist()

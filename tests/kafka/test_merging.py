@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import stream_nb as nb
 from stream_nb.sources import Reader, ReadOptions
 from stream_nb.sources.transport.kafka import fetching
-from stream_nb.sources.transport.kafka.merging import Backlog, take_due
+from stream_nb.sources.transport.kafka.backlog import Backlog, take_due
 from stream_nb.sources.transport.kafka.messages import Messages
 from tests.kafka.topics import following
 from tests.streams.running import events, learned_by, lines_in, read, wait_for, write

@@ -19,9 +19,9 @@ import numpy as np
 from stream_nb.errors import SourceError, brief, import_extra
 from stream_nb.sources.options import ReadOptions
 from stream_nb.sources.transport.feed import NEW_SOURCE, Feed, Position, RawBatch, SourceKind
+from stream_nb.sources.transport.kafka.backlog import take_due
 from stream_nb.sources.transport.kafka.client import KafkaClient
 from stream_nb.sources.transport.kafka.fetching import Fetcher, Partition
-from stream_nb.sources.transport.kafka.merging import take_due
 from stream_nb.sources.transport.kafka.messages import Decoder, Messages
 from stream_nb.sources.transport.kafka.offsets import Committer, Offsets
 from stream_nb.sources.transport.kafka.registry import Registry

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from stream_nb.sources.transport.feed import POLL_SECONDS
+from stream_nb.sources.transport.kafka.backlog import Backlog
 from stream_nb.sources.transport.kafka.client import BROKER_SECONDS, KafkaClient
-from stream_nb.sources.transport.kafka.merging import LOOKAHEAD, Backlog
 from stream_nb.sources.transport.kafka.messages import Decoder, Messages
+from stream_nb.watermark import LOOKAHEAD
 
 BATCH_MESSAGES = 10_000
 # So few of the client's objects stay in the cache, and are gone before they set off the collector.
