@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import os
-import re
 import reprlib
 from collections.abc import Hashable
 from types import ModuleType
@@ -126,14 +124,6 @@ class StateError(ValueError):
     Traceback (most recent call last):
     stream_nb.errors.StateError: ...
     """
-
-
-def require_local(path: str | os.PathLike[str]) -> None:
-    """The system would take s3://a for a folder named "s3:". The rest may hold a password."""
-    if scheme := re.match(r"[a-z][a-z0-9+]+://", os.fsdecode(path)):
-        raise ValueError(
-            f"{scheme[0]}... is a URI, but state folders and output files need local paths"
-        )
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import itertools
 import json
-import os
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from stream_nb.errors import RecordError, SourceError, brief
+from stream_nb.location import PathOrUri
 from stream_nb.options import Option
 from stream_nb.outputs.writers import RejectWriter
 
@@ -103,7 +103,7 @@ class Rejects:
 
     def save(
         self,
-        target: str | os.PathLike[str],
+        target: PathOrUri,
         kafka: Mapping[str, Any] | None = None,
         *,
         names_source: bool = False,

@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from stream_nb.location import Location
 from stream_nb.metrics import Answers, Decision, outcomes_of
 from stream_nb.metrics.labels import label_text
 from stream_nb.models import display, load
 from stream_nb.models.reasons import reasons, runner_up
 from stream_nb.models.report import require_model
 from stream_nb.records import arrays
-from stream_nb.snapshot.places import LocalPlace, locate
+from stream_nb.snapshot.files import snapshot_file
 from stream_nb.sources import Reader, ReadOptions, Rows, Source, reader_for, use_model
 from stream_nb.tables import name_of, short
 
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("stream_nb")
 
-RELOAD_SECONDS = LocalPlace.seconds_between_looks
+RELOAD_SECONDS = Location.seconds_between_looks
 _STILL_ANSWERS = "%s; the model that was in use still answers"
 _REASONS_IN_A_LINE = 5
 
@@ -103,9 +104,10 @@ class ScorerFile:
         decision: Decision | None = None,
         options: ReadOptions | None = None,
     ) -> None:
-        self._path, self._place = path, locate(path)
+        self._location = Location.parse(path)
         self._due, self._is_out_of_reach = 0.0, False
-        self._version = self._place.version()  # First, so that no later change is missed.
+        # This comes first, so that no later change is missed.
+        self._version = snapshot_file(self._location).version()
         self.scorer = Scorer(load(path), decision, options)
 
     def reload(self) -> bool:
@@ -114,9 +116,9 @@ class ScorerFile:
             return False
         before = self.scorer
         try:
-            if (version := self._place.version()) != self._version:
+            if (version := snapshot_file(self._location).version()) != self._version:
                 try:
-                    self.scorer = Scorer(load(self._path), before.decision, before.options)
+                    self.scorer = Scorer(load(self._location), before.decision, before.options)
                 except ValueError as error:
                     log.warning(_STILL_ANSWERS, error)
                 self._version = version
@@ -128,7 +130,7 @@ class ScorerFile:
                 log.warning(_STILL_ANSWERS, error)
             self._is_out_of_reach = True
         # A large model that changes every second must leave time for answering.
-        rest = max(self._place.seconds_between_looks, 5 * (time.monotonic() - started))
+        rest = max(self._location.seconds_between_looks, 5 * (time.monotonic() - started))
         self._due = time.monotonic() + rest
         return self.scorer is not before
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from stream_nb.cli.options import json_option
-from stream_nb.cli.saving import require_replaceable, save_model
+from stream_nb.cli.saving import save_model
 from stream_nb.cli.settings import read_settings
 
 if TYPE_CHECKING:
@@ -41,6 +41,7 @@ def command(snapshot: str, model: str | None, as_json: bool, **flags: Any) -> No
     Without --model it is changed in place.
     """
     import stream_nb as nb
+    from stream_nb.outputs.preflight import check_files
     from stream_nb.tables import counted
 
     if not any(flags.values()):
@@ -48,8 +49,7 @@ def command(snapshot: str, model: str | None, as_json: bool, **flags: Any) -> No
             "nothing to do: give --drop-feature, --drop-class, --rename-class or --settings"
         )
     is_state = model is None and os.path.isdir(snapshot)
-    if not is_state and ("://" in snapshot or os.path.exists(snapshot)):
-        require_replaceable(model or snapshot)
+    files = check_files({"snapshot": snapshot}, model=None if is_state else model or snapshot)
     original = nb.load(snapshot)
     changes = _changes(original, **flags)
     if is_state:
@@ -58,7 +58,7 @@ def command(snapshot: str, model: str | None, as_json: bool, **flags: Any) -> No
         edited = edit_state(snapshot, **changes)
     else:
         edited = original.edit(**changes)
-        save_model(edited, model or snapshot)
+        save_model(edited, files["model"])
     classes, features = len(edited.classes), len(edited.families)
     if as_json:
         click.echo(json.dumps({"classes": classes, "features": features}))

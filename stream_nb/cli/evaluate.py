@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import json
-import os
 import sys
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from stream_nb.cli import options
+from stream_nb.cli.saving import plot_option
 from stream_nb.cli.settings import read_settings
 from stream_nb.cli.startup import quick_imports
 
@@ -32,9 +32,7 @@ if TYPE_CHECKING:
 )
 @click.option("--json", "as_json", is_flag=True, help="Print a list, with a report for each model.")
 @click.option("--rejects", metavar="FILE", help="Write bad records here, and go on.")
-@click.option(
-    "--plot", metavar="FILE", help="Draw precision against recall, as .png, .svg or .pdf."
-)
+@plot_option("precision against recall")
 @click.option("--settings", metavar="FILE", help="A TOML file, of which only [kafka] is used.")
 @options.decision_options
 @options.reading_options
@@ -44,20 +42,15 @@ def command(source: str, models: tuple[str, ...], **flags: Any) -> None:
     SOURCE is anything that `run` reads. Each column is read as the model learned it.
     """
     with quick_imports():
+        from stream_nb.location import redact
         from stream_nb.models import load
-        from stream_nb.outputs.sinks import refuse_clashes
-        from stream_nb.snapshot.files import CHECKPOINT
+        from stream_nb.outputs.preflight import check_files
         from stream_nb.streams import evaluate
-        from stream_nb.uris import redact
 
-    written = {name: flags[name] for name in ("rejects", "plot")}
-    for model in models:
-        refuse_clashes(model=model, checkpoint=os.path.join(model, CHECKPOINT), **written)
-    refuse_clashes(source=source, settings=flags["settings"], **written)
+    inputs = {"model": models, "source": source, "settings": flags["settings"]}
+    files = check_files(inputs, rejects=flags["rejects"], plot=flags["plot"])
     if flags["plot"]:
         from stream_nb.plot import canvas, precision_recall
-
-        canvas.check_path(flags["plot"])
     reports = evaluate(
         source,
         [load(model) for model in models],
@@ -72,7 +65,7 @@ def command(source: str, models: tuple[str, ...], **flags: Any) -> None:
     else:
         click.echo(_described(dict(named)), err=flags["rejects"] == "-")
     if flags["plot"]:
-        canvas.save(precision_recall(dict(named) if named[1:] else reports[0]), flags["plot"])
+        canvas.save(precision_recall(dict(named) if named[1:] else reports[0]), files["plot"])
 
 
 def _described(reports: dict[str, Report]) -> str:

@@ -9,6 +9,7 @@ import click
 
 from stream_nb.cli.edit import feature_named
 from stream_nb.cli.options import json_option
+from stream_nb.cli.saving import plot_option
 
 
 @click.command("inspect")
@@ -28,7 +29,7 @@ from stream_nb.cli.options import json_option
     show_default=True,
     help="How many telling features for each class, and values for each table.",
 )
-@click.option("--plot", metavar="FILE", help="Draw the features, as .png, .svg or .pdf.")
+@plot_option("the features")
 @json_option
 def command(
     snapshot: str, features: tuple[str, ...], top: int, plot: str | None, as_json: bool
@@ -38,14 +39,10 @@ def command(
     SNAPSHOT is a saved model, or a --state folder, whose run's summary is then shown too.
     """
     import stream_nb as nb
-    from stream_nb.outputs.sinks import refuse_clashes
+    from stream_nb.outputs.preflight import check_files
     from stream_nb.streams import saved_summary
 
-    refuse_clashes(snapshot=snapshot, plot=plot)
-    if plot is not None:
-        from stream_nb.plot.canvas import check_path
-
-        check_path(plot)
+    files = check_files({"model": snapshot}, plot=plot)
     run = saved_summary(snapshot) if os.path.isdir(snapshot) else None
     model = nb.load(snapshot) if run is None else run.model
     names = [feature_named(text, model) for text in features] or None
@@ -54,7 +51,7 @@ def command(
         from stream_nb.plot import features as draw
         from stream_nb.plot.canvas import save
 
-        save(draw(model, names), plot)
+        save(draw(model, names), files["plot"])
     if as_json:
         click.echo(json.dumps(report.to_dict() | ({} if run is None else {"run": run.to_dict()})))
     else:

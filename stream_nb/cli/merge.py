@@ -7,7 +7,7 @@ import json
 import click
 
 from stream_nb.cli.options import json_option
-from stream_nb.cli.saving import require_replaceable, save_model
+from stream_nb.cli.saving import save_model
 from stream_nb.cli.train import duplicates_option, output_option
 
 
@@ -22,10 +22,11 @@ def command(snapshots: tuple[str, ...], output: str, allow_duplicates: bool, as_
     Each SNAPSHOT is a file, a quoted glob, a folder or a URI.
     """
     import stream_nb as nb
+    from stream_nb.outputs.preflight import check_files
 
-    require_replaceable(output)
+    files = check_files({"snapshot": snapshots}, model=output)
     model = nb.merge_snapshots(snapshots, allow_duplicates=allow_duplicates)
-    save_model(model, output)
+    save_model(model, files["model"])
     shards, classes, weight = len(model._shards), len(model.classes), model.class_counts.values()
     if as_json:
         click.echo(json.dumps({"shards": shards, "weight": sum(weight)}))

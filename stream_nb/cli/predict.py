@@ -38,15 +38,17 @@ def command(source: str, model: str, out: str, **flags: Any) -> None:
     or kafka://HOST:PORT/TOPIC. Each column is read as the model learned it.
     """
     with quick_imports():
-        from stream_nb.outputs.sinks import refuse_clashes
+        from stream_nb.outputs.preflight import check_files
         from stream_nb.streams import predict
 
-    refuse_clashes(settings=flags["settings"], output=out)
+    kafka = flags["settings"] and read_settings(flags["settings"]).kafka
+    inputs = {"source": source, "model": model, "settings": flags["settings"]}
+    check_files(inputs, state=flags["state"], kafka=kafka, out=out, rejects=flags["rejects"])
     predict(
         source,
         model,
         out,
-        kafka=flags["settings"] and read_settings(flags["settings"]).kafka,
+        kafka=kafka,
         progress=sys.stderr.isatty() and not (out == "-" and sys.stdout.isatty()),
         **{name: flags[name] for name in ("explain", "reload", *options.JOB_FLAGS)},
         **dataclasses.asdict(options.read_options(flags)),

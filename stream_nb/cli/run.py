@@ -2,7 +2,6 @@ from __future__ import annotations
 
 import dataclasses
 import json
-import os
 import sys
 import threading
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 import click
 
 from stream_nb.cli import options
-from stream_nb.cli.saving import require_replaceable, save_model, warn_if_replacing
+from stream_nb.cli.saving import plot_option, refuse_unrelated, save_model
 from stream_nb.cli.startup import quick_imports
 
 
@@ -21,7 +20,7 @@ from stream_nb.cli.startup import quick_imports
 @click.option("--out", metavar="FILE", help="Write predictions: .jsonl, .csv, - or a Kafka topic.")
 @click.option("--labels", metavar="SOURCE", help="A second file or topic, of ids and labels.")
 @click.option("--model", metavar="FILE", help="Save the final model. To go on from one: --base.")
-@click.option("--plot", metavar="FILE", help="Draw the accuracy over time, as .png, .svg or .pdf.")
+@plot_option("the accuracy over time")
 @options.json_option
 @options.state_options
 @options.source_options
@@ -36,10 +35,21 @@ def command(source: str, **flags: Any) -> None:
     or kafka://HOST:PORT/TOPIC.
     """
     with quick_imports():
+        from stream_nb.outputs.preflight import check_files
         from stream_nb.streams import run
         from stream_nb.streams.signals import stopping_on_signals
 
-    _check_files(source, flags)
+    settings, base, state = flags["settings"], flags["base"], flags["state"]
+    files = check_files(
+        {"source": source, "labels": flags["labels"], "base": base, "settings": settings.path},
+        state=state,
+        kafka=settings.kafka,
+        **{name: flags[name] for name in ("out", "rejects", "model", "plot")},
+    )
+    if "model" in files:
+        refuse_unrelated(files["model"], source, base, state)
+    if "plot" in files:
+        from stream_nb.plot import accuracy, canvas
     same = "out", "labels", *options.JOB_FLAGS, *options.LEARNING_FLAGS
     stop = threading.Event()
     with stopping_on_signals(stop) as received:
@@ -53,44 +63,12 @@ def command(source: str, **flags: Any) -> None:
             **dataclasses.asdict(options.read_options(flags)),
         )
         if flags["model"] and not summary.interrupted:
-            save_model(summary.model, flags["model"])
+            save_model(summary.model, files["model"])
     if flags["as_json"]:
         click.echo(json.dumps(summary.to_dict()))
     else:
         click.echo(str(summary), err="-" in (flags["out"], flags["rejects"]))
     if flags["plot"]:
-        from stream_nb.plot import accuracy
-        from stream_nb.plot.canvas import save
-
-        save(accuracy(summary), flags["plot"])
+        canvas.save(accuracy(summary), files["plot"])
     if summary.interrupted:
         sys.exit(128 + received[0])
-
-
-def _check_files(source: str, flags: dict[str, Any]) -> None:
-    """Refuse now what would otherwise fail only after the run."""
-    from stream_nb.outputs.outputs import require_folder
-    from stream_nb.outputs.sinks import refuse_clashes
-    from stream_nb.snapshot.files import CHECKPOINT
-
-    files = {name: flags[name] for name in ("labels", "rejects", "model", "plot")}
-    settings = flags["settings"]
-    refuse_clashes(
-        settings.kafka, source=source, settings=settings.path, output=flags["out"], **files
-    )
-    refuse_clashes(base=flags["base"], output=flags["out"], rejects=flags["rejects"])
-    checkpoint = flags["state"] and os.path.join(flags["state"], CHECKPOINT)
-    refuse_clashes(checkpoint=checkpoint, model=flags["model"])
-    if flags["model"]:
-        if "://" not in flags["model"]:
-            require_folder(flags["model"], made=flags["state"])
-        require_replaceable(flags["model"])
-        if not (flags["base"] or (checkpoint and os.path.exists(checkpoint))):
-            warn_if_replacing(flags["model"])
-    if flags["plot"]:
-        from stream_nb.plot.canvas import check_path
-
-        try:
-            check_path(flags["plot"], made=flags["state"])
-        except ValueError as error:
-            raise click.UsageError(f"--plot takes the name of a picture: {error}") from None

@@ -1,66 +1,67 @@
-"""`--model FILE` replaces an earlier model, and never anything that a slip of the hand names."""
+"""The files that only the commands save: `--plot`, and `--model`, which never loses a model."""
 
 from __future__ import annotations
 
-import contextlib
-import logging
-import shlex
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import stream_nb as nb
+from stream_nb.options import Option
 
 if TYPE_CHECKING:
+    from stream_nb.location import Location
     from stream_nb.models.model import Model
 
+_PICTURES = (".png", ".svg", ".pdf")
 
-def require_replaceable(path: str) -> None:
-    """Refuse data, as in `--model *.csv`, a run's checkpoint, and a place that is read-only."""
-    import pyarrow as pa
 
-    from stream_nb.snapshot.places import locate
+def plot_option(drawn: str) -> Any:
+    def check(context: click.Context, option: click.Parameter, path: str | None) -> str | None:
+        if path is not None and not path.lower().endswith(_PICTURES):
+            raise click.UsageError(f"--plot takes a name that ends in {', '.join(_PICTURES)}")
+        return path
 
-    place = locate(path)
-    place.require_writable()
-    if not place.has_content():
+    description = f"Draw {drawn}, as .png, .svg or .pdf."
+    return click.option("--plot", metavar="FILE", callback=check, help=description)
+
+
+def refuse_unrelated(target: Location, source: str, base: str | None, state: str | None) -> None:
+    """Refuse to replace a trained model that did not come from this run's source, base or state.
+
+    Its user may have taken it for an input. A model that names no shards is given the benefit of
+    the doubt only where the run goes on from something.
+    """
+    from stream_nb.location import Location
+    from stream_nb.snapshot.files import CHECKPOINT
+
+    starts = [Location.parse(base)] if base else []
+    if state and (checkpoint := Location.parse(state) / CHECKPOINT).has_content():
+        starts.append(checkpoint)
+    if target.identity() in [start.identity() for start in starts]:
         return
-    with place.open() as file:
-        try:
-            keys = set(pa.ipc.open_file(file).schema.metadata or ())
-        except (pa.ArrowException, OSError):
-            if place.name.endswith(".arrow"):  # A damaged snapshot is worth replacing.
-                return
-            keys = set()
-    start = f"--model {place.name} would overwrite"
-    if b"stream_nb.run" in keys:
-        raise ValueError(f"{start} a run's checkpoint; name another file")
-    if b"stream_nb" not in keys:
-        raise ValueError(f"{start} a file that is not a model; name another, or delete it")
+    if (model := _trained_model(target)) is None:
+        return
+    known = {shard for start in starts for shard in nb.load(start)._shards}
+    if (file := Location.parse(source)).has_content():
+        known.add(file.files()[0].fingerprint())
+    if not (known >= model._shards.keys() if model._shards else starts):
+        raise ValueError(
+            f"--model {target} holds a trained model, which this run would replace; pass "
+            f"{Option('base', target.name)} to go on from it, or else delete it or name another"
+        )
 
 
-def warn_if_replacing(path: str) -> None:
-    """For a run that starts from nothing, whose user may think that it goes on from the file."""
-    import stream_nb as nb
-    from stream_nb.uris import redact
-
-    with contextlib.suppress(nb.SnapshotError):
-        if _holds_trained_model(path):
-            logging.getLogger("stream_nb").warning(
-                "%s holds a trained model, which this run will replace with one that starts from "
-                "nothing; to go on from it, add --base %s",
-                redact(path),
-                shlex.quote(path) if redact(path) == path else "with the same URI",
-            )
+def save_model(model: Model, target: Location) -> None:
+    """Save, unless one night's empty export would wipe out the model that is in use."""
+    if not model.classes and _trained_model(target) is not None:
+        raise ValueError(f"nothing was learned, so the model in {target} is left as it was")
+    model.save(target)
 
 
-def save_model(model: Model, path: str) -> None:
-    """One night's empty export must not wipe out the model that is in use."""
-    from stream_nb.uris import redact
-
-    if not model.classes and _holds_trained_model(path):
-        raise ValueError(f"nothing was learned, so the model in {redact(path)} is left as it was")
-    model.save(path)
-
-
-def _holds_trained_model(path: str) -> bool:
-    import stream_nb as nb
-    from stream_nb.snapshot.places import locate
-
-    return locate(path).has_content() and bool(nb.load(path).classes)
+def _trained_model(location: Location) -> Model | None:
+    with suppress(nb.SnapshotError):  # A damaged one is worth replacing.
+        if location.has_content() and (model := nb.load(location)).classes:
+            return model
+    return None

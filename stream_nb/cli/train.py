@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import logging
-import os
 import time
 from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any
@@ -20,7 +19,7 @@ from stream_nb.cli.options import (
     read_options,
     reading_options,
 )
-from stream_nb.cli.saving import require_replaceable, save_model
+from stream_nb.cli.saving import save_model
 from stream_nb.cli.startup import quick_imports
 from stream_nb.tables import counted, figure, short_names
 from stream_nb.text_safety import printable
@@ -35,23 +34,12 @@ log = logging.getLogger("stream_nb")
 _LISTED_CLASSES = 30
 
 
-def _in_a_folder(context: click.Context, option: click.Parameter, path: str | None) -> str | None:
-    """Hours of work should not end in a mistyped folder."""
-    if path is None or "://" in path:
-        return path
-    if not os.access(os.path.dirname(path) or ".", os.W_OK):
-        raise click.BadParameter(f"the folder of {printable(path)} is missing or not writable")
-    return path
-
-
 def output_option(*, required: bool) -> Any:
     return click.option(
         "--model",
         "output",
         metavar="FILE",
         required=required,
-        type=click.Path(dir_okay=False),
-        callback=_in_a_folder,
         help="Save the model here. If the job fails, an existing file is left as it was.",
     )
 
@@ -100,29 +88,27 @@ def command(
     if output is None and folds is None:
         raise click.UsageError("Missing option '--model'.")
     with quick_imports():
-        from stream_nb.outputs.sinks import refuse_clashes
+        from stream_nb.outputs.preflight import check_files
         from stream_nb.shards.job import open_job
         from stream_nb.shards.validation import validate
 
     started = time.perf_counter()
-    refuse_clashes(model=output, rejects=flags["rejects"])
-    refuse_clashes(base=flags["base"], rejects=flags["rejects"])
+    inputs = {"source": sources, "base": flags["base"], "settings": flags["settings"].path}
+    files = check_files(inputs, model=output, rejects=flags["rejects"])
     passed_on = "engine", "jobs", "cluster", "allow_duplicates", "rejects"
     where = {name: flags[name] for name in passed_on}
     with open_job(sources, _base(flags), read_options(flags), progress=True, **where) as job:
-        if output is not None:
-            job.refuse_overwriting("model", output)
-            require_replaceable(output)
         trained, report = validate(job, folds) if folds else (job.result(job.learn()), None)
         if output is not None:
-            save_model(trained.model, output)
+            save_model(trained.model, files["model"])
     summary = _summary(trained, report, time.perf_counter() - started)
     click.echo(json.dumps(summary) if as_json else _text(summary, trained.model, report))
 
 
 def _base(flags: Mapping[str, Any]) -> Model:
     import stream_nb as nb
-    from stream_nb.sources import adapted, redact
+    from stream_nb.location import redact
+    from stream_nb.sources import adapted
 
     if flags["base"] is None:
         return new_model(flags)

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import os
-
 import pyarrow as pa
 
 from stream_nb.errors import SnapshotError, brief
+from stream_nb.location import Location, PathOrUri
 from stream_nb.models.model import KINDS, Model
 from stream_nb.snapshot import files
 from stream_nb.snapshot.arguments import decode
-from stream_nb.snapshot.places import locate
 from stream_nb.snapshot.reading import Snapshot, refusing_damage
 
 
@@ -61,7 +59,7 @@ def from_bytes(data: bytes) -> Model:
     return from_arrow(files.table_from_bytes(data))
 
 
-def load(path: str | os.PathLike[str]) -> Model:
+def load(path: PathOrUri) -> Model:
     """The model in a snapshot file, or the latest one in a run's state folder.
 
     Parameters
@@ -80,8 +78,8 @@ def load(path: str | os.PathLike[str]) -> Model:
     ...     nb.load(f"{folder}/fruit.arrow").class_counts
     {'apple': 1.0}
     """
-    place = locate(path)
+    location = Location.parse(path)
     try:
-        return from_arrow(place.read())
+        return from_arrow(files.read_table(location))
     except SnapshotError as error:
-        raise SnapshotError(f"{place.name}: {error}") from None
+        raise SnapshotError(f"{location}: {error}") from None

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import gc
-import os
 import warnings
 from collections.abc import Hashable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
@@ -17,6 +16,7 @@ from stream_nb.errors import MergeError, RecordError, brief
 from stream_nb.families import Ignore
 from stream_nb.families.family import Family
 from stream_nb.frames import answers
+from stream_nb.location import PathOrUri
 from stream_nb.models import batches, report
 from stream_nb.models.editing import Edit, columns_named, has_feature
 from stream_nb.models.internals import Internals
@@ -24,7 +24,6 @@ from stream_nb.models.surprises import surprises
 from stream_nb.records.buffer import Buffer
 from stream_nb.records.remembered import Remembered, checked, numeric_markers, unite
 from stream_nb.snapshot import files
-from stream_nb.snapshot.places import locate
 from stream_nb.snapshot.reading import Snapshot, refusing_damage
 from stream_nb.snapshot.writing import to_table
 
@@ -312,7 +311,7 @@ class Model(Internals, base.MiniBatchClassifier):  # type: ignore[misc]
         """
         return files.table_to_bytes(self.to_arrow())
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: PathOrUri) -> None:
         """Write the model's snapshot to a file. A crash leaves any earlier file whole.
 
         Parameters
@@ -329,7 +328,7 @@ class Model(Internals, base.MiniBatchClassifier):  # type: ignore[misc]
         >>> nb.load("fruit.arrow").classes
         ['cherry', 'lime']
         """
-        locate(path).write(self.to_arrow())
+        files.write_table(self.to_arrow(), path)
 
     def _fill(self, snapshot: Snapshot) -> None:
         """Take up a snapshot's statistics. The model is empty, and not yet shared."""

@@ -9,8 +9,9 @@ from typing import Any
 import pyarrow as pa
 
 from stream_nb.errors import SourceError
+from stream_nb.location import redact
 from stream_nb.outputs.sinks import Sink
-from stream_nb.sources import KafkaClient, redact
+from stream_nb.sources import KafkaClient
 
 DELIVERY_SECONDS = 60.0
 # The partitioner is that of Java's clients, so that a key goes where they would send it.

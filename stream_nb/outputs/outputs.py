@@ -9,8 +9,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from stream_nb.errors import StateError, require_local
-from stream_nb.outputs.sinks import holds, is_file, whole_lines
+from stream_nb.errors import StateError
+from stream_nb.location import Location
+from stream_nb.outputs.sinks import holds, whole_lines
 from stream_nb.outputs.writers import Answers, PredictionWriter, RejectWriter, Writer, delimiter_of
 from stream_nb.sources import Position
 
@@ -41,8 +42,8 @@ class Outputs(ExitStack):
 
     def __init__(
         self,
-        out: str | os.PathLike[str] | None,
-        rejects: str | os.PathLike[str] | None,
+        out: Location | None,
+        rejects: Location | None,
         kafka: Mapping[str, Any] | None,
         explain: Callable[[Mapping[Any, Any]], Any] | None = None,
         classes: Sequence[str] = (),
@@ -50,7 +51,7 @@ class Outputs(ExitStack):
     ) -> None:
         super().__init__()
         named = {"out": out, "rejects": rejects}
-        self.targets = {role: os.fspath(path) for role, path in named.items() if path is not None}
+        self.targets = {role: target for role, target in named.items() if target is not None}
         self._kafka, self._explain, self._form = (
             kafka,
             explain,
@@ -63,21 +64,16 @@ class Outputs(ExitStack):
         self.is_open = False
         self.predictions: PredictionWriter | None = None
         self.rejects: RejectWriter | None = None
-        for target in self.targets.values():
-            delimiter_of(target)
-
-    def require_folders(self, made: str | os.PathLike[str] | None) -> None:
-        for target in filter(is_file, self.targets.values()):
-            require_folder(target, made)
 
     def resume(self, saved: Mapping[str, Position], *, replays: bool) -> None:
         """Unless the source `replays` what came after the checkpoint, what was written stays."""
-        for role, path in self.targets.items():
-            if not is_file(path):
+        for role, target in self.targets.items():
+            if target.is_stream:
                 continue
-            position = saved.get(role)
-            is_blank = not os.path.exists(path) or not os.path.getsize(path)
-            has_header = position and _is_at(position, path) and delimiter_of(path) and not is_blank
+            path, position, is_blank = target.path, saved.get(role), not target.has_content()
+            has_header = (
+                position and _is_at(position, path) and delimiter_of(target) and not is_blank
+            )
             columns = (position or {}).get("columns", self._columns)
             if role == "out" and has_header and columns != self._columns:
                 raise StateError(
@@ -127,7 +123,7 @@ class Outputs(ExitStack):
                 part = slice(start, start + _EXPLAINED_ROWS)
                 explanations = list(map(self._explain, rows[events[part]].frame.to_pylist()))
                 writer.write(rows, events[part], answers.of(part), explanations)
-        elif len(events) >= BACKGROUND_ROWS and is_file(writer.target):
+        elif len(events) >= BACKGROUND_ROWS and not writer.target.is_stream:
             self._writing = self._background.submit(writer.write, rows, events, answers)
         else:
             writer.write(rows, events, answers)
@@ -155,7 +151,7 @@ class Outputs(ExitStack):
                 writer.sync()
             return {
                 role: end
-                | {"path": os.path.abspath(writers[role].target), "columns": self._columns}
+                | {"path": os.path.abspath(writers[role].target.path), "columns": self._columns}
                 for role, end in ends.items()
                 if end
             }
@@ -165,15 +161,3 @@ class Outputs(ExitStack):
 
 def _is_at(position: Position, path: str) -> bool:
     return position["path"] == os.path.abspath(path)
-
-
-def require_folder(path: str, made: str | os.PathLike[str] | None = None) -> None:
-    """Refuse now a file that could not be written after a long run, which creates `made`."""
-    require_local(path)
-    folder = os.path.dirname(path) or "."
-    if os.path.isdir(path):
-        raise IsADirectoryError(f"{path} cannot be written: it is a folder")
-    if not os.path.isdir(folder) and os.path.abspath(folder) != (made and os.path.abspath(made)):
-        raise FileNotFoundError(f"{path} cannot be written: there is no folder {folder}")
-    if os.path.isdir(folder) and not os.access(path if os.path.exists(path) else folder, os.W_OK):
-        raise PermissionError(f"{path} cannot be written: permission is denied")

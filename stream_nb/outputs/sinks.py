@@ -5,16 +5,16 @@ from __future__ import annotations
 import os
 import sys
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import pyarrow as pa
 
+from stream_nb.location import Location
+from stream_nb.location.disk import create, flush_folder, flush_to_disk
 from stream_nb.records import arrays
-from stream_nb.snapshot.files import flush_folder, flush_to_disk
-from stream_nb.snapshot.places import locate
-from stream_nb.sources import Position, is_kafka, is_same_topic, redact
+from stream_nb.sources import Position
 
 _CHUNK_BYTES = 1 << 20
 
@@ -43,36 +43,6 @@ class Sink:
 
     def close(self) -> None:
         pass
-
-
-def is_file(target: str) -> bool:
-    """Whether the target is, or will be, an ordinary file."""
-    if target in ("-", "/dev/stdout", "/dev/stderr") or is_kafka(target):
-        return False
-    return os.path.isfile(target) or not os.path.exists(target)
-
-
-def refuse_clashes(
-    kafka: Mapping[str, Any] | None = None, /, **paths: str | os.PathLike[str] | None
-) -> None:
-    """Refuse one file or topic in two roles, since an output would destroy or feed the other."""
-    roles: dict[object, str] = {}
-    topics: list[str] = []
-    for role, path in paths.items():
-        name = os.fspath(path or "-")
-        name = locate(name).name if name.startswith("file://") else name
-        identity: object
-        if is_kafka(name):
-            identity = next((t for t in topics if is_same_topic(t, name, kafka or {})), name)
-            topics.append(name)
-        elif os.path.isfile(name) and name != "-":
-            identity = os.stat(name).st_dev, os.stat(name).st_ino
-        elif is_file(name):
-            identity = os.path.realpath(name)
-        else:
-            continue
-        if roles.setdefault(identity, role) != role:
-            raise ValueError(f"{redact(name)} cannot be both the {roles[identity]} and the {role}")
 
 
 @contextmanager
@@ -112,12 +82,12 @@ class PipeSink(Sink):
 class FileSink(Sink):
     """Given a position, it drops whatever a killed run wrote after its last checkpoint."""
 
-    def __init__(self, path: str, position: Position | None) -> None:
-        self._path = path
+    def __init__(self, target: Location, position: Position | None) -> None:
+        self._path = target.path
         self._size: int = position["size"] if position else 0
         self._crc32: int = position["crc32"] if position else 0
         self.is_new = not self._size
-        self._file = open(path, "ab", 0)  # noqa: SIM115
+        self._file = create(target.path, "ab", target.mode, buffering=0)
         self._file.truncate(self._size)
         self._entry_synced = False
 

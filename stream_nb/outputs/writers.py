@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import chain, groupby
 from typing import Any, Self
@@ -12,33 +13,42 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stream_nb.errors import brief, require_local
+from stream_nb.errors import brief
+from stream_nb.location import Location, PathOrUri, Topic
 from stream_nb.metrics import Answers as Answers
 from stream_nb.metrics.labels import label_text
 from stream_nb.outputs import lines
 from stream_nb.outputs.kafka import KafkaSink
-from stream_nb.outputs.sinks import FileSink, PipeSink, Sink, is_file
+from stream_nb.outputs.sinks import FileSink, PipeSink, Sink
 from stream_nb.records import arrays
-from stream_nb.sources import Position, Rows, is_kafka
+from stream_nb.sources import Position, Rows
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 _UNWRITABLE = (".parquet", ".arrow", ".feather", ".xlsx", ".xls", ".gz", ".zip")
+# The names on the first line of each kind of output, by which an earlier one is known.
+_PLACE = "((line|row|partition|offset),)*"
+PREDICTION_FIELDS = re.compile(
+    rf"{_PLACE}(id,)?prediction,probabilit(y|ies)"
+    r'(,class_\d+,probability_\d+)*(,"?P\(.*|,explanation)?'
+)
+REJECT_FIELDS = re.compile(f"(file,)?{_PLACE}reason,record")
 _to_json = json.JSONEncoder(separators=(",", ":"), default=str, check_circular=False).encode
 
 
-def delimiter_of(target: str) -> str | None:
+def delimiter_of(target: Location) -> str | None:
     """The delimiter that a file's name calls for, or None for JSON Lines."""
-    suffix = os.path.splitext(target)[1].lower() if is_file(target) else ""
+    suffix = "" if target.is_stream else os.path.splitext(target.path)[1].lower()
     if suffix in _UNWRITABLE:
         raise ValueError(f"{target}: output is written as .jsonl, .csv or .tsv, not as {suffix}")
     return _DELIMITERS.get(suffix)
 
 
-def _open_sink(target: str, position: Position | None, kafka: Mapping[str, Any] | None) -> Sink:
-    if is_kafka(target):
-        return KafkaSink(target, kafka or {})
-    require_local(target)
-    return FileSink(target, position) if is_file(target) else PipeSink(target)
+def _open_sink(
+    target: Location, position: Position | None, kafka: Mapping[str, Any] | None
+) -> Sink:
+    if isinstance(target, Topic):
+        return KafkaSink(target.path, kafka or {})
+    return PipeSink(target.path) if target.is_stream else FileSink(target, position)
 
 
 class Writer:
@@ -50,12 +60,12 @@ class Writer:
 
     def __init__(
         self,
-        target: str | os.PathLike[str],
+        target: PathOrUri,
         *,
         position: Position | None = None,
         kafka: Mapping[str, Any] | None = None,
     ) -> None:
-        self.target = os.fspath(target)
+        self.target = Location.parse(target, stores=False)
         self.delimiter = delimiter_of(self.target)
         self._sink = _open_sink(self.target, position, kafka)
         self._needs_header = self._sink.is_new
@@ -110,7 +120,7 @@ class PredictionWriter(Writer):
 
     def __init__(
         self,
-        target: str | os.PathLike[str],
+        target: PathOrUri,
         *,
         has_ids: bool,
         top: int | None = None,
@@ -119,7 +129,7 @@ class PredictionWriter(Writer):
     ) -> None:
         super().__init__(target, **arguments)
         self._has_ids, self._top, self._fixed_classes = has_ids, top, fixed_classes
-        self._has_places = is_kafka(self.target)
+        self._has_places = isinstance(self.target, Topic)
         self._labels: list[Hashable] = []
         self._names: list[str] = []
         self._json_keys: list[str] = []

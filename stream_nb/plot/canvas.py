@@ -5,7 +5,6 @@ from __future__ import annotations
 import io
 import logging
 import math
-import os
 import warnings
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
@@ -16,8 +15,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import MaxNLocator
 
-from stream_nb.outputs.outputs import require_folder
-from stream_nb.snapshot.files import atomic_writer
+from stream_nb.location import Location
 
 # Without these, text between dollar signs is typeset as a formula.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -27,7 +25,6 @@ COLOURS = (
     *("#6A3D9A", "#8C564B", "#333333"),
 )
 GREY = "#999999"
-FORMATS = ("png", "svg", "pdf")
 CLASS_WIDTH = 50  # characters
 # Sizes of type, in points.
 TITLE, LEGEND, LABEL = 10, 9, 8.5
@@ -117,27 +114,9 @@ def legend_columns(names: Sequence[str], room: float) -> int:
     return max(1, min(len(names), int(room / legend_entry_inches(names))))
 
 
-def format_of(path: str) -> str:
-    kind = os.path.splitext(path)[1][1:].lower()
-    if kind not in FORMATS:
-        endings = ", ".join(f".{name}" for name in FORMATS)
-        raise ValueError(f"{path}: a picture's name must end in its format: one of {endings}")
-    return kind
-
-
-def check_path(path: str, made: str | None = None) -> None:
-    """Refuse, before any work, a name that `save` would refuse after it.
-
-    `made` is a folder that the work will make, such as a state folder.
-    """
-    format_of(path)
-    require_folder(path, made)
-
-
-def save(figure: Figure, path: str) -> None:
+def save(figure: Figure, target: Location) -> None:
     """For the command line: write a whole file or none, and warn in one line."""
-    kind = format_of(path)
-    with warnings.catch_warnings(record=True) as caught, atomic_writer(path) as file:
-        figure.savefig(file, format=kind)
+    with warnings.catch_warnings(record=True) as caught, target.writer() as file:
+        figure.savefig(file, format=target.path.rpartition(".")[2].lower())
     if caught:
-        logging.getLogger("stream_nb").warning("%s: %s", path, caught[0].message)
+        logging.getLogger("stream_nb").warning("%s: %s", target, caught[0].message)

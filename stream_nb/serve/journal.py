@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from stream_nb.snapshot.files import flush_folder, flush_to_disk
+from stream_nb.location.disk import PRIVATE, flush_folder, flush_to_disk
 
 MOST_BYTES, MOST_FILES = 1 << 30, 200  # reached only if checkpoints keep failing
 _MOST_BUFFERED_BYTES = 1 << 16
@@ -106,7 +106,7 @@ class Journal:
             raise OSError(*failure.args)
         segment = self._segments[self._number]
         if segment.descriptor is None:
-            segment.descriptor = os.open(segment.path, os.O_WRONLY | os.O_CREAT, 0o666)
+            segment.descriptor = os.open(segment.path, os.O_WRONLY | os.O_CREAT, PRIVATE)
         done = 0
         try:
             while done < len(data):

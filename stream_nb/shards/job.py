@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import math
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -15,20 +14,19 @@ from pyarrow import fs
 from tqdm import tqdm
 
 from stream_nb.errors import SourceError, brief
+from stream_nb.location import Location, PathOrUri, PathsOrUris
+from stream_nb.outputs.preflight import check_files
 from stream_nb.shards import backends
 from stream_nb.shards.backends import Advance, Backend, Total
 from stream_nb.shards.base import prepared, timing_of
-from stream_nb.shards.files import Location, Locations, as_names, find_files, is_stream
 from stream_nb.shards.learning import Task, learn_piece
 from stream_nb.shards.partial import Partial
 from stream_nb.shards.plan import Plan, make_plan, refuse_repeats, stream_plan
 from stream_nb.shards.reading import Piece, Warnings, log_warnings
-from stream_nb.shards.rejects import require_writable
 from stream_nb.sources import (
     Reading,
     ReadOptions,
     flag,
-    redact,
     second_spellings,
     setup_for,
     unite_readings,
@@ -59,15 +57,8 @@ class Job:
     plan: Plan
     base: Model
     options: ReadOptions
-    rejects: str | None
+    rejects: Location | None
     progress: bool
-
-    def refuse_overwriting(self, option: str, output: str) -> None:
-        if not os.path.exists(output):
-            return
-        for path in filter(os.path.isfile, self.plan.readings):
-            if os.path.samefile(path, output):
-                raise ValueError(f"--{option} {output} is one of the files to learn from")
 
     def total(self, task: Callable[[Piece, Advance], Total], doing: str) -> Total:
         size = sum(piece.size for piece in self.plan.pieces)
@@ -150,7 +141,7 @@ class Job:
 
 @contextmanager
 def open_job(
-    sources: Locations,
+    sources: PathsOrUris,
     model: Model | None,
     options: ReadOptions,
     *,
@@ -159,18 +150,16 @@ def open_job(
     cluster: str | None = None,
     filesystem: fs.FileSystem | None = None,
     allow_duplicates: bool = False,
-    rejects: Location | None = None,
+    rejects: PathOrUri | None = None,
     progress: bool = False,
 ) -> Iterator[Job]:
     model = prepared(model, options)
-    rejects = None if rejects is None else require_writable(rejects)
-    names = as_names(sources)
-    streams = [name for name in names if filesystem is None and is_stream(name)]
-    if streams and (len(names) > 1 or engine != "local"):
-        raise ValueError(
-            f"{redact(streams[0])} can be read only once, so it goes alone and locally"
-        )
-    files = [] if streams else [file for name in names for file in find_files(name, filesystem)]
+    given = Location.parse_all(sources, filesystem)
+    streams = [location for location in given if location.is_stream]
+    if streams and (len(given) > 1 or engine != "local"):
+        raise ValueError(f"{streams[0]} can be read only once, so it goes alone and locally")
+    files = [] if streams else [file for location in given for file in location.files()]
+    target = check_files({"source": streams or files}, rejects=rejects).get("rejects")
     setup = setup_for(model, options)
     with backends.start(engine, jobs, cluster) as backend:
         if streams:
@@ -180,7 +169,4 @@ def open_job(
             plan = make_plan(backend, files, setup.options, setup.readings, remembered)
         if not allow_duplicates:
             refuse_repeats(plan, model._shards)
-        job = Job(backend, plan, model, setup.options, rejects, progress)
-        if rejects is not None:
-            job.refuse_overwriting("rejects", rejects)
-        yield job
+        yield Job(backend, plan, model, setup.options, target, progress)

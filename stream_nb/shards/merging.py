@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from pyarrow import fs
 
 from stream_nb.errors import MergeError, SnapshotError, brief
+from stream_nb.location import Location, PathsOrUris
 from stream_nb.models import from_arrow, merge
-from stream_nb.shards.files import File, Locations, as_names, find_files
-from stream_nb.snapshot.files import CHECKPOINT
-from stream_nb.snapshot.places import RemotePlace
+from stream_nb.snapshot.files import CHECKPOINT, read_table
 from stream_nb.sources import fold, second_spellings
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ _CHECKPOINT = f"/{CHECKPOINT}"
 
 
 def merge_snapshots(
-    snapshots: Locations,
+    snapshots: PathsOrUris,
     *,
     filesystem: fs.FileSystem | None = None,
     allow_duplicates: bool = False,
@@ -55,7 +55,9 @@ def merge_snapshots(
     ...     merge_snapshots(folder).classes
     ['apple', 'plum']
     """
-    files = [file for name in as_names(snapshots) for file in _snapshot_files(name, filesystem)]
+    files = [
+        file for each in Location.parse_all(snapshots, filesystem) for file in _snapshots(each)
+    ]
     holders: dict[str, str] = {}
     families: dict[Hashable, tuple[Family, str]] = {}
     conflicts: list[str] = []
@@ -106,9 +108,9 @@ def _warn_of_twins(what: str, keys: Iterable[Hashable], look: Callable[[Hashable
             return
 
 
-def _snapshot_files(name: str, filesystem: fs.FileSystem | None) -> list[File]:
+def _snapshots(location: Location) -> list[Location]:
     """Of a run's state folder, only the checkpoint is a snapshot."""
-    files = find_files(name, filesystem)
+    files = location.files()
     states = {f.path.removesuffix(_CHECKPOINT) for f in files if f.path.endswith(_CHECKPOINT)}
     return [
         file
@@ -117,11 +119,11 @@ def _snapshot_files(name: str, filesystem: fs.FileSystem | None) -> list[File]:
     ]
 
 
-def _load(file: File) -> Model:
+def _load(file: Location) -> Model:
     try:
-        model = from_arrow(RemotePlace(file.filesystem, file.path, file.path).read())
+        model = from_arrow(read_table(file))
     except SnapshotError as error:
         raise SnapshotError(f"{file.path}: {error}") from None
     if model.classes and not model._shards:  # It was not made by `train`, so it is its own shard.
-        model._shards[File(file.filesystem, file.path).fingerprint()] = f"the model {file.path}"
+        model._shards[replace(file, partition={}).fingerprint()] = f"the model {file.path}"
     return model

@@ -11,11 +11,10 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from stream_nb.errors import StateError
+from stream_nb.location import Location
 from stream_nb.models import load
 from stream_nb.shards.frames import FrameTraining
 from stream_nb.shards.partial import Partial
-from stream_nb.snapshot.places import locate
-from stream_nb.uris import redact
 
 if TYPE_CHECKING:
     from stream_nb.models.model import Model
@@ -33,7 +32,7 @@ class MicroBatches:
     """The file is the only state, so a batch that fails at any point can be tried again."""
 
     def __init__(self, training: FrameTraining, path: str) -> None:
-        self._first, self._path = training, path
+        self._first, self._path = training, Location.parse(path)
         self._told: set[str] = set()
 
     def add(self, query: str, batch: int, learn: Callable[[FrameTraining], Partial]) -> bool:
@@ -45,7 +44,7 @@ class MicroBatches:
         if batch != last + 1:
             holds = "no model" if last < 0 else f"a model that ends at batch {last}"
             raise StateError(
-                f"Spark's checkpoint is at batch {batch}, but {redact(self._path)} holds {holds}: "
+                f"Spark's checkpoint is at batch {batch}, but {self._path} holds {holds}: "
                 f"put back the model or the checkpoint that goes with the other. {_START_AGAIN}"
             )
         training = self._first.adding_to(model)
@@ -55,16 +54,15 @@ class MicroBatches:
         return True
 
     def _latest(self, query: str) -> Model:
-        place = locate(self._path)
-        if not place.has_content():
+        if not self._path.has_content():
             return self._first.base
         saved = load(self._path)
         if query not in saved._shards:
             raise StateError(
-                f"{place.name} holds a model that was not trained with this checkpoint, and whose "
+                f"{self._path} holds a model that was not trained with this checkpoint, and whose "
                 f"records might be read again. {_START_AGAIN}"
             )
         if saved._settings() != self._first.base._settings() and "settings" not in self._told:
             self._told.add("settings")
-            log.warning("%s keeps its own settings, which differ from those given", place.name)
+            log.warning("%s keeps its own settings, which differ from those given", self._path.name)
         return saved

@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from stream_nb.errors import MergeError, SourceError
+from stream_nb.location import Location
 from stream_nb.shards.backends import Backend, unwatched
-from stream_nb.shards.files import File
 from stream_nb.shards.reading import Piece, Warnings, blaming, log_warnings
 from stream_nb.sources import (
     ARROW_FILE_MAGIC,
@@ -70,7 +70,7 @@ class Plan:
 
 def make_plan(
     backend: Backend,
-    files: Sequence[File],
+    files: Sequence[Location],
     options: ReadOptions,
     learned: Mapping[str, Reading],
     remembered: Container[str],
@@ -101,9 +101,9 @@ def make_plan(
     return Plan(sorted(pieces, key=lambda piece: -piece.size), shards, readings, warnings)
 
 
-def stream_plan(name: str, learned: Mapping[str, Reading]) -> Plan:
+def stream_plan(stream: Location, learned: Mapping[str, Reading]) -> Plan:
     """For a source that cannot be looked into beforehand, and so gets a random fingerprint."""
-    piece = Piece(File(None, name), fingerprint=uuid.uuid4().hex, readings=learned)
+    piece = Piece(stream, fingerprint=uuid.uuid4().hex, readings=learned)
     shards = {piece.fingerprint: f"the stream {piece.name}"}
     return Plan([piece], shards, {BASE_MODEL: dict(learned)})
 
@@ -145,7 +145,7 @@ def survey(whole: Piece, options: ReadOptions) -> Survey:
     return Survey(pieces, reader.readings, reader.fixed_columns, bool(reader.delimiter), warnings)
 
 
-def _cut(file: File) -> list[Piece]:
+def _cut(file: Location) -> list[Piece]:
     with file.open() as opened:
         size, head = opened.size(), opened.read(8)
         opened.seek(0)
@@ -159,7 +159,7 @@ def _cut(file: File) -> list[Piece]:
     return [Piece(file, size=size, is_text=not head.startswith(MAGICS))]
 
 
-def _cut_parquet(file: File, size: int, metadata: pq.FileMetaData) -> list[Piece]:
+def _cut_parquet(file: Location, size: int, metadata: pq.FileMetaData) -> list[Piece]:
     total, groups = max(metadata.num_rows, 1), metadata.num_row_groups
     least = max(1, min(PIECE_ROWS, PIECE_BYTES * total // size), total // _MOST_PIECES_PER_FILE)
     pieces: list[Piece] = []
@@ -172,7 +172,9 @@ def _cut_parquet(file: File, size: int, metadata: pq.FileMetaData) -> list[Piece
     return pieces if len(pieces) > 1 else [Piece(file, size=size)]
 
 
-def _check_names(files: Sequence[File], surveys: Sequence[Survey], options: ReadOptions) -> None:
+def _check_names(
+    files: Sequence[Location], surveys: Sequence[Survey], options: ReadOptions
+) -> None:
     """The label and the time must be in every file, and any other named column in some file."""
     everywhere = {name for found in surveys for name in found.readings}
     for option, name in options.named():

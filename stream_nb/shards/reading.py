@@ -11,8 +11,8 @@ from functools import partial
 import pyarrow as pa
 
 from stream_nb.errors import SourceError
+from stream_nb.location import Location
 from stream_nb.models import batches
-from stream_nb.shards.files import File
 from stream_nb.sources import Reader, Reading, ReadOptions, Rows
 
 log = logging.getLogger("stream_nb")
@@ -28,7 +28,7 @@ _MOST_CELLS = 2 * batches._LEAST_THREAD_CELLS - 1
 class Piece:
     """One task's worth of records: a file, or some row groups of a Parquet file."""
 
-    file: File
+    file: Location
     row_groups: range | None = None
     size: int = 0
     """Its share of the file's bytes."""

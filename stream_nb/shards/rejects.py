@@ -2,28 +2,17 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from stream_nb.errors import SourceError
-from stream_nb.outputs.outputs import require_folder
-from stream_nb.outputs.sinks import is_file
-from stream_nb.outputs.writers import RejectWriter, delimiter_of
+from stream_nb.location import Location
+from stream_nb.outputs.writers import RejectWriter
 from stream_nb.sources import Rows
 
 MOST_CHARACTERS = 1 << 28
-
-
-def require_writable(target: str | os.PathLike[str]) -> str:
-    """The rejects are written last, which is too late to find that they cannot be."""
-    name = os.fspath(target)
-    delimiter_of(name)
-    if is_file(name) or os.path.isdir(name):
-        require_folder(name)
-    return name
 
 
 @dataclass(frozen=True)
@@ -84,7 +73,7 @@ class Rejects:
     def _in_order(self) -> list[_Group]:
         return sorted(self._groups, key=lambda group: (group.file, group.numbers[0]))
 
-    def write(self, target: str | os.PathLike[str]) -> None:
+    def write(self, target: Location) -> None:
         units = sorted({unit for group in self._groups for unit in group.places})
         with RejectWriter(target) as writer:
             for group in self._in_order():

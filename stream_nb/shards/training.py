@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from pyarrow import fs
 
-from stream_nb.shards.files import Location, Locations
+from stream_nb.location import PathOrUri, PathsOrUris
 from stream_nb.shards.job import open_job
 from stream_nb.sources import ReadOptions
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def train(
-    sources: Locations,
+    sources: PathsOrUris,
     model: Model | None = None,
     *,
     label: str,
@@ -24,7 +24,7 @@ def train(
     cluster: str | None = None,
     filesystem: fs.FileSystem | None = None,
     allow_duplicates: bool = False,
-    rejects: Location | None = None,
+    rejects: PathOrUri | None = None,
     progress: bool = False,
     **reading: Any,
 ) -> Model:

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from stream_nb.errors import RecordError, brief
+from stream_nb.location import PathOrUri, PathsOrUris
 from stream_nb.metrics import Metrics, Report, outcomes_of
 from stream_nb.records import arrays
 from stream_nb.shards.backends import Advance
-from stream_nb.shards.files import Location, Locations
 from stream_nb.shards.folds import deal, numbers_of, usable
 from stream_nb.shards.job import Job, Trained, open_job
 from stream_nb.shards.reading import Piece, blaming, most_rows
@@ -55,7 +55,7 @@ class CrossValidation(Report):
 
 
 def cross_validate(
-    sources: Locations,
+    sources: PathsOrUris,
     model: Model | None = None,
     *,
     label: str,
@@ -65,7 +65,7 @@ def cross_validate(
     cluster: str | None = None,
     filesystem: Any = None,
     allow_duplicates: bool = False,
-    rejects: Location | None = None,
+    rejects: PathOrUri | None = None,
     progress: bool = False,
     **reading: Any,
 ) -> CrossValidation:

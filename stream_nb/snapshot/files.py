@@ -1,20 +1,15 @@
-"""Arrow IPC files, written so that a crash leaves either the old file or the new one."""
+"""A snapshot's Arrow IPC file, as bytes or at a location."""
 
 from __future__ import annotations
 
-import contextlib
-import os
-import secrets
-import shutil
+import errno
 import struct
-import sys
-from collections.abc import Iterator
-from pathlib import Path
-from typing import IO, Any, BinaryIO
+from typing import BinaryIO
 
 import pyarrow as pa
 
-from stream_nb.errors import SnapshotError, require_local
+from stream_nb.errors import SnapshotError
+from stream_nb.location import Location, PathOrUri
 from stream_nb.snapshot.expansion import expands_past
 
 CHECKPOINT = "checkpoint.arrow"  # the snapshot in a state folder
@@ -24,54 +19,6 @@ _LEAST_COMPRESSED_BYTES = 4 << 20  # Smaller tables are quicker to save and load
 MAX_EXPANDED_BYTES = 256 << 20
 MAX_EXPANSION = 100
 _DAMAGE = (OSError, ValueError, MemoryError, EOFError, LookupError, OverflowError)
-
-
-def flush_to_disk(file: IO[Any] | int) -> None:
-    """Return once what was written to a file, or a descriptor, would outlast a power cut."""
-    if not isinstance(file, int):
-        file.flush()
-        file = file.fileno()
-    if sys.platform == "darwin":  # There, fsync stops at the drive's cache.
-        import fcntl
-
-        with contextlib.suppress(OSError):  # Network file systems have only fsync.
-            fcntl.fcntl(file, fcntl.F_FULLFSYNC)
-            return
-    os.fsync(file)
-
-
-def flush_folder(path: str | os.PathLike[str]) -> None:
-    """Make a folder's new and renamed entries durable."""
-    if os.name == "posix":
-        folder = os.open(path, os.O_RDONLY)
-        try:
-            flush_to_disk(folder)
-        finally:
-            os.close(folder)
-
-
-@contextlib.contextmanager
-def atomic_writer(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is whole and on disk."""
-    require_local(path)
-    target = Path(os.path.realpath(path))
-    if target.exists() and not target.is_file():
-        raise OSError(f"cannot write {os.fspath(path)!r}: it is not a regular file")
-    draft = target.with_name(f".{target.name[:48]}.{secrets.token_hex(4)}.tmp")
-    try:
-        with open(draft, "xb") as file:
-            with contextlib.suppress(FileNotFoundError):
-                shutil.copymode(target, draft)
-            yield file
-            flush_to_disk(file)
-        os.replace(draft, target)
-    except BaseException as error:
-        with contextlib.suppress(OSError):
-            draft.unlink()
-        if isinstance(error, OSError) and error.filename in (None, str(draft)) and error.errno:
-            error.filename = os.fspath(path)
-        raise
-    flush_folder(target.parent)
 
 
 def _expands_too_far(file: pa.Buffer) -> bool:
@@ -95,8 +42,9 @@ def _write(table: pa.Table, sink: BinaryIO | pa.NativeFile) -> None:
     _write_ipc(table, sink, None)
 
 
-def write_table(table: pa.Table, path: str | os.PathLike[str]) -> None:
-    with atomic_writer(path) as file:
+def write_table(table: pa.Table, where: PathOrUri) -> None:
+    """Replace the file whole, so that a crash leaves either the old one or the new."""
+    with Location.parse(where).writer() as file:
         _write(table, file)
 
 
@@ -125,12 +73,21 @@ def table_from_bytes(data: bytes | pa.Buffer) -> pa.Table:
         raise SnapshotError(f"the snapshot is truncated or damaged: {error}") from None
 
 
-def read_open_table(file: pa.NativeFile) -> pa.Table:
+def _read_open_table(file: pa.NativeFile) -> pa.Table:
     is_arrow = file.read(len(_MAGIC)) == _MAGIC  # or else do not read a large file
     file.seek(0)
     return table_from_bytes(file.read_buffer() if is_arrow else b"")
 
 
-def read_table(path: str | os.PathLike[str]) -> pa.Table:
-    with pa.OSFile(os.fsdecode(path)) as file:
-        return read_open_table(file)
+def snapshot_file(location: Location) -> Location:
+    """Return the location itself or, for a state folder, its checkpoint."""
+    if not location.is_folder():
+        return location
+    if not (location / CHECKPOINT).has_content():
+        reason = f"This folder has no {CHECKPOINT}, as a run's state folder would"
+        raise FileNotFoundError(errno.ENOENT, reason, location.name)
+    return location / CHECKPOINT
+
+
+def read_table(where: PathOrUri) -> pa.Table:
+    return snapshot_file(Location.parse(where)).read(_read_open_table)

@@ -24,9 +24,6 @@ from stream_nb.sources.transport.feed import Warn as Warn
 from stream_nb.sources.transport.feed import saved_count as saved_count
 from stream_nb.sources.transport.kafka.client import KafkaClient as KafkaClient
 from stream_nb.sources.transport.kafka.client import is_same_topic as is_same_topic
-from stream_nb.sources.transport.locations import is_kafka as is_kafka
-from stream_nb.uris import redact as redact
-from stream_nb.uris import resolve_uri as resolve_uri
 
 if TYPE_CHECKING:
     from stream_nb.sources.modelling import Setup as Setup

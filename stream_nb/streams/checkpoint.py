@@ -15,14 +15,17 @@ import secrets
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
 
-from stream_nb.errors import StateError, brief, require_local
+from stream_nb.errors import StateError, brief
+from stream_nb.location import local_path
+from stream_nb.location.disk import PRIVATE, atomic_writer, make_private_folder
 from stream_nb.models import from_arrow
-from stream_nb.snapshot.files import CHECKPOINT, atomic_writer, read_table, write_table
+from stream_nb.snapshot.files import CHECKPOINT, read_table, write_table
 from stream_nb.snapshot.upgrades import STATE_VERSION, upgraded_state
 from stream_nb.streams.stored_events import event_batches, event_rows, id_batches, id_rows
 
@@ -52,9 +55,8 @@ class StateFolder:
     """Locked while it is entered. The system frees the lock however the process ends."""
 
     def __init__(self, path: str | os.PathLike[str], *, replays_journal: bool = False) -> None:
-        require_local(path)
         self._replays_journal = replays_journal
-        self.path = Path(path)
+        self.path = Path(local_path(path))
         self.file = self.path / CHECKPOINT
 
     def __enter__(self) -> Self:
@@ -62,7 +64,7 @@ class StateFolder:
 
         if self.path.is_file():
             raise StateError(f"{self.path} is a file, but --state takes a folder")
-        self.path.mkdir(parents=True, exist_ok=True)
+        make_private_folder(self.path)
         self._lock = open(self.path / "lock", "ab")
         try:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -97,7 +99,9 @@ class StateFolder:
             _STATE_KEY: json.dumps(state | files, separators=(",", ":")).encode(),
         }
         metadata[_CHECKSUM_KEY] = _checksum(metadata)
-        write_table(table.replace_schema_metadata(metadata), self.file)
+        write_table(
+            table.replace_schema_metadata(metadata), replace(local_path(self.file), mode=PRIVATE)
+        )
         named = {file["name"] for file in files.values() if file}
         for path in self.path.iterdir():
             if _TABLE_FILE.fullmatch(path.name) and path.name not in named:
@@ -109,7 +113,7 @@ class StateFolder:
         path = self.path / f"{name}-{secrets.token_hex(8)}.arrow"
         options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
         checksum = 0
-        with atomic_writer(path) as draft:
+        with atomic_writer(path, PRIVATE) as draft:
             # Arrow's own file, as Python's would need the GIL for each of many small writes.
             with (
                 pa.OSFile(os.fsencode(draft.name), "wb") as file,

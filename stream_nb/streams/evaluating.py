@@ -18,8 +18,8 @@ import pyarrow as pa
 from stream_nb.errors import RecordError, SourceError, brief
 from stream_nb.metrics import Decision, Metrics, Report, outcomes_of
 from stream_nb.models.report import require_model
+from stream_nb.outputs.preflight import check_files
 from stream_nb.outputs.progress import Progress
-from stream_nb.outputs.sinks import refuse_clashes
 from stream_nb.outputs.writers import RejectWriter
 from stream_nb.records import arrays
 from stream_nb.sources import Reader, ReadOptions, Rows, reader_for
@@ -83,14 +83,13 @@ def evaluate(
     options = ReadOptions(label=label, **reading)
     models: list[Any] = list(model) if isinstance(model, list | tuple) else [model]
     judges = [_Judge(each, decision) for each in models]
-    is_path = isinstance(source, str | os.PathLike)
-    refuse_clashes(kafka, source=source if is_path else None, rejects=rejects)  # type: ignore[arg-type]
+    files = check_files({"source": source}, kafka=kafka, rejects=rejects)
     with ExitStack() as stack:
         if hasattr(source, "__arrow_c_stream__"):
             source = pa.table(source)
         elif len(judges) > 1:
             source = _rereadable(source, stack)
-        reject = _Rejects(rejects, kafka, stack)
+        reject = _Rejects(files.get("rejects"), kafka, stack)
         for judge in judges:
             with Progress(progress) as bar:
                 records = source.to_reader() if isinstance(source, pa.Table) else source

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from stream_nb.errors import RecordError
+from stream_nb.location import Location
 from stream_nb.metrics import Decision
 from stream_nb.models import load
 from stream_nb.models.report import require_model
 from stream_nb.outputs.writers import Answers
-from stream_nb.snapshot.places import LocalPlace, locate
+from stream_nb.snapshot.files import snapshot_file
 from stream_nb.streams.advice import log
 from stream_nb.streams.stream import Stream
 
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from stream_nb.models.model import Model
     from stream_nb.sources import Rows
 
-RELOAD_SECONDS = LocalPlace.seconds_between_looks
+RELOAD_SECONDS = Location.seconds_between_looks
 _STILL_ANSWERS = "%s; the model that was in use still answers"
 
 
@@ -89,9 +90,10 @@ class ModelFile:
     """A snapshot, or the state folder of a live run, that may be replaced."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._path, self._place = path, locate(path)
+        self._location = Location.parse(path)
         self._due, self._is_out_of_reach = 0.0, False
-        self._version = self._place.version()  # First, so that no later change is missed.
+        # This comes first, so that no later change is missed.
+        self._version = snapshot_file(self._location).version()
         self.model = load(path)
 
     def reload(self, take_up: Callable[[Model], None]) -> None:
@@ -99,9 +101,9 @@ class ModelFile:
         if (started := time.monotonic()) < self._due:
             return
         try:
-            if (version := self._place.version()) != self._version:
+            if (version := snapshot_file(self._location).version()) != self._version:
                 try:
-                    model = require_trained(load(self._path))
+                    model = require_trained(load(self._location))
                     take_up(model)
                     self.model = model
                 except ValueError as error:
@@ -115,7 +117,7 @@ class ModelFile:
                 log.warning(_STILL_ANSWERS, error)
             self._is_out_of_reach = True
         # A large model that changes every second must leave time for answering.
-        rest = max(self._place.seconds_between_looks, 5 * (time.monotonic() - started))
+        rest = max(self._location.seconds_between_looks, 5 * (time.monotonic() - started))
         self._due = time.monotonic() + rest
 
 

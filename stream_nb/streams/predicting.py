@@ -13,10 +13,9 @@ from stream_nb.metrics.labels import label_text
 from stream_nb.models import display
 from stream_nb.models.reasons import reasons, runner_up
 from stream_nb.outputs.outputs import Outputs
+from stream_nb.outputs.preflight import check_files
 from stream_nb.outputs.progress import Progress
-from stream_nb.outputs.sinks import refuse_clashes
 from stream_nb.outputs.writers import delimiter_of
-from stream_nb.snapshot.files import CHECKPOINT
 from stream_nb.sources import ReadOptions, Source, reader_for, use_model
 from stream_nb.streams.advice import log
 from stream_nb.streams.frozen import FrozenStream, ModelFile, require_trained
@@ -89,17 +88,11 @@ def predict(
     path = model if isinstance(model, str | os.PathLike) else None
     if reload and path is None:
         raise ValueError("reload needs the path of the model, and not the model itself")
-    refuse_clashes(
-        kafka,
-        source=source if isinstance(source, str | os.PathLike) else None,
-        model=os.path.join(path, CHECKPOINT) if path and os.path.isdir(path) else path,
-        checkpoint=state and os.path.join(state, CHECKPOINT),
-        output=out,
-        rejects=rejects,
-    )
+    inputs = {"source": source, "model": path}
+    files = check_files(inputs, state=state, kafka=kafka, out=out, rejects=rejects)
     file = None if path is None else ModelFile(path)
     model = require_trained(model if file is None else file.model)
-    options, is_table = ReadOptions(**reading), delimiter_of(os.fspath(out)) is not None
+    options, is_table = ReadOptions(**reading), delimiter_of(files["out"]) is not None
     # A header cannot grow, so it names no class if the model may change.
     classes = [] if reload or top else list(map(label_text, model.classes))
 
@@ -111,15 +104,14 @@ def predict(
         use_model(reader, replacement)
 
     outputs = Outputs(
-        out,
-        rejects,
+        files["out"],
+        files.get("rejects"),
         kafka,
         explained if explain else None,
         classes,
         has_ids=options.id is not None,
         top=top,
     )
-    outputs.require_folders(made=state)
     decision = {"positive": positive, "threshold": threshold, "min_probability": min_probability}
     with (
         holding_signals(stop)

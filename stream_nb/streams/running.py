@@ -12,9 +12,8 @@ from typing import TYPE_CHECKING, Any
 from stream_nb.durations import has_unit
 from stream_nb.errors import SourceError, brief
 from stream_nb.outputs.outputs import Outputs
+from stream_nb.outputs.preflight import check_files
 from stream_nb.outputs.progress import Progress
-from stream_nb.outputs.sinks import refuse_clashes
-from stream_nb.snapshot.files import CHECKPOINT
 from stream_nb.sources import (
     ReadOptions,
     Source,
@@ -103,15 +102,10 @@ def run(
     """
     options = ReadOptions(label=label, **reading)
     _check_flags(options, max_age, labels, hold_labels)
-    outputs = Outputs(out, rejects, kafka, has_ids=options.id is not None, top=top)
-    outputs.require_folders(made=state)
-    refuse_clashes(
-        kafka,
-        source=source if isinstance(source, str | os.PathLike) else None,
-        labels=labels if isinstance(labels, str | os.PathLike) else None,
-        checkpoint=state and os.path.join(state, CHECKPOINT),
-        output=out,
-        rejects=rejects,
+    inputs = {"source": source, "labels": labels, "base": base}
+    files = check_files(inputs, state=state, kafka=kafka, out=out, rejects=rejects)
+    outputs = Outputs(
+        files.get("out"), files.get("rejects"), kafka, has_ids=options.id is not None, top=top
     )
     with (
         holding_signals(stop) as stop,

@@ -20,6 +20,7 @@ from stream_nb.durations import as_number, has_unit
 from stream_nb.engine.lock import Lock
 from stream_nb.errors import StateError, brief
 from stream_nb.frames.answers import names_of, numbers_by_class
+from stream_nb.location import redact
 from stream_nb.metrics import Decision
 from stream_nb.models import NaiveBayes, load
 from stream_nb.models.report import require_model
@@ -35,7 +36,6 @@ from stream_nb.streams.scoreboard import Scoreboard
 from stream_nb.streams.summary import Summary
 from stream_nb.streams.timer import Timer
 from stream_nb.streams.waiting import WaitingRoom
-from stream_nb.uris import redact
 
 if TYPE_CHECKING:
     from stream_nb.models.model import Model

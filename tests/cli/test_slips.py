@@ -50,7 +50,11 @@ def test_a_model_replaces_only_a_model(saver):
 @pytest.mark.parametrize("name", ["run", "train"])
 def test_an_empty_source_keeps_a_trained_model(name):
     Path("empty.csv").write_text("x,y\n")
-    assert_refused(f"{name} empty.csv --label y --model m.arrow", "nothing was learned", "m.arrow")
+    message = "--base m.arrow" if name == "run" else "nothing was learned"
+    assert_refused(f"{name} empty.csv --label y --model m.arrow", message, "m.arrow")
+    nb.NaiveBayes().save("blank.arrow")
+    line = f"{name} empty.csv --label y --base blank.arrow --model m.arrow"
+    assert_refused(line, "nothing was learned", "m.arrow")
     for _ in range(2):
         assert command(f"{name} empty.csv --label y --model new.arrow").exit_code == 0
 
@@ -139,5 +143,5 @@ def test_matching_columns_do_not_warn(family):
 def test_toml_priors_fit_labels_that_are_digits(name):
     Path("digits.csv").write_text("x,y\n1,0\n2,1\n")
     Path("s.toml").write_text("[priors]\n0 = 0.25\n1 = 0.75")
-    assert command(f"{name} digits.csv --label y --settings s.toml --model m.arrow").exit_code == 0
-    assert nb.load("m.arrow").predict_proba_one({}) == pytest.approx({"0": 0.25, "1": 0.75})
+    assert command(f"{name} digits.csv --label y --settings s.toml --model n.arrow").exit_code == 0
+    assert nb.load("n.arrow").predict_proba_one({}) == pytest.approx({"0": 0.25, "1": 0.75})

@@ -68,8 +68,8 @@ def test_a_corrupt_shard_leaves_the_output_untouched(run, shards, tmp_path):
     ("flags", "status", "message"),
     [
         ("", 2, "Missing option '--model'"),
-        ("--model absent/m", 2, "missing or not writable"),
-        ("--model data.csv", 1, "one of the files to learn from"),
+        ("--model absent/m", 1, "there is no folder absent"),
+        ("--model data.csv", 1, "cannot be both the source and the model"),
         ("--model m --half-life 5", 1, "--half-life needs --time"),
         ("--model m --base base.arrow --settings uniform.toml", 1, "has other settings"),
         ("--model m --base base.arrow --text x", 1, "does not declare 'x' as Text"),

@@ -5,8 +5,8 @@ import pytest
 from sklearn import metrics
 
 import stream_nb as nb
+from stream_nb.location import Location
 from stream_nb.shards import plan
-from stream_nb.shards.files import find_files
 from stream_nb.shards.folds import fold_of
 from tests.shards.support import assert_same_answers, one_stream, records
 
@@ -20,7 +20,7 @@ def test_it_is_what_training_each_fold_from_scratch_gives(tmp_path, monkeypatch,
     monkeypatch.setattr(plan, "PIECE_ROWS", 100)
     report = nb.cross_validate(path, label="label", folds=folds)
 
-    dealt = fold_of(find_files(str(path))[0].fingerprint(), np.arange(1, 401), folds)
+    dealt = fold_of(Location.parse(str(path)).files()[0].fingerprint(), np.arange(1, 401), folds)
     truth, predicted, losses, accuracies = [], [], [], []
     for fold in range(folds):
         model, held_out = one_stream(table.filter(dealt != fold)), table.filter(dealt == fold)

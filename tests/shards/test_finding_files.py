@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import stream_nb as nb
-from stream_nb.shards.files import find_files
+from stream_nb.location import Location
 from stream_nb.shards.plan import stream_plan
 from stream_nb.sources import SourceError
 
@@ -44,11 +44,11 @@ def tree(tmp_path, monkeypatch):
     ],
 )
 def test_paths_globs_and_folders(source, names):
-    assert [os.path.basename(file.path) for file in find_files(source)] == names
+    assert [os.path.basename(file.path) for file in Location.parse(source).files()] == names
 
 
 def test_partitions_are_the_folders_that_the_path_names():
-    assert [file.partition for file in find_files("day=2")] == [
+    assert [file.partition for file in Location.parse("day=2").files()] == [
         {"day": "2", "_kind": "x"},
         {"day": "2"},
     ]
@@ -58,11 +58,11 @@ def test_partitions_are_the_folders_that_the_path_names():
 def test_a_source_without_files_is_an_error(source):
     os.mkdir("hollow")
     with pytest.raises(SourceError, match=r"does not exist|no files were found"):
-        find_files(source)
+        Location.parse(source).files()
 
 
 def fingerprint(path):
-    return find_files(path)[0].fingerprint()
+    return Location.parse(path).files()[0].fingerprint()
 
 
 def test_a_fingerprint_follows_the_records_and_not_the_name():
@@ -96,7 +96,7 @@ def test_a_uri_finds_what_its_path_would(source, names):
     for name in "town=New%20York/escaped.csv", "Le Mans/spaced.csv":
         os.mkdir(os.path.dirname(name))
         shutil.copy("a.csv", name)
-    found = find_files(f"file://{os.getcwd()}/{source}")
+    found = Location.parse(f"file://{os.getcwd()}/{source}").files()
     assert [os.path.basename(file.path) for file in found] == names
 
 
@@ -110,5 +110,5 @@ def test_a_password_is_not_shown(sources):
 
 
 def test_a_password_is_not_stored_in_the_name_of_a_shard():
-    plan = stream_plan("kafka://ann:hunter2@127.0.0.1/topic", {})
+    plan = stream_plan(Location.parse("kafka://ann:hunter2@127.0.0.1/topic"), {})
     assert list(plan.shards.values()) == ["the stream kafka://127.0.0.1/topic"]

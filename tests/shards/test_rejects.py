@@ -70,7 +70,7 @@ def test_the_rejects_held_are_limited(data, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("target", "message"),
     [
-        ("data/1.csv", "one of the files to learn from"),
+        ("data/1.csv", "cannot be both the source and the rejects"),
         ("absent/bad.csv", "there is no folder"),
         ("data", "it is a folder"),
         ("bad.parquet", r"not as \.parquet"),

@@ -17,9 +17,9 @@ from pyarrow import fs
 
 import stream_nb as nb
 from stream_nb.cli import main
+from stream_nb.location import Location
 from stream_nb.metrics import Decision
 from stream_nb.serve.answering import AnsweringService
-from stream_nb.snapshot import places
 from stream_nb.sources import ReadOptions
 from stream_nb.streams.frozen import ModelFile
 from tests.serve.support import client_of, eventually
@@ -144,7 +144,7 @@ def test_slips_are_refused_before_the_work_and_without_the_secret(s3):
     for message, arguments in {
         "no bucket absent": (*run, "--state", "never", "--model", s3.uri("m", "absent")),
         "is not a model": (*run, "--model", data),
-        "nothing was learned": ("run", "empty.csv", "--label", "y", "--model", s3.uri("m")),
+        "nothing was learned": ("train", "empty.csv", "--label", "y", "--model", s3.uri("m")),
         "other settings": (*run, "--base", s3.uri("m"), "--adaptive"),
         "cannot be both": ("run", data, "--label", "y", "--model", data),
         "need local paths": (*run, "--state", s3.uri("state")),
@@ -154,7 +154,8 @@ def test_slips_are_refused_before_the_work_and_without_the_secret(s3):
         assert message in command(*arguments, code=1)
     assert (s3.get("m"), s3.get("data.csv")) == (before, b"x,y\n1,p\n")
     assert not Path("never").exists()
-    assert "add --base" in command(*run, "--model", s3.uri("m"))
+    assert "--base" in command("run", "b.csv", "--label", "y", "--model", s3.uri("m"), code=1)
+    command(*run, "--model", s3.uri("m"))
     with pytest.raises(FileNotFoundError):
         nb.load(s3.uri("typo"))
 
@@ -245,8 +246,16 @@ def test_other_file_systems_get_a_draft_first(tmp_path, model, can_rename):
                 raise pa.ArrowNotImplementedError
             super().move(*paths)
 
-    place = places.RemotePlace(Watched(str(tmp_path), fs.LocalFileSystem()), "m", "m")
+    place = Location.parse("m", Watched(str(tmp_path), fs.LocalFileSystem()))
     for each in taught("old"), model:
-        place.write(each.to_arrow())
+        each.save(place)
     assert os.listdir(tmp_path) == ["m"]
-    assert nb.from_arrow(place.read()).to_bytes() == model.to_bytes()
+    assert nb.load(place).to_bytes() == model.to_bytes()
+
+
+def test_a_key_is_taken_as_written_unless_only_its_decoded_form_exists(s3):
+    taught("new").save(s3.uri("town=Le%20Mans/m"))
+    assert nb.from_bytes(s3.get("town=Le%20Mans/m")).classes == ["new"]
+    assert nb.load(s3.uri("town=Le%20Mans/m")).classes == ["new"]
+    s3.put("town=Le Mans/old", taught("old").to_bytes())
+    assert nb.load(s3.uri("town=Le%20Mans/old")).classes == ["old"]

@@ -12,7 +12,8 @@ import zipfile
 import pyarrow as pa
 import pytest
 
-from stream_nb.sources import Reader, ReadOptions, SourceError, redact, resolve_uri
+from stream_nb.location import Location, redact
+from stream_nb.sources import Reader, ReadOptions, SourceError
 from stream_nb.sources.transport import text_feed
 from tests.sources.reading import read, saved
 
@@ -103,8 +104,8 @@ def test_a_uri_means_its_path_as_written_or_else_decoded(tmp_path):
     for name in "city=New%20York", "San Jose", "a#b?c=d":
         path = saved(tmp_path, f"x\n{name}\n", name)
         assert read(f"file://{path}") == read(path.as_uri()) == [{"x": name}]
-    assert resolve_uri("file:///ds/?tore=12")[1] == ["/ds/?tore=12"]
-    assert resolve_uri("file:///ds/?tore=12?use_mmap")[1] == ["/ds/?tore=12"]
+    assert Location.parse("file:///ds/?tore=12").path == "/ds/?tore=12"
+    assert Location.parse("file:///ds/?tore=12?use_mmap").path == "/ds/?tore=12"
 
 
 @pytest.mark.parametrize("password", ["hunter2", "hun/ter2", "hun@ter2", "hun ter2", "12/ter2"])

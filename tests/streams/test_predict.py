@@ -128,10 +128,10 @@ def test_a_bag_of_counts_takes_the_columns_that_it_knows(tmp_path):
 
 def test_the_wrong_file_is_refused_and_the_output_left_alone(snapshot):
     out = snapshot.parent / "out.csv"
-    out.write_text("earlier")
+    out.write_text("prediction,probability\nearlier,1\n")
     done = predict("a,b\n1,2\n", snapshot, "--out", out)
     assert done.exit_code == 1 and "none of the model's features" in done.stderr
-    assert out.read_text() == "earlier"
+    assert out.read_text() == "prediction,probability\nearlier,1\n"
 
 
 def test_a_missing_column_gets_a_warning(snapshot):

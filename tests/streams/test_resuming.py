@@ -102,7 +102,8 @@ def test_changed_settings_are_refused(halfway, change, message):
         ("in.jsonl", lambda text: text[:999], "truncated or replaced"),
         ("in.jsonl", lambda text: text.replace('"p"', '"q"', 1), "replaced or edited"),
         ("state/out.csv", lambda text: text[:-1], "no longer holds"),
-        ("state/out.csv", lambda text: text.upper(), "no longer holds"),
+        ("state/out.csv", lambda text: text[:-2] + "x\n", "no longer holds"),
+        ("state/out.csv", lambda text: text.upper(), "would overwrite"),
     ],
 )
 def test_an_altered_file_is_refused_and_nothing_changes(tmp_path, halfway, name, spoil, message):
@@ -116,8 +117,9 @@ def test_an_altered_file_is_refused_and_nothing_changes(tmp_path, halfway, name,
 def test_another_source_or_a_strange_output_is_refused(tmp_path, halfway):
     with pytest.raises(StateError, match="made from a text file"):
         run_in(halfway[0], STREAM)
+    anothers = write(tmp_path / "precious", [{"prediction": "p", "probabilities": {"p": 1}}])
     with pytest.raises(StateError, match="would be overwritten"):
-        run_in(*halfway, out=write(tmp_path / "precious", [{}]))
+        run_in(*halfway, out=anothers)
     run_in(tmp_path / "other", save(tmp_path / "in.parquet"))
     pq.write_table(pq.read_table(tmp_path / "in.parquet")[1:], tmp_path / "in.parquet")
     with pytest.raises(ValueError, match="replaced or edited"):

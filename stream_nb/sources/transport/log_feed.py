@@ -7,6 +7,7 @@ the log itself. So nothing rests on having seen a rotation happen, and a kill at
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection, Generator, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
@@ -65,7 +66,9 @@ class LogFeed(TextFeed):
         self._head = b""
         self._known_heads: dict[tuple[int, int, int], bytes] = {}
         self._left: LogFile | None = None  # The file before this one, watched for late writes.
-        history = self._heads(rotated_files(path)).values()
+        if not (rotated := rotated_files(path)):
+            os.stat(path)  # It may be missing only for the moment of a rotation.
+        history = self._heads(rotated).values()
         trail = Trail(tuple(map(Fingerprint.of_whole, history)))
         self.start = Place(Mark(), None).to_json() | {"log": trail.to_json()}
 

@@ -13,17 +13,16 @@ from typing import Any
 import pyarrow as pa
 
 from stream_nb.errors import SourceError
+from stream_nb.location import LocalPath, Location, Topic
+from stream_nb.options import Option
 from stream_nb.sources.options import ReadOptions
 from stream_nb.sources.transport import chunks
 from stream_nb.sources.transport.arrow_feed import MAGICS, ArrowFeed, FrameFeed
 from stream_nb.sources.transport.compression import decompressed, from_packed_file
 from stream_nb.sources.transport.feed import Feed, SourceKind, Warn
 from stream_nb.sources.transport.kafka.feed import KafkaFeed
-from stream_nb.sources.transport.locations import is_kafka
 from stream_nb.sources.transport.log_feed import LogFeed
-from stream_nb.sources.transport.rotation import rotated_files
 from stream_nb.sources.transport.text_feed import SingleTextFeed, TextFeed
-from stream_nb.uris import redact, resolve_uri
 
 Source = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
 
@@ -46,18 +45,18 @@ def open_feed(
         _require_records(source)
         feed = text_feed("records", partial(chunks.from_records, source))
         return _unreplayable(feed, live=not isinstance(source, Sequence))
-    name = os.fspath(source)
-    if is_kafka(name):
-        return KafkaFeed(name, options, kafka, follow)
-    # A followed log is missing for a moment in each rotation.
-    is_rotating = follow and not os.path.exists(name) and rotated_files(name)
-    if filesystem is None and not is_rotating and (name == "-" or _is_pipe(name)):
-        return _pipe_feed(name, text_feed)
-    if follow and "://" in name:
-        raise SourceError(f"--follow needs a local path or a Kafka topic, not {redact(name)}")
-    if follow:
-        return LogFeed(name, options, expected, warn)
-    return _file_feed(name, filesystem, row_groups, text_feed)
+    location = Location.parse(source, filesystem)
+    if isinstance(location, Topic):
+        return KafkaFeed(location.path, options, kafka, follow)
+    if location.is_stream:
+        return _pipe_feed(location.path, text_feed)
+    if location.is_folder():
+        raise SourceError(f"{location} is a folder, not a file")
+    if not follow:
+        return _file_feed(location, row_groups, text_feed)
+    if not isinstance(location, LocalPath):
+        raise SourceError(f"{Option('follow')} needs a local path or a Kafka topic, not {location}")
+    return LogFeed(location.path, options, expected, warn)
 
 
 def _require_records(source: object) -> None:
@@ -67,15 +66,6 @@ def _require_records(source: object) -> None:
             f"a source is a path or an iterable of dicts, not a {type(source).__name__}: pass its "
             "rows as dicts, or use the model's batch methods, such as predict_learn_many"
         )
-
-
-def _is_pipe(path: str) -> bool:
-    if "://" in path:
-        return False
-    mode = os.stat(path).st_mode
-    if stat.S_ISDIR(mode):
-        raise SourceError(f"{path} is a folder, not a file")
-    return not stat.S_ISREG(mode)
 
 
 def _unreplayable(feed: TextFeed, *, live: bool) -> TextFeed:
@@ -95,17 +85,9 @@ def _pipe_feed(path: str, text_feed: Callable[..., TextFeed]) -> TextFeed:
 
 
 def _file_feed(
-    name: str,
-    filesystem: pa.fs.FileSystem | None,
-    row_groups: Sequence[int] | None,
-    text_feed: Callable[..., TextFeed],
+    location: Location, row_groups: Sequence[int] | None, text_feed: Callable[..., TextFeed]
 ) -> Feed:
-    path = name
-    if filesystem is None and "://" in name:
-        filesystem, paths = resolve_uri(name)
-        path = next((path for path in paths if filesystem.get_file_info(path).is_file), paths[-1])
-        name = redact(name)
-    open_file = partial(_open_local if filesystem is None else filesystem.open_input_file, path)
+    name, open_file = location.name, location.open
     with open_file() as file:
         is_table = file.read(8).startswith(MAGICS)
     if is_table:
@@ -121,7 +103,3 @@ def _file_feed(
                 yield chunk
 
     return text_feed(name, open_text, fraction_read=lambda: fraction)
-
-
-def _open_local(path: str) -> pa.NativeFile:
-    return pa.OSFile(os.fsencode(path))

@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from stream_nb.errors import SourceError, brief, import_extra
-from stream_nb.sources.transport.locations import KAFKA_SCHEME
-from stream_nb.uris import redact
+from stream_nb.location.uris import KAFKA_SCHEME, redact
 
 BROKER_SECONDS = 15.0
 REGISTRY_PREFIX = "schema.registry."

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 from stream_nb.errors import SourceError, brief, import_extra
+from stream_nb.location import redact
 from stream_nb.sources.options import ReadOptions
 from stream_nb.sources.transport.feed import NEW_SOURCE, Feed, Position, RawBatch, SourceKind
 from stream_nb.sources.transport.kafka.backlog import take_due
@@ -25,7 +26,6 @@ from stream_nb.sources.transport.kafka.fetching import Fetcher, Partition
 from stream_nb.sources.transport.kafka.messages import Decoder, Messages
 from stream_nb.sources.transport.kafka.offsets import Committer, Offsets
 from stream_nb.sources.transport.kafka.registry import Registry
-from stream_nb.uris import redact
 
 REFRESH_SECONDS = 5.0
 SILENCE_SECONDS = 60.0

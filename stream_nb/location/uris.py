@@ -9,6 +9,8 @@ import pyarrow as pa
 
 from stream_nb.errors import SourceError
 
+KAFKA_SCHEME = "kafka://"
+_SCHEME = re.compile(r"[A-Za-z][\w+.-]*://")
 # A password may hold a bare "/" or "@", so all up to the last "@" counts as one.
 _PASSWORD = re.compile(r"(?<=://)[^/:]*:(.*)@", re.DOTALL)
 _QUERY = re.compile(r"\?[\w.-]+=.*", re.DOTALL)
@@ -20,18 +22,20 @@ _OPTIONS = re.compile(
 )
 
 
+def scheme_of(name: str) -> str | None:
+    """Return how a URI begins, such as "s3://", and None for a path."""
+    return found[0] if (found := _SCHEME.match(name)) else None
+
+
 def redact(name: str) -> str:
-    """A path as it is, or a URI without its credentials and its options, which may hold more."""
-    if "://" not in name or name.startswith("file:///"):
+    """Return a path as it is, and a URI without its credentials or options, which may hold more."""
+    if not _SCHEME.search(name) or name.startswith("file:///"):
         return name
     return _QUERY.sub("", _PASSWORD.sub("", name, count=1))
 
 
-def resolve_uri(uri: str) -> tuple[pa.fs.FileSystem, list[str]]:
-    """A URI's file system, and the paths that it may mean: as it is written, and then decoded.
-
-    Both are needed, since partitions have folders whose very names are such as `city=New%20York`.
-    """
+def resolve_uri(uri: str) -> tuple[pa.fs.FileSystem, str]:
+    """Return a URI's file system, and its path there."""
     from pyarrow.fs import FileSystem
 
     location, *options = _OPTIONS.split(uri, maxsplit=1)
@@ -49,4 +53,19 @@ def resolve_uri(uri: str) -> tuple[pa.fs.FileSystem, list[str]]:
         if password and password[1]:
             reason = reason.replace(password[1], "***")
         raise SourceError(f"{redact(uri)} cannot be opened: {reason}") from None
-    return filesystem, list(dict.fromkeys([path, unquote(path)]))
+    return filesystem, path if unquote(path) == path else _meant(filesystem, path)
+
+
+def _meant(filesystem: pa.fs.FileSystem, written: str) -> str:
+    """Take a path as it is written, unless only its decoded form exists.
+
+    A partition's folder is really named `city=New%20York`, but `Path.as_uri` escapes a space.
+    """
+    from stream_nb.location.listing import entries
+
+    escaped_part = written[: (written + "/").index("/", written.rindex("%"))]
+    for evidence in written, escaped_part:
+        for spell in str, unquote:
+            if entries(filesystem, spell(evidence)):
+                return spell(written)
+    return unquote(written) if filesystem.type_name == "local" else written
