@@ -16,8 +16,12 @@ FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-ma
 if CHECKED:
     FLAGS += ["-O1", "-g1", *SANITIZERS]
 
-extensions = [
-    Extension(
+BUILD = "build/checked" if CHECKED else "build/cython"
+JOBS = os.cpu_count()
+
+
+def extension(source: Path) -> Extension:
+    return Extension(
         ".".join(source.with_suffix("").parts),
         [str(source)],
         include_dirs=["."],
@@ -25,18 +29,16 @@ extensions = [
         extra_compile_args=[] if sys.platform == "win32" else FLAGS,
         extra_link_args=SANITIZERS if CHECKED else [],
     )
-    for source in sorted(Path("stream_nb").rglob("*.pyx"))
-]
 
-# Cython's own support code is compiled once, here, rather than into every module.
-BUILD = "build/checked" if CHECKED else "build/cython"
-Path(BUILD).mkdir(parents=True, exist_ok=True)
-support = Extension("stream_nb._support", [f"{BUILD}/_support.c"], extra_compile_args=["-g0"])
 
-setup(
-    ext_modules=cythonize(
-        [*extensions, support],
+def translated() -> list[Extension]:
+    Path(BUILD).mkdir(parents=True, exist_ok=True)
+    # Cython's own support code is compiled once, here, rather than into every module.
+    support = Extension("stream_nb._support", [f"{BUILD}/_support.c"], extra_compile_args=["-g0"])
+    return cythonize(
+        [*map(extension, sorted(Path("stream_nb").rglob("*.pyx"))), support],
         build_dir=BUILD,
+        nthreads=JOBS,
         shared_utility_qualified_name=support.name,
         compiler_directives={
             "language_level": 3,
@@ -48,6 +50,9 @@ setup(
             "initializedcheck": CHECKED,
             "cdivision": True,
         },
-    ),
-    options={"build_ext": {"parallel": os.cpu_count()}},
-)
+    )
+
+
+# Where Cython's workers are spawned, each of them imports this file.
+if __name__ == "__main__":
+    setup(ext_modules=translated(), options={"build_ext": {"parallel": JOBS}})

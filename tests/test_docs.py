@@ -16,7 +16,7 @@ from tests.support.examples import OPTIONS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-SOURCES = (".py", ".pyx", ".pxd", ".pyi", ".html", ".js")
+SOURCES = (".py", ".pyx", ".pxd", ".pxi", ".pyi", ".html", ".js")
 BLOCK = re.compile(r"(<!-- not run: [^\n]+ -->\n+)?^```(python|console)\n(.*?)^```", re.M | re.S)
 
 

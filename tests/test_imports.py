@@ -25,7 +25,7 @@ def test_no_folder_imports_from_one_above_it():
     upward = []
     for folder in depth:
         for path in (PACKAGE / folder).rglob("*"):
-            text = path.read_text() if path.suffix in (".py", ".pyx", ".pxd") else ""
+            text = path.read_text() if path.suffix in (".py", ".pyx", ".pxd", ".pxi") else ""
             for name in re.findall(
                 r"^ *(?:from|c?import) stream_nb(?:\.| import )?(\w*)", text, re.M
             ):

@@ -1,28 +1,48 @@
 """A core that learns a stream in several engines, and answers with their views pooled."""
 
 cimport cython
-from libc.math cimport INFINITY, NAN
-from libc.stdint cimport int32_t
-from libc.string cimport memcpy, memset
+from cpython.ref cimport PyObject
+from libc.math cimport INFINITY, NAN, exp, fabs, log, log1p, pow, sqrt
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uint8_t
+from libc.string cimport memcmp, memcpy, memset, strlen
 
-from stream_nb.adaptive.members cimport Member
-from stream_nb.adaptive.mixer cimport Mixer
-from stream_nb.adaptive.record cimport Record
-from stream_nb.adaptive.views cimport View
-from stream_nb.adaptive.weights cimport ANSWER, FORECASTS, LABEL, QUICK, SETS, Weight, weight_at
-from stream_nb.engine.core cimport PREDICTING, Binding, Core
-from stream_nb.engine.engine cimport Engine
-from stream_nb.records.batch cimport Batch
+from stream_nb.engine.core cimport LEARNING, PREDICTING, Binding, Core
+from stream_nb.engine.engine cimport TIME, Engine
+from stream_nb.families.binned_blocks cimport HistogramBlock
+from stream_nb.families.block cimport Block, Entry, entries_of, push
+from stream_nb.families.count_blocks cimport CountBlock
 from stream_nb.records.buffer cimport Buffer, reserve
-from stream_nb.records.values cimport Value
+from stream_nb.records.columnar cimport Batch
+from stream_nb.records.values cimport (
+    BROKEN_TEXT, INTEGER, SEQUENCE, TEXT, TOKENS, Value, set_integer, set_real,
+)
+from stream_nb.stores.classes cimport Classes, class_weights
+from stream_nb.stores.keys cimport (
+    ABSENT, AS_TAGGED, BYTES_KEY, TEXT_KEY, Key, KeyTable, find, hash_to_bucket, object_key,
+    owner_of, set_bytes, set_owner, stir,
+)
+from stream_nb.stores.tables cimport Moment, Store, Sums, Table, cell_at, is_live, locate, mark_live
+from stream_nb.stores.vectors cimport PREFETCH, doubles, inlined, padded, take_exps, vector_loop
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from stream_nb.adaptive import recipe
-from stream_nb.adaptive.patterns import Patterns
-from stream_nb.adaptive.views import PRIOR
-from stream_nb.adaptive.weights import edited
 from stream_nb.errors import RecordError
+from stream_nb.families import Categorical, Text
+from stream_nb.families.block import Word, feature_table
+from stream_nb.families.family import Family
+from stream_nb.stores.spelling import portable_spelling, unspell
+
+include "weights.pxi"
+include "blend.pxi"
+include "mixer.pxi"
+include "record.pxi"
+include "strings.pxi"
+include "corrections.pxi"
+include "members.pxi"
+include "views.pxi"
+include "patterns.pxi"
 
 
 cdef Buffer pointers_to(list objects):
@@ -39,6 +59,7 @@ cdef class Pool(Core):
 
     cdef readonly Engine plain
     cdef readonly list views
+    cdef object recipe
     cdef dict features, members
     cdef bint forgets
     cdef Record record
@@ -51,8 +72,9 @@ cdef class Pool(Core):
     cdef double foreseen[FORECASTS]
     cdef bint was_foreseen
 
-    def __cinit__(self, dict features not None, bint forgets=True):
-        self.features, self.forgets = features, forgets
+    def __cinit__(self, recipe, dict features not None, bint forgets=True):
+        """`recipe` makes the engines and the views: see recipe.py."""
+        self.recipe, self.features, self.forgets = recipe, features, forgets
         self.plain, self.members = recipe.plain_engine(features), recipe.members(forgets)
         self.classes, self.ignored = self.plain.classes, self.plain.ignored
         self.record, self.mixer, self.views = Record(self.plain), Mixer(forgets), []
@@ -171,7 +193,7 @@ cdef class Pool(Core):
         return priors, [(name, share) for name, share in shares if name is not PRIOR]
 
     def empty(self):
-        return Pool(self.features, self.forgets)
+        return Pool(self.recipe, self.features, self.forgets)
 
     def engines(self):
         return {"plain": self.plain} | {name: each.engine for name, each in self.members.items()}
@@ -201,7 +223,7 @@ cdef class Pool(Core):
         """A copy without the views that forget. None if it would answer no better than this."""
         if not self.forgets or self.mixer.is_quick_alone:
             return None
-        twin = Pool(self.features, False)
+        twin = Pool(self.recipe, self.features, False)
         twin.merge(self)
         return twin
 

@@ -7,12 +7,21 @@ from collections.abc import Hashable, Mapping
 from math import inf
 from typing import NamedTuple, cast
 
-from stream_nb.adaptive.corrections import _Corrections
-from stream_nb.adaptive.members import Member
-from stream_nb.adaptive.patterns import Phrases, Tiles
-from stream_nb.adaptive.record import Record
-from stream_nb.adaptive.strings import StringsBlock, _Strings
-from stream_nb.adaptive.views import Bins, Counts, Labels, Normals, View, Whole
+from stream_nb.adaptive.pool import (
+    Bins,
+    Counts,
+    Labels,
+    Member,
+    Normals,
+    Phrases,
+    Record,
+    StringsBlock,
+    Tiles,
+    View,
+    Whole,
+    _Corrections,
+    _Strings,
+)
 from stream_nb.engine.engine import Engine
 from stream_nb.engine.layout import Layout
 from stream_nb.families import Categorical, Histogram, JointGaussian, Pairs, Text

@@ -1,12 +1,52 @@
+cimport cython
+from cpython.pythread cimport PyThread_get_thread_ident, PyThread_release_lock, PyThread_type_lock
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
-from stream_nb.engine.tiling cimport Tiling
-from stream_nb.engine.lock cimport Lock
-from stream_nb.records.batch cimport Batch
 from stream_nb.records.buffer cimport Buffer, reserve
+from stream_nb.records.columnar cimport Batch, Cells, Tile
 from stream_nb.records.values cimport Value
-from stream_nb.stores.classes cimport Classes
-from stream_nb.stores.vectors cimport padded
+from stream_nb.stores.classes cimport Classes, class_weights, tie_order
+from stream_nb.stores.vectors cimport padded, take_exps
+
+
+@cython.final
+cdef class Lock:
+    cdef bint is_held
+    cdef unsigned long holder
+    cdef int waiting
+    cdef PyThread_type_lock gate
+
+    cdef int wait(self) except -1
+
+
+cdef inline int acquire(Lock lock) except -1:
+    if lock.is_held:
+        lock.wait()
+    lock.is_held, lock.holder = True, PyThread_get_thread_ident()
+    return 0
+
+
+cdef inline void release(Lock lock) noexcept:
+    lock.holder = 0
+    if lock.waiting:
+        PyThread_release_lock(lock.gate)  # it stays held, and passes straight to one who waits
+    else:
+        lock.is_held = False
+
+
+cdef class Tiling:
+    cdef bint leaves_work  # something has still to go row by row
+    cdef Buffer groups
+    cdef Py_ssize_t group_count
+    cdef list owners
+
+    cdef int add(self, const Tile* tile) except -1 nogil
+    cdef int finish_adding(self) except -1 nogil
+    cdef int score(self, const Tile* tile) except -1 nogil
+
+
+cdef Buffer new_memo(const Cells* cells)
 
 
 cdef enum:
@@ -55,3 +95,45 @@ cdef inline double* scores_of(Core core) except NULL nogil:
     reserve(core.space, padded(core.classes.count + 1) * sizeof(double))
     core.score(<double*>core.space.data)
     return <double*>core.space.data
+
+
+cdef extern from *:
+    const double TIE "1e-9"
+
+
+cdef inline double settle(Classes classes, double* scores) noexcept nogil:
+    """Make a record's scores fit to compare, and return the best.
+
+    Where every class rules the record out, it is no evidence, and the priors are the answer.
+    """
+    cdef double best = -INFINITY
+    cdef int32_t row
+    for row in range(classes.count):
+        if class_weights(classes)[row] == 0 or not scores[row] < INFINITY:
+            scores[row] = -INFINITY
+        best = max(best, scores[row])
+    if best == -INFINITY:
+        classes.log_priors(scores)
+        for row in range(classes.count):
+            best = max(best, scores[row])
+    return best
+
+
+cdef inline int32_t winner(Classes classes, const double* scores, double best) noexcept nogil:
+    """The winner's place in tie order."""
+    cdef int32_t place = 0
+    while place < classes.count - 1 and not scores[tie_order(classes)[place]] >= best - TIE:
+        place += 1
+    return place
+
+
+cdef inline void to_probabilities(Classes classes, double* scores, double best) noexcept nogil:
+    cdef double total = 0
+    cdef int32_t row
+    for row in range(classes.count):
+        scores[row] -= best
+    take_exps(scores, classes.count)
+    for row in range(classes.count):
+        total += scores[row]
+    for row in range(classes.count):
+        scores[row] /= total

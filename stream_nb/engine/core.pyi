@@ -4,10 +4,11 @@ from typing import Any, Self
 import numpy as np
 
 from stream_nb.engine.engine import Engine
-from stream_nb.engine.lock import Lock
 from stream_nb.stores.classes import Classes
 
-class Binding: ...
+class Lock:
+    def __enter__(self) -> None: ...
+    def __exit__(self, *error: object) -> None: ...
 
 class Core:
     lock: Lock

@@ -1,5 +1,17 @@
 """What the row methods, the batch loops and a Model need of whatever does the learning."""
 
+cimport cython
+from cpython.pythread cimport (
+    WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_free_lock,
+)
+from cpython.ref cimport PyObject
+
+from stream_nb.families.block cimport Block
+from stream_nb.records.columnar cimport UNRESOLVED, Tiled, cells_of, code_count
+
+include "lock.pxi"
+include "tiling.pxi"
+
 
 cdef class Binding:
     pass

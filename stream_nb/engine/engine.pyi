@@ -1,9 +1,21 @@
 from typing import Any
 
-from stream_nb.engine.clock import Clock
 from stream_nb.engine.core import Core
 from stream_nb.engine.layout import Layout
-from stream_nb.engine.router import Router
+from stream_nb.families.block import Block
+
+class Clock:
+    half_life: float
+    now: float
+    @property
+    def counting(self) -> str | None: ...
+    def rewind(self, time: float) -> None: ...
+    def __init__(self, half_life: float | None) -> None: ...
+    def state(self) -> dict[str, Any] | None: ...
+    def restore(self, state: dict[str, Any] | None) -> None: ...
+
+class Router:
+    blocks: list[Block]
 
 class Engine(Core):
     layout: Layout

@@ -1,28 +1,45 @@
 """One naive Bayes model: its classes, its blocks and its clock."""
 
 cimport cython
-from cpython.ref cimport PyObject
-from libc.math cimport NAN
+from cpython.dict cimport PyDict_Next
+from libc.math cimport INFINITY, NAN, exp2, fabs
+from libc.string cimport memcmp, memset
 
-from stream_nb.engine.clock cimport NOTHING_YET, RECORDS, TIME
-from stream_nb.engine.core cimport PREDICTING, Binding
-from stream_nb.engine.tiling cimport Tiling
-from stream_nb.engine.sparse_tiling cimport SparseTiling, suits_sparse_tiling
-from stream_nb.engine.batch_router cimport BatchRouter
-from stream_nb.families.block cimport Block
-from stream_nb.records.batch cimport Batch
-from stream_nb.records.values cimport MISSING, Value, refuse
-from stream_nb.stores.classes cimport Classes, add_to_class, class_weights
-from stream_nb.stores.keys cimport ABSENT, Key, find, value_key
-from stream_nb.stores.store cimport can_subtract
-from stream_nb.stores.table cimport Table
-from stream_nb.stores.vectors cimport padded
+from stream_nb.engine.core cimport CHECKED, LEARNING, PREDICTING, Binding, Tiling
+from stream_nb.families.block cimport Entry, entries_of, push
+from stream_nb.families.count_blocks cimport add_all_terms
+from stream_nb.records.buffer cimport reserve
+from stream_nb.records.columnar cimport (
+    HAS_HOLES, INT32, SCORE_ROWS, THE_RECORD, Batch, Cells, Tile, cells_of, is_pooled, numbers_at,
+    read_cell, read_index, read_pooled, stream_ahead,
+)
+from stream_nb.records.values cimport (
+    ANY_KIND, BOOLEAN, INTEGER, MAX_VALUE, MISSING, NOMINALS, NUMBERS, OTHER, SEQUENCE, TOKENS,
+    characters_of, float_of, int_of, is_ascii, is_float, is_int, is_str, length_of, python_value,
+    read_object, refuse, set_integer, set_real,
+)
+from stream_nb.stores.classes cimport add_to_class, class_weights
+from stream_nb.stores.keys cimport (
+    ABSENT, AS_TAGGED, find, object_key, set_owner, set_whole, value_key,
+)
+from stream_nb.stores.tables cimport Table, can_subtract, is_live
+from stream_nb.stores.vectors cimport LANES, PREFETCH, padded
+
+import datetime
+from collections.abc import Mapping
 
 import numpy as np
 
-from stream_nb.errors import MergeError, RecordError, brief
+from stream_nb.errors import MergeError, RecordError, brief, refused
 from stream_nb.records.nesting import flattened
 from stream_nb.records.values import Refusal
+
+include "clock.pxi"
+include "time_watch.pxi"
+include "router.pxi"
+include "batch_router.pxi"
+include "sparse_tiling.pxi"
+
 
 cdef double FADED = 2.0**-30  # of a fresh record's weight: a row with less than this is dropped
 cdef double MAX_TOTAL_WEIGHT = 1e80

@@ -1,24 +1,13 @@
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from stream_nb.errors import RecordError
 from stream_nb.families.family import Family
 from stream_nb.stores.classes import Classes
-from stream_nb.stores.store import Store
-from stream_nb.stores.table import Table
-
-MAX_FEATURES: int
+from stream_nb.stores.tables import Table
 
 class Word(NamedTuple):
     feature: Hashable
     word: Hashable
-
-def feature_table(name: str, store: Store) -> Table: ...
-def strongest(strengths: np.ndarray, n: int) -> Iterator[tuple[int, int]]: ...
-def not_learned(name: Hashable) -> RecordError: ...
-def warn_of_underflow(name: Hashable) -> None: ...
 
 class Block:
     family: Family
@@ -34,3 +23,5 @@ class Block:
         self, name: Hashable, labels: list[int], top: int | None
     ) -> tuple[list[dict[str, Any]], int]: ...
     def evidence(self, n: int) -> list[tuple[int, Hashable, Hashable, float]]: ...
+
+class IgnoreBlock(Block): ...

@@ -1,12 +1,11 @@
 """The compiled side of a family: which cell a value lands in, and how cells score."""
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, copysign, fabs, sqrt
 
+from stream_nb.records.columnar cimport LEARN_ROWS, read_numbers
 from stream_nb.records.values cimport check_number
 from stream_nb.stores.keys cimport ABSENT
-from stream_nb.stores.store cimport Store
-from stream_nb.stores.table cimport is_live
-from stream_nb.stores.table cimport locate as locate_in
+from stream_nb.stores.tables cimport Store, cell_at, is_live, locate as locate_in, mark_live
 from stream_nb.stores.vectors cimport padded
 
 import warnings
@@ -280,3 +279,7 @@ cdef class Block:
     def evidence(self, int n):
         """Up to `n` (class's row, feature, value, strength) for each class."""
         return []
+
+
+include "outliers.pxi"
+include "ignore/block.pxi"

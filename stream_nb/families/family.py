@@ -8,8 +8,7 @@ import numbers
 from collections.abc import Hashable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from stream_nb.errors import brief
-from stream_nb.records.values import Refusal
+from stream_nb.errors import Refusal, brief
 from stream_nb.stores.keys import KeyTable
 from stream_nb.stores.spelling import key_order
 

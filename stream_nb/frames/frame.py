@@ -11,14 +11,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from stream_nb.errors import RecordError, brief
+from stream_nb.errors import RecordError, Refusal, brief
 from stream_nb.frames.nesting import is_nested, spread
 from stream_nb.frames.series import Series, as_series, in_seconds, is_a, runs_of, sample, seams_of
 from stream_nb.frames.sparse import PandasSparse, ScipySparse, Sparse, is_sparse_array
-from stream_nb.records.arrow_columns import columns_of_batch
-from stream_nb.records.batch import Batch
-from stream_nb.records.columns import Column
-from stream_nb.records.values import Refusal
+from stream_nb.records.columnar import Batch, Column, columns_of_batch
 from stream_nb.stores.keys import KeyTable
 
 # Cuts keep any copies small, and let Ctrl-C be heard between them.

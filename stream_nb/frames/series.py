@@ -14,8 +14,7 @@ import pyarrow.compute as pc
 
 from stream_nb.errors import brief
 from stream_nb.records.arrays import plain_array
-from stream_nb.records.arrow_columns import column_of_array
-from stream_nb.records.columns import NUMPY_LAYOUTS, Column
+from stream_nb.records.columnar import NUMPY_LAYOUTS, Column, column_of_array
 
 _TICKS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 

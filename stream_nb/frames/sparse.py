@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from stream_nb.frames.series import NumpySeries
-from stream_nb.records.batch import SPARSE_HOLES, SPARSE_KINDS
-from stream_nb.records.columns import Column
+from stream_nb.records.columnar import SPARSE_HOLES, SPARSE_KINDS, Column
 
 SparseRows = tuple[Column, Column, Column, np.ndarray]
 

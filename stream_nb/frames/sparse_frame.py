@@ -10,7 +10,7 @@ import numpy as np
 from stream_nb.frames.frame import Frame, keys_of
 from stream_nb.frames.series import as_series
 from stream_nb.frames.sparse import Sparse
-from stream_nb.records.batch import SPARSE_HOLES, SPARSE_KINDS
+from stream_nb.records.columnar import SPARSE_HOLES, SPARSE_KINDS
 from stream_nb.records.sparse_records import SparseRecords
 
 

@@ -1,5 +1,9 @@
 import numpy as np
 
+def decide_rows(
+    probabilities: np.ndarray, likeliest: np.ndarray, rule: dict[str, float]
+) -> np.ndarray: ...
+
 BAND_EDGES: tuple[float, ...]
 BAND_SHIFT: int
 RANK_BITS: int

@@ -2,12 +2,14 @@
 
 cimport cython
 from libc.math cimport log
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int64_t, uint64_t, uint8_t
 from libc.string cimport memcpy
+
+from stream_nb.records.buffer cimport Buffer
 
 import numpy as np
 
-from stream_nb.records.buffer cimport Buffer
+include "rule.pxi"
 
 
 cdef enum:

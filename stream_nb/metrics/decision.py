@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_nb.errors import brief
+from stream_nb.metrics.counting import decide_rows
 from stream_nb.metrics.labels import find_label
-from stream_nb.metrics.rule import decide_rows
 from stream_nb.options import Option
 
 
@@ -80,7 +80,7 @@ class Decision:
             )
 
     def rule(self, labels: Sequence[Hashable]) -> dict[str, float]:
-        """The `Rule` of rule.pxd, for probabilities in the order of these labels."""
+        """The `Rule` of counting.pxd, for probabilities in the order of these labels."""
         return {
             "positive": -1 if self.threshold is None else self.positive_place(labels),
             "threshold": self.threshold or 0.0,

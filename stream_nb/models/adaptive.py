@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any, Self, cast
 
+from stream_nb.adaptive import recipe
 from stream_nb.adaptive.pool import Pool
 from stream_nb.engine.layout import Layout
 from stream_nb.errors import brief
@@ -13,7 +14,7 @@ from stream_nb.families.family import Family
 from stream_nb.models.model import Model
 
 if TYPE_CHECKING:
-    from stream_nb.adaptive.strings import StringsBlock
+    from stream_nb.adaptive.pool import StringsBlock
     from stream_nb.families.block import Block
 
 
@@ -60,7 +61,9 @@ class AdaptiveBayes(Model):
                     "other families itself"
                 )
         self.features, self.forgets = features, forgets
-        self._start(Pool(declared or {}, forgets), {"features": declared, "forgets": forgets})
+        self._start(
+            Pool(recipe, declared or {}, forgets), {"features": declared, "forgets": forgets}
+        )
 
     @property
     def trust(self) -> dict[str, float]:

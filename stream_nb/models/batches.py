@@ -11,12 +11,10 @@ from typing import Literal, NamedTuple, TypeVar
 import numpy as np
 
 from stream_nb.engine.core import Core
-from stream_nb.engine.learning import learn_by_row, learn_by_tile, replay
-from stream_nb.engine.scoring import score_batch
-from stream_nb.errors import MergeError, RecordError
+from stream_nb.engine.loops import learn_by_row, learn_by_tile, replay, score_batch
+from stream_nb.errors import MergeError, RecordError, Refusal
 from stream_nb.families.family import whole_setting
 from stream_nb.frames.frame import Frame
-from stream_nb.records.values import Refusal
 
 Answer = Literal["winners", "probabilities", "scores"]
 _T = TypeVar("_T")

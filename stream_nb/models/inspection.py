@@ -6,7 +6,7 @@ from collections.abc import Container, Hashable, Mapping
 from typing import Any
 
 from stream_nb.engine.engine import Engine
-from stream_nb.engine.rows import RowMethods, as_record
+from stream_nb.engine.loops import RowMethods, as_record
 from stream_nb.errors import brief
 from stream_nb.families.block import Block, Word
 from stream_nb.families.family import Family, whole_setting

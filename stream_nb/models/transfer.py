@@ -13,15 +13,14 @@ from typing import Any
 import numpy as np
 
 from stream_nb.engine.engine import Engine
-from stream_nb.errors import MergeError, brief
+from stream_nb.errors import MergeError, Refusal, brief
 from stream_nb.families import Bernoulli
 from stream_nb.families.block import Block
 from stream_nb.families.family import Family
-from stream_nb.records.values import Refusal
 from stream_nb.snapshot.columns import large_strings, strings_of, take, text_parts
 from stream_nb.stores.keys import KeyTable
 from stream_nb.stores.spelling import to_text
-from stream_nb.stores.table import Table
+from stream_nb.stores.tables import Table
 
 NOWHERE = -1
 # The settings of families that leave no trace in the statistics.

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from stream_nb.errors import brief
-from stream_nb.families.counts import CountBlock
+from stream_nb.families.count_blocks import CountBlock
 from stream_nb.records.spellings import LABEL_SPELLING, second_spelling, spelling_topic
 
 if TYPE_CHECKING:

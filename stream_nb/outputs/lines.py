@@ -13,8 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stream_nb.metrics.labels import label_text
-from stream_nb.outputs.decimals import decimals
-from stream_nb.outputs.joining import join
+from stream_nb.outputs.formatting import decimals, join
 from stream_nb.records import arrays
 
 # A spreadsheet takes these for the start of a formula, in their full-width forms too.

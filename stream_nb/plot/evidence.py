@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from matplotlib.axes import Axes
 
-from stream_nb.engine.rows import as_record
+from stream_nb.engine.loops import as_record
 from stream_nb.families.family import whole_setting
 from stream_nb.models.reasons import Reason, reasons, runner_up, score
 from stream_nb.models.report import heaviest, require_model

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from starlette.exceptions import HTTPException
 
-from stream_nb.engine.lock import Lock
+from stream_nb.engine.core import Lock
 from stream_nb.errors import RecordError
 from stream_nb.serve import bodies, status
 from stream_nb.serve.service import Service, placed, with_roles

@@ -20,7 +20,7 @@ from stream_nb.streams.timer import Timer
 
 if TYPE_CHECKING:
     from stream_nb.models.model import Model
-    from stream_nb.streams.learner import Learner
+    from stream_nb.streams.events import Learner
 
 _CHECKPOINT_BYTES = 32 << 20  # of journal, however seldom checkpoints were asked for
 _WATCH_SECONDS = 0.2

@@ -2,7 +2,7 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 from stream_nb.serve.bodies import Answer, Event
-from stream_nb.streams.learner import Learner
+from stream_nb.streams.events import Learner
 
 _Record = tuple[Any, Any, Any, Any]
 _Read = Callable[[dict[str, Any], Any, Any, Any], _Record]

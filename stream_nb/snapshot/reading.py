@@ -12,9 +12,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stream_nb.errors import SnapshotError, brief
+from stream_nb.errors import Refusal, SnapshotError, brief
 from stream_nb.records.arrays import from_numpy, to_numpy
-from stream_nb.records.values import Refusal
 from stream_nb.snapshot.columns import (
     CLASSES,
     METADATA_KEY,
@@ -33,7 +32,7 @@ from stream_nb.stores.spelling import KEY_TYPES
 if TYPE_CHECKING:
     from stream_nb.engine.core import Core
     from stream_nb.engine.engine import Engine
-    from stream_nb.stores.table import Table
+    from stream_nb.stores.tables import Table
 
 _KEY_TYPES = strings_of(KEY_TYPES)
 _Place = tuple[str | None, ...]  # a view, a part, its family and a statistic

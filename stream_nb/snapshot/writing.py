@@ -28,7 +28,7 @@ from stream_nb.version import __version__
 if TYPE_CHECKING:
     from stream_nb.engine.core import Core
     from stream_nb.engine.engine import Engine
-    from stream_nb.stores.table import Table
+    from stream_nb.stores.tables import Table
 
 _KEY_TYPES = strings_of(KEY_TYPES)
 

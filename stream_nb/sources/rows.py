@@ -12,7 +12,7 @@ import pyarrow as pa
 from stream_nb.errors import SourceError
 from stream_nb.records import arrays
 from stream_nb.records.sparse_records import SparseRecords
-from stream_nb.sources.scanning.scan import MAX_DENSE_CELLS
+from stream_nb.sources.scanning.scanners import MAX_DENSE_CELLS
 from stream_nb.sources.transport.feed import RawBatch
 
 

@@ -2,10 +2,18 @@ cimport cython
 from libc.stdint cimport int32_t
 
 from stream_nb.records.buffer cimport Buffer
-from stream_nb.records.tiles cimport Tile
+from stream_nb.records.columnar cimport Tile
 from stream_nb.stores.keys cimport Key, KeyTable
-from stream_nb.stores.notices cimport Notices
-from stream_nb.stores.table cimport Table, mark_live
+from stream_nb.stores.tables cimport Table, mark_live
+
+
+@cython.final
+cdef class Notices:
+    cdef readonly bint pending
+    cdef public bint held  # someone will take them, so `warn` leaves them
+    cdef Py_ssize_t row  # of the batch that is being learned, or else -1
+    cdef list unread
+    cdef dict told  # the subjects of each topic
 
 
 cdef enum Prior:

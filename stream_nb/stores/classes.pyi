@@ -1,9 +1,22 @@
 from collections.abc import Hashable
+from typing import NamedTuple
 
-from stream_nb.stores.notices import Notices
-from stream_nb.stores.table import Table
+from stream_nb.stores.tables import Table
 
-MAX_CLASSES: int
+class Notice(NamedTuple):
+    topic: str
+    subject: Hashable
+    message: str
+    row: int | None
+
+class Notices:
+    pending: bool
+    held: bool
+    def tell(self, topic: str, subject: Hashable, message: str) -> None: ...
+    def absorb(self, other: Notices) -> None: ...
+    def take_all(self) -> list[Notice]: ...
+    def take(self) -> list[tuple[str, str]]: ...
+    def warn(self, stacklevel: int = 1) -> None: ...
 
 class Classes:
     table: Table

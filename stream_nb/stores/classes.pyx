@@ -5,13 +5,17 @@ cimport cython
 from stream_nb.records.buffer cimport reserve
 from stream_nb.records.values cimport refuse
 from stream_nb.stores.keys cimport ABSENT, find
-from stream_nb.stores.store cimport Sums
+from stream_nb.stores.tables cimport Sums
 from stream_nb.stores.vectors cimport take_logs
 
 import bisect
 import enum
+import warnings
+from collections import namedtuple
 
 from stream_nb.stores.spelling import key_order
+
+include "notices.pxi"
 
 MAX_CLASSES = 10_000
 cdef double FAINTEST = 1e-300  # a class fades no further, so that it stays in every answer

@@ -1,6 +1,6 @@
 cimport cython
 from libc.math cimport fabs
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uint8_t
 from libc.string cimport memcmp, memcpy
 
 from stream_nb.records.buffer cimport Buffer
@@ -62,7 +62,6 @@ cdef class KeyTable:
 
 cdef int slow_key(const Value* value, Key* key, Buffer scratch, bint learning) except -1 nogil
 cdef int object_key(object item, Key* key, Buffer scratch, bint learning) except -1
-cdef object python_key(const Key* key)
 cdef int hash_to_bucket(Key* key, uint64_t buckets) except -1 nogil
 
 

@@ -13,8 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_nb.errors import SnapshotError, brief
-from stream_nb.records.values import Refusal
+from stream_nb.errors import Refusal, SnapshotError, brief
 
 MAX_KEY_BYTES = 1 << 20
 MAX_KEY_DEPTH = 16

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from stream_nb.snapshot.arguments import decode, encode
 from stream_nb.sources import saved_count
-from stream_nb.streams.waiting import Event
+from stream_nb.streams.events import Event
 
 if TYPE_CHECKING:
     from stream_nb.streams.checkpoint import State
-    from stream_nb.streams.learner import Learner
+    from stream_nb.streams.events import Learner
     from stream_nb.streams.stored_events import Row
 
 

@@ -23,7 +23,7 @@ from stream_nb.sources import (
 )
 from stream_nb.streams.advice import log
 from stream_nb.streams.checkpoint import State
-from stream_nb.streams.learner import Learner
+from stream_nb.streams.events import Learner
 from stream_nb.streams.stopped import relabelled
 from stream_nb.streams.stored_events import Row
 from stream_nb.streams.stream import Stream

@@ -13,9 +13,9 @@ from stream_nb.metrics.outcomes import mapped
 from stream_nb.snapshot.arguments import decode, encode
 from stream_nb.streams.advice import log
 from stream_nb.streams.checkpoint import State, StateFolder
+from stream_nb.streams.events import probabilities_of
 from stream_nb.streams.performance import Performance
 from stream_nb.streams.summary import Summary
-from stream_nb.streams.waiting import probabilities_of
 
 if TYPE_CHECKING:
     from stream_nb.models.model import Model

@@ -14,11 +14,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from stream_nb.errors import SnapshotError, brief
+from stream_nb.errors import Refusal, SnapshotError, brief
 from stream_nb.records import arrays
-from stream_nb.records.values import Refusal
 from stream_nb.snapshot.arguments import decode, encode
-from stream_nb.streams.typed_values import Kind, by_type
+from stream_nb.streams.events import Kind, by_type
 
 Row = dict[str, Any]
 
@@ -110,7 +109,7 @@ def _features(records: list[dict[Any, Any]]) -> pa.Array:
 def _values(values: list[Any]) -> pa.Array:
     """A struct with a field for each type, of which at most one is set."""
     kinds, floats, integers, flags, offsets, text = by_type(values)
-    is_other = kinds == Kind.OTHER.value
+    is_other = kinds == Kind.UNTYPED.value
     others = [json.dumps(_to_json(values[row])) for row in np.flatnonzero(is_other).tolist()]
     columns = [
         arrays.from_numpy(floats, kinds == Kind.FLOAT.value),

@@ -17,7 +17,7 @@ import numpy as np
 import pyarrow as pa
 
 from stream_nb.durations import as_number, has_unit
-from stream_nb.engine.lock import Lock
+from stream_nb.engine.core import Lock
 from stream_nb.errors import StateError, brief
 from stream_nb.frames.answers import names_of, numbers_by_class
 from stream_nb.location import redact
@@ -29,13 +29,10 @@ from stream_nb.snapshot.arguments import encode
 from stream_nb.streams import memory
 from stream_nb.streams.advice import LATEST_SECONDS, MANY, Advisor, log
 from stream_nb.streams.checkpoint import State, StateFolder, first_change
-from stream_nb.streams.learner import Learner
+from stream_nb.streams.events import Learner, Replay, Scoreboard, WaitingRoom
 from stream_nb.streams.performance import Performance
-from stream_nb.streams.replay import Replay
-from stream_nb.streams.scoreboard import Scoreboard
 from stream_nb.streams.summary import Summary
 from stream_nb.streams.timer import Timer
-from stream_nb.streams.waiting import WaitingRoom
 
 if TYPE_CHECKING:
     from stream_nb.models.model import Model

@@ -146,13 +146,13 @@ def test_evicted_words_do_not_count_against_their_class():
 )
 def test_endless_feature_names(family, monkeypatch, tmp_path):
     monkeypatch.setattr(block, "MAX_FEATURES", LIMIT)
-    monkeypatch.setattr("stream_nb.families.histogram.block.MAX_FEATURES", LIMIT)
-    monkeypatch.setattr("stream_nb.families.pairs.pair_counts.MAX_FEATURES", LIMIT)
+    monkeypatch.setattr("stream_nb.families.binned_blocks.MAX_HISTOGRAMS", LIMIT)
+    monkeypatch.setattr("stream_nb.families.binned_blocks.MAX_PAIRED", LIMIT)
     check_endless_names(evicting(nb.NaiveBayes(numeric=family)), tmp_path)
 
 
 def test_endless_feature_names_in_a_joint_gaussian(monkeypatch, tmp_path):
-    monkeypatch.setattr("stream_nb.families.joint_gaussian.comoments.MAX_FEATURES", LIMIT)
+    monkeypatch.setattr("stream_nb.families.normal_blocks.MAX_FEATURES", LIMIT)
     check_endless_names(evicting(nb.NaiveBayes(numeric=nb.JointGaussian())), tmp_path)
 
 

@@ -12,7 +12,7 @@ import pytest
 import scipy.sparse
 
 import stream_nb as nb
-from stream_nb.stores import store
+from stream_nb.stores import tables
 from tests.families import test_laws
 from tests.support import reference
 from tests.support.subjects import Subject
@@ -55,14 +55,14 @@ each_family = pytest.mark.parametrize("family", FAMILIES, ids=repr)
 @pytest.fixture
 def small_grids(monkeypatch):
     """A grid is then left once it has a hundred rows or so."""
-    monkeypatch.setattr(store, "SMALL_GRID", 20_000)
+    monkeypatch.setattr(tables, "SMALL_GRID", 20_000)
 
 
 @pytest.fixture
 def always_sparse(monkeypatch):
-    monkeypatch.setattr(store, "FEW_CLASSES", 0)
-    monkeypatch.setattr(store, "SMALL_GRID", 0)
-    monkeypatch.setattr(store, "FULL_SHARE", 4)
+    monkeypatch.setattr(tables, "FEW_CLASSES", 0)
+    monkeypatch.setattr(tables, "SMALL_GRID", 0)
+    monkeypatch.setattr(tables, "FULL_SHARE", 4)
 
 
 def is_sparse(model):
@@ -107,7 +107,7 @@ def dense(monkeypatch):
 
     def make(subject, **settings):
         with monkeypatch.context() as patch:
-            patch.setattr(store, "FEW_CLASSES", 10_000)
+            patch.setattr(tables, "FEW_CLASSES", 10_000)
             return subject(**settings)
 
     return make
@@ -137,8 +137,8 @@ def test_the_laws_hold_for_tables_that_are_sparse_from_the_start(law, name):
 @pytest.mark.parametrize("law", [law for law, name in LAWS if name == "Multinomial"])
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_the_laws_hold_for_tables_that_often_change_layout(law, monkeypatch):
-    monkeypatch.setattr(store, "FEW_CLASSES", 1)
-    monkeypatch.setattr(store, "SMALL_GRID", 0)
+    monkeypatch.setattr(tables, "FEW_CLASSES", 1)
+    monkeypatch.setattr(tables, "SMALL_GRID", 0)
     law(name="Multinomial")
 
 

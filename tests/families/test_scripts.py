@@ -8,8 +8,8 @@ import unicodedata
 import pytest
 
 import stream_nb as nb
+from stream_nb.families.count_blocks import Tokenizer
 from stream_nb.families.text.folding import Rules
-from stream_nb.families.text.tokenizer import Tokenizer
 from tests.support.ways import Row
 
 plain = Tokenizer((1, 1), ()).tokens

@@ -7,7 +7,7 @@ import pytest
 
 import stream_nb as nb
 from stream_nb.errors import LimitError
-from stream_nb.stores import store
+from stream_nb.stores import tables
 from tests.support.ways import Row, batch_of, by_row, refusal
 
 LIMIT = 2_000_000
@@ -18,8 +18,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:most numeric features are absent
 @pytest.fixture
 def lower_limit(monkeypatch):
     """For the models that are made after it is called."""
-    monkeypatch.setattr(store, "SMALL_GRID", 1000)
-    return lambda: monkeypatch.setattr(store, "MAX_BYTES", LIMIT)
+    monkeypatch.setattr(tables, "SMALL_GRID", 1000)
+    return lambda: monkeypatch.setattr(tables, "MAX_BYTES", LIMIT)
 
 
 @contextlib.contextmanager

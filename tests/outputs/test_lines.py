@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_nb.outputs import lines
-from stream_nb.outputs.joining import join
+from stream_nb.outputs.formatting import join
 
 RANDOM = np.random.default_rng(0)
 POWERS = np.array([*2.0 ** np.arange(-1074, 1024), *(float(f"1e{n}") for n in range(-323, 309))])

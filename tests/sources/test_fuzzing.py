@@ -13,9 +13,7 @@ import random
 import pytest
 
 from stream_nb.sources.scanning.header import Header
-from stream_nb.sources.scanning.scan import Scan, Tag
-from stream_nb.sources.scanning.scan_csv import scan_csv
-from stream_nb.sources.scanning.scan_json import scan_json
+from stream_nb.sources.scanning.scanners import Scan, Tag, scan_csv, scan_json
 
 ROUNDS = range(600 * int(os.environ.get("STREAM_NB_FUZZ", "1")))
 PIECES = [*'{}[]":,\t\n\\ a1.-e\0é', '""', '\\"', "\\u00e9", "\\ud83d", "null", '"a":', "\r\n"]

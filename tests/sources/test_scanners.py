@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stream_nb.sources import Reader, ReadOptions, SourceError
-from stream_nb.sources.scanning.scan import Tag
+from stream_nb.sources.scanning.scanners import Tag
 from stream_nb.sources.scanning.text_column import Literals, TextColumn
 from stream_nb.sources.transport import chunks, text_feed
 from tests.sources.reading import read, saved

@@ -22,7 +22,7 @@ from pathlib import Path
 import pyarrow as pa
 
 import stream_nb as nb
-from stream_nb.families.text.tokenizer import Tokenizer
+from stream_nb.families.count_blocks import Tokenizer
 from stream_nb.snapshot import files
 from stream_nb.snapshot.columns import METADATA_KEY, NUMBERS, TEXTS, Coded, checksum
 from stream_nb.sources import SourceError

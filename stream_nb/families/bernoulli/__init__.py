@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from stream_nb.families.bernoulli.block import BernoulliBlock
+from stream_nb.families.count_blocks import BernoulliBlock
 from stream_nb.families.family import real_setting
 from stream_nb.families.vocabulary import _WordGroup
 

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from stream_nb.families.categorical.block import CategoricalBlock
+from stream_nb.families.count_blocks import CategoricalBlock
 from stream_nb.families.family import Family, buckets_setting, real_setting, whole_setting
 
 if TYPE_CHECKING:

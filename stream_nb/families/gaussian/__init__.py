@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from stream_nb.families.family import Family, real_setting
-from stream_nb.families.gaussian.block import GaussianBlock
+from stream_nb.families.normal_blocks import GaussianBlock
 
 if TYPE_CHECKING:
     from stream_nb.families.block import Block

@@ -6,8 +6,8 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from stream_nb.families.binned_blocks import HistogramBlock
 from stream_nb.families.family import Family, real_setting, whole_setting
-from stream_nb.families.histogram.block import HistogramBlock
 
 if TYPE_CHECKING:
     from stream_nb.families.block import Block

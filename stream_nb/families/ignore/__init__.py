@@ -6,8 +6,8 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from stream_nb.families.block import IgnoreBlock
 from stream_nb.families.family import Family
-from stream_nb.families.ignore.block import IgnoreBlock
 
 if TYPE_CHECKING:
     from stream_nb.families.block import Block

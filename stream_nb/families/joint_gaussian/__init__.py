@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from stream_nb.families.family import Family, columns_setting, real_setting
-from stream_nb.families.joint_gaussian.block import JointGaussianBlock
+from stream_nb.families.normal_blocks import JointGaussianBlock
 
 if TYPE_CHECKING:
     from stream_nb.families.block import Block

@@ -4,12 +4,12 @@ cimport cython
 from libc.math cimport M_PI, fabs, lgamma, log, log1p
 from libc.stdint cimport int32_t
 
-from stream_nb.families.block cimport Block, Entry, entries_of, push
-from stream_nb.families.outliers cimport is_outlier, tell_of_outlier
+from stream_nb.families.block cimport Block, Entry, entries_of, is_outlier, push, tell_of_outlier
 from stream_nb.records.values cimport Value, check_count
 from stream_nb.stores.keys cimport ABSENT, TEXT_KEY, Key, set_bytes, set_owner
-from stream_nb.stores.store cimport Moment, Sums, can_subtract, cell_at
-from stream_nb.stores.table cimport Table, is_live, locate, mark_live
+from stream_nb.stores.tables cimport (
+    Moment, Sums, Table, can_subtract, cell_at, is_live, locate, mark_live,
+)
 
 import numpy as np
 

@@ -7,12 +7,15 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from stream_nb.errors import brief
-from stream_nb.families.bernoulli.block import BernoulliBlock
+from stream_nb.families.count_blocks import (
+    BernoulliBlock,
+    ComplementBlock,
+    Tokenizer,
+    VocabularyBlock,
+)
 from stream_nb.families.family import keys_setting, real_setting, whole_setting
 from stream_nb.families.text.folding import Rules
-from stream_nb.families.text.tokenizer import Tokenizer
 from stream_nb.families.vocabulary import _Words
-from stream_nb.families.vocabulary.block import ComplementBlock, VocabularyBlock
 
 if TYPE_CHECKING:
     from stream_nb.families.block import Block

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from stream_nb.families.count_blocks import ComplementBlock, VocabularyBlock
 from stream_nb.families.family import (
     Family,
     buckets_setting,
@@ -13,7 +14,6 @@ from stream_nb.families.family import (
     real_setting,
     whole_setting,
 )
-from stream_nb.families.vocabulary.block import ComplementBlock, VocabularyBlock
 
 if TYPE_CHECKING:
     from stream_nb.families.block import Block

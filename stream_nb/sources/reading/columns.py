@@ -24,7 +24,7 @@ from stream_nb.sources.reading.names import Names, covers, instead_of
 from stream_nb.sources.reading.times import DateForm
 from stream_nb.sources.reading.values import SAMPLE_RECORDS, Choice, Values
 from stream_nb.sources.rows import Rows, as_batch
-from stream_nb.sources.scanning.scan import MAX_COLUMNS
+from stream_nb.sources.scanning.scanners import MAX_COLUMNS
 from stream_nb.sources.scanning.sparse_columns import SparseColumns
 from stream_nb.sources.scanning.text_column import TextColumn
 from stream_nb.sources.transport.feed import Column, Feed, RawBatch

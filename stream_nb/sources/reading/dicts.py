@@ -29,7 +29,7 @@ from stream_nb.sources.reading.plain import (
 )
 from stream_nb.sources.reading.times import seconds_of
 from stream_nb.sources.reading.values import SAMPLE_RECORDS
-from stream_nb.sources.scanning.scan import MAX_COLUMNS
+from stream_nb.sources.scanning.scanners import MAX_COLUMNS
 
 Record = tuple[dict[Hashable, Any], Any, Any, float | None]
 

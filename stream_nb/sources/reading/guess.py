@@ -13,8 +13,7 @@ from stream_nb.records import arrays
 from stream_nb.sources.options import Reading
 from stream_nb.sources.reading.convert import is_string_type
 from stream_nb.sources.reading.times import looks_like_date
-from stream_nb.sources.scanning.literals import Kind
-from stream_nb.sources.scanning.scan import Tag
+from stream_nb.sources.scanning.scanners import Kind, Tag
 from stream_nb.sources.scanning.text_column import Literals, TextColumn, is_number_type
 
 # A number with a currency, a unit or a thousands separator that we don't read.

@@ -13,7 +13,7 @@ import numpy as np
 
 from stream_nb.errors import brief
 from stream_nb.sources.reading.times import seconds_of
-from stream_nb.sources.scanning.scan import Tag
+from stream_nb.sources.scanning.scanners import Tag
 from stream_nb.sources.scanning.text_column import TextColumn
 
 _TEMPORAL = (datetime, timedelta, np.datetime64, np.timedelta64)

@@ -21,7 +21,7 @@ from stream_nb.sources.reading.convert import (
     is_string_type,
 )
 from stream_nb.sources.reading.times import DateForm
-from stream_nb.sources.scanning.literals import Kind
+from stream_nb.sources.scanning.scanners import Kind
 from stream_nb.sources.scanning.text_column import Literals, TextColumn
 from stream_nb.sources.transport.feed import Column
 

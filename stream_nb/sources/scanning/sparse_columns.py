@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from stream_nb.records.sparse_records import grouped
-from stream_nb.sources.scanning.scan import Scan
+from stream_nb.sources.scanning.scanners import Scan
 from stream_nb.sources.scanning.text_column import TextColumn
 
 _FEWEST_COLUMNS = 32

@@ -10,9 +10,14 @@ import numpy as np
 import pyarrow as pa
 
 from stream_nb.records import arrays
-from stream_nb.sources.scanning.distinct import number_distinct
-from stream_nb.sources.scanning.literals import Kind, Markers, classify, gather
-from stream_nb.sources.scanning.scan import Tag
+from stream_nb.sources.scanning.scanners import (
+    Kind,
+    Markers,
+    Tag,
+    classify,
+    gather,
+    number_distinct,
+)
 
 MISSING_MARKERS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N")
 # These could be categories, so they are missing only among numbers.

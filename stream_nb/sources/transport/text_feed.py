@@ -10,9 +10,13 @@ import numpy as np
 from stream_nb.errors import SourceError
 from stream_nb.sources.options import ReadOptions
 from stream_nb.sources.scanning.header import NOT_UTF8, Header, find_header
-from stream_nb.sources.scanning.scan import MAX_RECORD_BYTES, Scan
-from stream_nb.sources.scanning.scan_csv import BARE_DELIMITERS, scan_csv
-from stream_nb.sources.scanning.scan_json import scan_json
+from stream_nb.sources.scanning.scanners import (
+    BARE_DELIMITERS,
+    MAX_RECORD_BYTES,
+    Scan,
+    scan_csv,
+    scan_json,
+)
 from stream_nb.sources.scanning.sparse_columns import SparseColumns, is_sparse
 from stream_nb.sources.scanning.text_column import TextColumn
 from stream_nb.sources.transport import chunks

@@ -1,0 +1,156 @@
+# The record that the plain engine has staged, in the form that the other engines take.
+#
+# Only the plain engine reads and checks the caller's data, so nothing after it can refuse a record.
+
+
+ctypedef struct Feature:
+    void* block
+    int32_t row
+
+
+ctypedef struct Note:
+    # What looking up a feature's name gave. It holds until the epoch moves.
+    Feature feature
+    int64_t epoch
+    int32_t found
+
+
+ctypedef struct Item:
+    Feature feature
+    double number  # of a category, its hash
+    bint is_known  # the plain engine has learned this feature, or this category
+
+
+cdef inline void* block_in(BlockList blocks, Py_ssize_t place) noexcept nogil:
+    return (<void**>blocks.pointers.data)[place]
+
+
+cdef inline void read_name(Feature feature, Key* name) noexcept nogil:
+    (<Block>feature.block).features.keys.read(feature.row, name)
+
+
+cdef inline Note* note_for(
+    Buffer notes, Py_ssize_t position, Feature feature, int64_t epoch
+) except NULL nogil:
+    """Records usually repeat their features in order. If not, the note has `found` ABSENT."""
+    reserve(notes, (position + 1) * sizeof(Note))
+    cdef Note* note = <Note*>notes.data + position
+    if (
+        note.feature.block != feature.block or note.feature.row != feature.row
+        or note.epoch != epoch
+    ):
+        note[0] = Note(feature, epoch, ABSENT)
+    return note
+
+
+cdef enum:
+    HASHES = 1 << 29
+
+
+@cython.final
+cdef class BlockList:
+    cdef readonly list blocks
+    cdef Buffer pointers  # to the same, for use without the GIL
+    cdef Py_ssize_t count
+
+    def __cinit__(self, list blocks, family):
+        self.blocks = [<CountBlock?>block for block in blocks if isinstance(block.family, family)]
+        self.count, self.pointers = len(self.blocks), Buffer()
+        reserve(self.pointers, self.count * sizeof(void*))
+        for place, block in enumerate(self.blocks):
+            (<void**>self.pointers.data)[place] = <void*>block
+
+
+@cython.final
+cdef class Record:
+    cdef readonly Engine plain
+    cdef readonly Block numbers
+    cdef readonly BlockList categories, words
+    cdef Buffer items  # the numbers, then the categories
+    cdef Py_ssize_t number_count, item_count
+    cdef Buffer trace
+    cdef Py_ssize_t trace_length
+
+    def __cinit__(self, Engine plain not None):
+        self.plain, self.numbers = plain, plain.router.numeric
+        self.categories = BlockList(plain.router.blocks, Categorical)
+        self.words = BlockList(plain.router.blocks, Text)
+        self.items, self.trace = Buffer(), Buffer()
+
+    cdef int collect(self) except -1 nogil:
+        cdef Py_ssize_t place
+        cdef Entry entry
+        cdef Item* item
+        self.number_count = self.item_count = self.numbers.entry_count
+        reserve(self.items, self.item_count * sizeof(Item))
+        item = <Item*>self.items.data
+        for entry in entries_of(self.numbers)[:self.number_count]:
+            item.feature = Feature(<void*>self.numbers, entry.row)
+            item.number, item.is_known = entry.amount, is_live(self.numbers.features, entry.row)
+            item += 1
+        for place in range(self.categories.count):
+            collect_categories(self, <CountBlock>block_in(self.categories, place))
+        return 0
+
+    cdef bint retrace(self) except -1 nogil:
+        """Note all that the record's scores depend on, and say if that is as it was last time."""
+        cdef Py_ssize_t length = 0, place
+        cdef bint is_same = trace_entries(self, self.numbers, self.numbers.features, &length)
+        for place in range(self.categories.count):
+            is_same &= trace_counts(self, <CountBlock>block_in(self.categories, place), &length)
+        for place in range(self.words.count):
+            is_same &= trace_counts(self, <CountBlock>block_in(self.words, place), &length)
+        is_same &= length == self.trace_length
+        self.trace_length = length
+        return is_same
+
+    cdef Py_ssize_t width(self, bint with_categories) noexcept nogil:
+        """How many features have been learned."""
+        cdef Py_ssize_t width = self.numbers.features.live_rows, place
+        if with_categories:
+            for place in range(self.categories.count):
+                width += (<Block>block_in(self.categories, place)).features.live_rows
+        return width
+
+
+cdef int32_t stable_hash(Key* key) except -1 nogil:
+    """The same in every process. The key is spoilt."""
+    key.flavour = AS_TAGGED  # a custom object cannot be saved, so any hash of it will do
+    hash_to_bucket(key, HASHES)
+    return key.word
+
+
+cdef int collect_categories(Record record, CountBlock block) except -1 nogil:
+    cdef Entry entry
+    cdef Key value
+    reserve(record.items, (record.item_count + block.entry_count) * sizeof(Item))
+    cdef Item* item = <Item*>record.items.data + record.item_count
+    for entry in entries_of(block)[:block.entry_count]:
+        item.feature = Feature(<void*>block, entry.owner)
+        block.counts.keys.read(entry.row, &value)
+        item.number, item.is_known = stable_hash(&value), is_live(block.counts, entry.row)
+        item += 1
+    record.item_count += block.entry_count
+    return 0
+
+
+cdef inline bint trace_counts(Record record, CountBlock block, Py_ssize_t* length) except -1 nogil:
+    return trace_entries(record, block, block.counts, length)
+
+
+cdef bint trace_entries(
+    Record record, Block block, Table table, Py_ssize_t* length
+) except -1 nogil:
+    """Overwrite the trace with a block's known entries and an end mark. True if none differed."""
+    cdef bint is_same = True
+    cdef Py_ssize_t i
+    cdef Entry entry
+    reserve(record.trace, (length[0] + block.entry_count + 1) * sizeof(Entry))
+    cdef Entry* trace = <Entry*>record.trace.data
+    for i in range(block.entry_count + 1):
+        entry = entries_of(block)[i] if i < block.entry_count else Entry(<int32_t>-1, 0, 0)
+        if entry.row < 0 or is_live(table, entry.row):
+            is_same &= memcmp(trace + length[0], &entry, sizeof(Entry)) == 0
+            trace[length[0]] = entry
+            length[0] += 1
+    return is_same

@@ -1,0 +1,78 @@
+# Tells categories from text value by value, so that no schema is needed and shards agree.
+
+
+cdef extern from "Python.h":
+    bint is_tuple "PyTuple_Check"(PyObject*) nogil
+
+cdef enum:
+    LONGEST_CATEGORY = 64  # bytes
+
+
+@dataclass(frozen=True)
+class _Strings(Family):
+    def _block(self, name, classes):
+        return StringsBlock(self, name, classes)
+
+
+cdef inline bint has_words(const Value* value) noexcept nogil:
+    """Whether it has white space, or a character from the scripts that do without it."""
+    cdef const uint8_t* text = <const uint8_t*>value.data
+    cdef Py_ssize_t i
+    for i in range(value.size):
+        if text[i] <= 0x20 or text[i] >= 0xE0:
+            return True
+    return False
+
+
+@cython.final
+cdef class StringsBlock(Block):
+    """Passes each value to a block of categories, one of words, or both. It scores nothing."""
+
+    cdef CountBlock categories, words
+
+    def __cinit__(self):
+        self.set_tables(feature_table("values", Sums()))
+
+    def send_to(self, CountBlock categories not None, CountBlock words not None):
+        self.categories, self.words = categories, words
+
+    cdef int stage(self, int32_t row, const Value* value, bint learning) except -1 nogil:
+        cdef bint is_text = value.kind & (BROKEN_TEXT | TOKENS) or (
+            value.kind == TEXT and value.size > LONGEST_CATEGORY
+        ) or (value.kind == SEQUENCE and not is_tuple(<PyObject*>value.source))
+        if not is_text:
+            self.send(self.categories, row, value, learning)
+        if is_text or (value.kind == TEXT and has_words(value)):
+            self.send(self.words, row, value, learning)
+        return push(self, row, 0, 1) if learning else 0
+
+    cdef inline int send(
+        self, CountBlock block, int32_t row, const Value* value, bint learning
+    ) except -1 nogil:
+        cdef Key name
+        if row != ABSENT:
+            self.features.keys.read(row, &name)
+            row = block.locate(&name, learning)
+        return block.stage(row, value, learning)
+
+    cdef int add(self, int32_t label, double weight) except -1 nogil:
+        cdef Entry entry
+        for entry in entries_of(self)[:self.entry_count]:
+            cell_at(self.features.store, entry.row, label)[0] += weight
+            mark_live(self.features, entry.row)
+        return 0
+
+    def feature_names(self):
+        return []
+
+    def text_fields(self):
+        """The block of words, for each feature that has had more than two words to a value."""
+        return {
+            name: self.words for name in self.words.feature_names()
+            if weight_of(self.words.features, name) > 2 * weight_of(self.features, name)
+        }
+
+
+cdef double weight_of(Table table, object name) except -1:
+    row = table.keys.index(name)
+    return 0 if row is None else table.store.row_weight(row)

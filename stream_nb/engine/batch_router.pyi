@@ -1,3 +1,0 @@
-from stream_nb.engine.core import Binding
-
-class BatchRouter(Binding): ...

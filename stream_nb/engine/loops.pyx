@@ -1,0 +1,33 @@
+"""The loops that take a record or a batch through a core, to learn it or to score it."""
+
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.time cimport monotonic
+from libc.math cimport INFINITY, NAN
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy
+
+from stream_nb.engine.core cimport (
+    CHECKED, LEARNING, PREDICTING, TIE, Binding, Core, Tiling, acquire, new_memo, release,
+    scores_of, settle, to_probabilities, winner,
+)
+from stream_nb.engine.engine cimport read_time
+from stream_nb.records.buffer cimport Buffer
+from stream_nb.records.columnar cimport (
+    LEARN_ROWS, MIN_TILED_ROWS, NO_CODE, SCORE_ROWS, THE_LABEL, THE_TIME, THE_WEIGHT, UNRESOLVED,
+    Batch, Tile, read_cell, read_codes,
+)
+from stream_nb.records.values cimport Value, check_weight, read_object
+from stream_nb.stores.classes cimport Classes, add_tile_to_classes, class_weights, tie_order
+from stream_nb.stores.keys cimport ABSENT
+from stream_nb.stores.vectors cimport LANES, aligned, doubles, padded, take_exps, vector_loop
+
+import numpy as np
+
+from stream_nb.engine.interrupts import Deferral
+from stream_nb.errors import RecordError, brief, refused
+from stream_nb.records.values import Refusal
+
+include "signals.pxi"
+include "rows.pxi"
+include "learning.pxi"
+include "scoring.pxi"

@@ -1,3 +1,0 @@
-from stream_nb.engine.tiling import Tiling
-
-class SparseTiling(Tiling): ...

@@ -1,3 +1,0 @@
-from stream_nb.families.vocabulary.block import VocabularyBlock
-
-class BernoulliBlock(VocabularyBlock): ...

@@ -1,0 +1,173 @@
+# Features that take one of several values.
+
+
+cdef enum:
+    UNROLL = 32  # columns scored together, so that a record's sums stay in a register
+
+
+cdef vector_loop add_rows(
+    const double* terms, Py_ssize_t classes, const int32_t* rows, Py_ssize_t width,
+    Py_ssize_t count, doubles sums,
+) noexcept nogil:
+    """Add the terms of `width` columns, whose rows are SCORE_ROWS apart, to LANES sums a record."""
+    cdef Py_ssize_t i, j, lane
+    cdef const double* own
+    for i in range(count):
+        for j in range(width):
+            own = terms + rows[j * SCORE_ROWS + i] * classes
+            for lane in range(LANES):
+                sums[i * LANES + lane] += own[lane]
+
+
+@cython.final
+cdef class CategoricalBlock(CountBlock):
+    cdef Buffer spelling, sums
+
+    def __cinit__(self):
+        self.spelling, self.sums = Buffer(), Buffer()
+        self.set_limit(
+            self.family.max_categories,
+            "is past the limit of {limit} categories. If the feature is an id, use Ignore(); if "
+            "it is free text, Text(); or else Categorical(buckets=...) or a higher max_categories",
+        )
+
+    cdef inline int value_row(
+        self, int32_t feature, const Value* value, bint learning
+    ) except -1 nogil:
+        cdef Key key
+        value_key(value, feature, &key, self.spelling, learning)
+        return self.count_row(&key, learning)
+
+    cdef int stage(self, int32_t row, const Value* value, bint learning) except -1 nogil:
+        cdef int32_t count_row = self.value_row(row, value, learning)
+        return push(self, count_row, row, 1) if count_row != ABSENT else 0
+
+    cdef int recount(self, int32_t owner, const double* kept) except -1:
+        """Shrink the totals all by one factor, as far as the counts allow.
+
+        Taking each class's own losses would favour the class with the most ids. Taking none would
+        leave smoothing to favour the smallest class.
+        """
+        cdef double* totals = cell_at(self.features.store, owner, 0)
+        cdef double share = 0
+        cdef int32_t label
+        for label in range(self.classes.count):
+            if totals[label] > 0:
+                share = max(share, kept[label] / totals[label])
+        for label in range(self.classes.count):
+            totals[label] = max(totals[label] * share, kept[label])
+        return 0
+
+    cdef bint takes_tiles(self, const Cells* cells, bint learning) noexcept:
+        return learning or (self.terms.data != NULL and self.counts.store.sparse is None)
+
+    cdef int value_rows(
+        self, Tiled* tiled, Py_ssize_t column, Py_ssize_t start, Py_ssize_t count, bint learning,
+        int32_t* rows,
+    ) except -1 nogil:
+        """The row of each of a column's cells, or ABSENT. False if all are already in the memo."""
+        cdef int32_t codes[SCORE_ROWS]
+        cdef Tiled* own = tiled + column
+        cdef const int32_t* memo = own.memo
+        cdef int32_t signs = 0
+        cdef Value value
+        cdef Py_ssize_t i
+        read_codes(own.cells, start, count, codes)
+        prefetch_cells(own.cells, start + count, count, column)
+        for i in range(count):
+            rows[i] = memo[codes[i]]
+            signs |= rows[i]
+        if signs >= 0:
+            return False
+        for i in range(count):
+            if rows[i] == UNRESOLVED:
+                read_cell(own.cells, start + i, &value)
+                rows[i] = ABSENT if value.kind == MISSING else (
+                    self.value_row(own.feature, &value, learning)
+                )
+                if codes[i] != NO_CODE:
+                    own.memo[codes[i]] = rows[i]
+        return True
+
+    cdef int add_cells(
+        self, int32_t feature, const int32_t* rows, const int32_t* labels, const double* weights,
+        Py_ssize_t count,
+    ) except -1 nogil:
+        cdef bint is_grid = self.counts.store.sparse is None
+        cdef double* counts = cell_at(self.counts.store, 0, 0)
+        cdef double* totals = cell_at(self.features.store, feature, 0)
+        cdef Py_ssize_t width = self.counts.store.width, i
+        cdef double weight
+        cdef double* cell
+        if not is_grid:
+            self.counts.store.check_size(self.counts.keys.count, count)
+        for i in range(count):
+            weight = weights[i] if weights else 1
+            if rows[i] != ABSENT and weight > 0:
+                cell = (
+                    counts + rows[i] * width + labels[i] if is_grid
+                    else claim_cell(self.counts.store, rows[i], labels[i])
+                )
+                cell[0] += weight
+                totals[labels[i]] += weight
+                mark_live(self.counts, rows[i])
+                mark_live(self.features, feature)
+        return 0
+
+    cdef void count_cells(
+        self, int32_t feature, const int32_t* rows, const int32_t* labels, Py_ssize_t count,
+        const double* class_sizes,
+    ) noexcept nogil:
+        """For a grid's cells of weight 1, whose rows all have weight already."""
+        cdef double* counts = cell_at(self.counts.store, 0, 0)
+        cdef Py_ssize_t width = self.counts.store.width, i
+        for i in range(count):
+            counts[rows[i] * width + labels[i]] += 1
+        for i in range(self.classes.count):
+            cell_at(self.features.store, feature, i)[0] += class_sizes[i]
+
+    cdef int add_tile(self, Tiled* tiled, Py_ssize_t count, const Tile* tile) except -1 nogil:
+        """Goes SCORE_ROWS at a time, so that an array that lies by row stays in the cache."""
+        cdef int32_t rows[SCORE_ROWS]
+        cdef Py_ssize_t at = 0, size, i, j
+        cdef bint is_plain = tile.weights == NULL and self.classes.count <= SCORE_ROWS, are_known
+        cdef double class_sizes[SCORE_ROWS]
+        while at < tile.count:
+            size = min(<Py_ssize_t>SCORE_ROWS, tile.count - at)
+            memset(class_sizes, 0, sizeof(class_sizes))
+            if is_plain:
+                for i in range(size):
+                    class_sizes[tile.labels[at + i]] += 1
+            for j in range(count):
+                are_known = not self.value_rows(tiled, j, tile.start + at, size, True, rows)
+                if are_known and is_plain and self.counts.store.sparse is None:
+                    self.count_cells(tiled[j].feature, rows, tile.labels + at, size, class_sizes)
+                else:
+                    self.add_cells(
+                        tiled[j].feature, rows, tile.labels + at,
+                        tile.weights + at if tile.weights else NULL, size,
+                    )
+            at += size
+        return 0
+
+    cdef int score_tile(self, Tiled* tiled, Py_ssize_t count, const Tile* tile) except -1 nogil:
+        cdef int32_t rows[UNROLL * SCORE_ROWS]
+        cdef Py_ssize_t classes = self.classes.count, i, j, first, label
+        reserve(self.sums, padded(classes) * (SCORE_ROWS + 1) * sizeof(double))
+        cdef double* sums = aligned(self.sums.data)
+        for i in range(padded(classes) * SCORE_ROWS):
+            sums[i] = 0
+        for j in range(count):
+            self.value_rows(tiled, j, tile.start, tile.count, False, rows + j % UNROLL * SCORE_ROWS)
+            first = 0 if j % UNROLL == UNROLL - 1 or j == count - 1 else classes
+            while first < classes:
+                add_rows(
+                    terms_of(self) + first, classes, rows, j % UNROLL + 1, tile.count,
+                    sums + first * SCORE_ROWS,
+                )
+                first += LANES
+        for label in range(classes):
+            first = label // LANES * LANES * SCORE_ROWS + label % LANES
+            for i in range(tile.count):
+                tile.scores[label * SCORE_ROWS + i] += sums[first + i * LANES]
+        return 0

@@ -1,3 +1,0 @@
-from stream_nb.families.counts import CountBlock
-
-class CategoricalBlock(CountBlock): ...

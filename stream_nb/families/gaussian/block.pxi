@@ -1,0 +1,319 @@
+# Numbers that are normal within each class.
+
+
+cdef enum:
+    NO_CLASS = -1
+    EVERY_CLASS = -2
+
+cdef enum:
+    MANY_FEATURES = 256
+
+ctypedef struct Normals:
+    # One feature's density in LANES classes: log p(x) = height + curve * (x - mean - low) ** 2.
+    double mean[LANES]
+    double low[LANES]
+    double curve[LANES]
+    double height[LANES]
+
+ctypedef struct Freshness:
+    int64_t epoch  # the feature's normals are worthless unless this is the block's
+    int32_t stale_class
+    bint borrows  # some class depends on the others' statistics
+
+ctypedef struct Shaping:
+    Normals* normals
+    Py_ssize_t per_feature
+    # For each pending normal: the square of its greatest density, and where the log of that goes.
+    double* peaks
+    double** heights
+
+
+cdef inline double curve_of(const Moment* moment, double lost) noexcept nogil:
+    """-1 / (2 * variance), or 0 where there is no spread. `lost` is the weight that ddof takes."""
+    cdef double weight = degrees_of_freedom(moment, lost)
+    return -0.5 * weight / moment.m2 if moment.m2 > LEAST_VARIANCE * weight else 0
+
+
+cdef inline void shape_normal(
+    Shaping shaping, Py_ssize_t pending, size_t row, size_t label, const Moment* centre,
+    double curve,
+) noexcept nogil:
+    """Set a normal, but for its height, whose logarithm `finish_shaping` takes with the rest."""
+    cdef Normals* normals = shaping.normals + row * shaping.per_feature + label // LANES
+    label %= LANES
+    normals.mean[label], normals.low[label] = centre.mean, centre.mean_low
+    normals.curve[label] = curve
+    shaping.peaks[pending] = -M_1_PI * curve if curve else 1
+    shaping.heights[pending] = normals.height + label
+
+
+cdef vector_loop add_densities(
+    const Normals* normals, Py_ssize_t per_feature, const Entry* entries, Py_ssize_t count,
+    doubles scores,
+) noexcept nogil:
+    cdef Py_ssize_t i, lane
+    cdef const Normals* own
+    cdef double gap
+    for i in range(count):
+        own = normals + entries[i].row * per_feature
+        for lane in range(LANES):
+            gap = (entries[i].amount - own.mean[lane]) - own.low[lane]
+            scores[lane] += own.height[lane] + gap * gap * own.curve[lane]
+
+
+@cython.final
+cdef class GaussianBlock(Block):
+    """Keeps each class's density ready, and redoes only those that learning has touched."""
+
+    cdef double ddof, unit
+    cdef Buffer normals, freshness, peaks, heights, tiled_normals, spreads
+    cdef int64_t epoch
+    cdef Py_ssize_t per_feature, pending, next_review
+    cdef bint has_warned
+
+    def __cinit__(self):
+        self.set_tables(feature_table("moments", Moments()))
+        self.ddof, self.plain_above = self.family.ddof, -MAX_VALUE
+        self.normals, self.freshness, self.spreads = Buffer(), Buffer(), Buffer()
+        self.peaks, self.heights, self.tiled_normals = Buffer(), Buffer(), Buffer()
+        self.next_review = MANY_FEATURES
+        self.changed()
+
+    cdef int changed(self) except -1:
+        self.epoch += 1
+        self.per_feature = padded(self.classes.count) // LANES
+        return 0
+
+    cdef inline Moment* moments(self, int32_t row) noexcept nogil:
+        return <Moment*>cell_at(self.features.store, row, 0)
+
+    cdef int add(self, int32_t label, double weight) except -1 nogil:
+        cdef const Entry* entry
+        cdef Moment* moments = self.moments(0) + label
+        cdef Py_ssize_t width = self.features.store.width
+        reserve(self.freshness, self.features.keys.count * sizeof(Freshness))
+        cdef Freshness* freshness = <Freshness*>self.freshness.data
+        cdef Freshness* fresh
+        cdef double unit = self.classes.unit
+        for entry in entries_of(self)[:self.entry_count]:
+            fresh = freshness + entry.row
+            add_watched(self, moments + entry.row * width, entry, label, weight, unit)
+            if fresh.stale_class != label:
+                fresh.stale_class = label if fresh.stale_class == NO_CLASS else EVERY_CLASS
+        if self.features.live_rows >= self.next_review:
+            self.look_for_words()
+        return 0
+
+    cdef int look_for_words(self) except -1 with gil:
+        """Counts of words are at least 1, mostly 1, and absent from most records."""
+        self.next_review = 2 * self.features.live_rows
+        weights, means = self.features.to_array(self.classes.count)[:, :, :2].T
+        if (
+            weights.sum() < 0.25 * self.features.live_rows * self.classes.total()
+            and means[weights > 0].min() >= 1 and np.median(means[weights > 0]) < 2
+        ):
+            self.classes.notices.tell(
+                "words", None,
+                "most numeric features are absent from most records, as counts of words would be. "
+                "Gaussian skips an absent feature, so they say little: give the raw text to "
+                "Text(), or the counts to MultinomialNB",
+            )
+        return 0
+
+    cdef int check_removal(self, int32_t label, double weight) except -1:
+        cdef Moment trial
+        cdef Entry entry
+        for entry in entries_of(self)[:self.entry_count]:
+            trial = self.moments(entry.row)[label]
+            if not remove_value(&trial, entry.amount, weight):
+                raise not_learned(self.name_of(&entry))
+        return 0
+
+    cdef int remove(self, int32_t label, double weight) except -1:
+        cdef Entry entry
+        for entry in entries_of(self)[:self.entry_count]:
+            remove_value(self.moments(entry.row) + label, entry.amount, weight)
+            self.features.review(entry.row)
+        return self.changed()
+
+    cdef inline double variance(self, const Moment* moment) noexcept nogil:
+        return variance_of(moment, self.ddof * self.classes.unit)
+
+    cdef int absorb(self, Block other, const int32_t* class_map, double factor) except -1:
+        watch_merge(self, other, factor)
+        return Block.absorb(self, other, class_map, factor)
+
+    cdef inline Shaping shaping(self) noexcept nogil:
+        return Shaping(
+            <Normals*>self.normals.data, self.per_feature, <double*>self.peaks.data,
+            <double**>self.heights.data,
+        )
+
+    cdef int shape_every_class(self, int32_t row, Freshness* fresh) except -1 nogil:
+        cdef const Moment* moments = self.moments(row)
+        cdef Shaping shaping = self.shaping()
+        cdef Py_ssize_t classes = self.classes.count, pending = self.pending, label
+        cdef double lost = self.ddof * self.unit, curve
+        fresh[0] = Freshness(self.epoch, NO_CLASS, False)
+        for label in range(classes):
+            curve = curve_of(moments + label, lost)
+            fresh.borrows |= curve == 0
+            shape_normal(shaping, pending + label, row, label, moments + label, curve)
+        self.pending += classes
+        return self.borrow(row, pending) if fresh.borrows else 0
+
+    cdef int borrow(self, int32_t row, Py_ssize_t pending) except -1 nogil:
+        """Reshape the classes that have no spread. If the feature has none, flatten them all."""
+        cdef const Moment* moment
+        cdef Moment total = pool_classes(self, row, ABSENT)
+        cdef double shared = self.variance(&total), curve
+        cdef int32_t label
+        for label in range(self.classes.count):
+            moment = self.moments(row) + label
+            if shared == 0:
+                shape_normal(self.shaping(), pending + label, row, label, &total, 0)
+            elif curve_of(moment, self.ddof * self.unit) == 0:
+                curve = -0.5 / borrowed_variance(moment, shared, self.unit)
+                moment = centre_of(moment, &total)
+                shape_normal(self.shaping(), pending + label, row, label, moment, curve)
+        if shared == 0 and 0 < fabs(total.mean) < 1e-140 and not self.has_warned:
+            self.has_warned = True
+            with gil:
+                self.finish_shaping()  # the warning may be raised as an error
+                warn_of_underflow(self.features.keys[row])
+        return 0
+
+    cdef int begin_shaping(self, Py_ssize_t features) except -1 nogil:
+        cdef Py_ssize_t rows = self.features.keys.count
+        cdef Py_ssize_t most = padded(features * self.classes.count)
+        if self.unit != self.classes.unit:
+            self.unit = self.classes.unit
+            self.epoch += 1
+        reserve(self.normals, rows * self.per_feature * sizeof(Normals))
+        reserve(self.freshness, rows * sizeof(Freshness))
+        reserve(self.peaks, most * sizeof(double))
+        return reserve(self.heights, most * sizeof(double*))
+
+    cdef inline int refresh(self, int32_t row) except -1 nogil:
+        cdef Freshness* fresh = <Freshness*>self.freshness.data + row
+        if fresh.epoch != self.epoch or fresh.stale_class != NO_CLASS:
+            self.shape_every_class(row, fresh)
+        return 0
+
+    cdef inline bint refresh_one_class(self) noexcept nogil:
+        """Redo the entries' normals where just one class changed. False if that leaves some."""
+        cdef const Entry* entry
+        cdef const Moment* moments = self.moments(0)
+        cdef Freshness* freshness = <Freshness*>self.freshness.data
+        cdef Shaping shaping = self.shaping()
+        cdef Py_ssize_t width = self.features.store.width, pending = 0, row, label
+        cdef int64_t epoch = self.epoch
+        cdef double lost = self.ddof * self.unit, curve
+        cdef bint is_done = True
+        for entry in entries_of(self)[:self.entry_count]:
+            row = entry.row
+            label, curve = freshness[row].stale_class, 0
+            if freshness[row].epoch == epoch:
+                if label == NO_CLASS:
+                    continue
+                if label != EVERY_CLASS and not freshness[row].borrows:
+                    curve = curve_of(moments + row * width + label, lost)
+            if curve == 0:
+                is_done = False
+                continue
+            shape_normal(shaping, pending, row, label, moments + row * width + label, curve)
+            freshness[row].stale_class = NO_CLASS
+            pending += 1
+        self.pending = pending
+        return is_done
+
+    cdef void finish_shaping(self) noexcept nogil:
+        cdef Shaping shaping = self.shaping()
+        cdef Py_ssize_t i
+        take_logs(shaping.peaks, self.pending)
+        for i in range(self.pending):
+            shaping.heights[i][0] = 0.5 * shaping.peaks[i]
+        self.pending = 0
+
+    cdef int score(self, double* scores) except -1 nogil:
+        cdef const Entry* entries = entries_of(self)
+        cdef Py_ssize_t i
+        self.begin_shaping(self.entry_count)
+        if not self.refresh_one_class():
+            for i in range(self.entry_count):
+                self.refresh(entries[i].row)
+        self.finish_shaping()
+        for i in range(self.per_feature):
+            add_densities(
+                <Normals*>self.normals.data + i, self.per_feature, entries, self.entry_count,
+                scores + i * LANES,
+            )
+        return 0
+
+    cdef bint takes_tiles(self, const Cells* cells, bint learning) noexcept:
+        return holds_plain_numbers(cells)
+
+    cdef int add_tile(self, Tiled* tiled, Py_ssize_t count, const Tile* tile) except -1 nogil:
+        self.epoch += 1
+        add_columns(self.features, self.classes.count, tiled, count, tile, self.scratch)
+        return watch_tile(self, tiled, count, tile, self.spreads)
+
+    cdef inline Normal normal(self, int32_t row, int32_t label) noexcept nogil:
+        cdef Normals* normals = <Normals*>self.normals.data + row * self.per_feature
+        normals += label // LANES
+        label %= LANES
+        return new_normal(
+            normals.mean[label], normals.low[label], normals.curve[label], normals.height[label]
+        )
+
+    cdef int score_tile(self, Tiled* tiled, Py_ssize_t count, const Tile* tile) except -1 nogil:
+        cdef Py_ssize_t classes = self.classes.count, j
+        cdef int32_t label
+        if tile.start == 0:
+            self.begin_shaping(count)
+            for j in range(count):
+                self.refresh(tiled[j].feature)
+            self.finish_shaping()
+            reserve(self.tiled_normals, count * classes * sizeof(Normal))
+            for j in range(count):
+                for label in range(classes):
+                    (<Normal*>self.tiled_normals.data)[j * classes + label] = (
+                        self.normal(tiled[j].feature, label)
+                    )
+        return score_columns(tiled, count, <Normal*>self.tiled_normals.data, classes, tile)
+
+    def describe(self, name):
+        cdef int32_t row = self.features.keys.index(name), label
+        cdef const Moment* moments = self.moments(row)
+        return [
+            {
+                "label": label,
+                "weight": moments[label].weight / self.classes.unit,
+                "mean": moments[label].mean,
+                "std": self.variance(moments + label) ** 0.5,
+            }
+            for label in range(self.classes.count) if moments[label].weight > 0
+        ]
+
+    def evidence(self, int n):
+        """A feature tells as much as its density in the class diverges from its density overall."""
+        strengths = np.zeros((self.features.keys.count, self.classes.count))
+        cdef int32_t row, label
+        cdef Moment total
+        cdef Normal normal
+        for row in range(self.features.keys.count):
+            self.begin_shaping(1)
+            self.refresh(row)
+            self.finish_shaping()
+            total = pool_classes(self, row, ABSENT)
+            if not self.variance(&total):
+                continue
+            for label in range(self.classes.count):
+                normal = self.normal(row, label)
+                ratio = max(-0.5 / normal.curve / self.variance(&total), 1e-300)
+                distance = (normal.mean - total.mean) ** 2 / self.variance(&total)
+                strengths[row, label] = (ratio - np.log(ratio) + distance - 1) / 2
+        return [
+            (label, self.features.keys[row], None, float(strengths[row, label]))
+            for row, label in strongest(strengths, n)
+        ]

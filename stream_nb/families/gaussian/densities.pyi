@@ -1,1 +1,0 @@
-# Everything in this module is for compiled code.

@@ -1,0 +1,88 @@
+# Numbers of any shape: skewed, many-peaked or heaped on a few values.
+
+MAX_HISTOGRAMS = 100_000
+
+cdef enum:
+    BINS_PER_REACH = 16  # the blur reaches a sixteenth of the bins to either side
+    BORROWED = 2  # records that each class's blurred copy takes from all classes
+
+
+cdef inline void add_scaled(
+    const double* counts, double share, Py_ssize_t classes, doubles sums
+) noexcept nogil:
+    cdef Py_ssize_t label
+    for label in range(classes):
+        sums[label] += share * counts[label]
+
+
+cdef inline inlined blur(
+    Sums counts, const Grid* grid, int32_t place, Py_ssize_t classes, doubles out
+) noexcept nogil:
+    """A triangle over the occupied bins. It is reflected at the ends, so no weight is lost."""
+    cdef int32_t reach = (grid.count + BINS_PER_REACH // 2) // BINS_PER_REACH, step, source
+    cdef double unit = 1.0 / ((reach + 1) * (reach + 1))
+    cdef Py_ssize_t label
+    for label in range(classes):
+        out[label] = 0
+    for step in range(-reach, reach + 1):
+        source = place + step
+        source = min(max(source, -1 - source), 2 * grid.count - 1 - source)
+        add_scaled(
+            cell_at(counts, grid.bins[source].slot, 0), (reach + 1 - max(step, -step)) * unit,
+            classes, out,
+        )
+
+
+@cython.final
+cdef class HistogramBlock(BinnedBlock):
+    def __cinit__(self):
+        self.alpha = self.family.alpha
+        self.set_tables(Table(
+            "totals", Sums(), MAX_HISTOGRAMS,
+            "belongs to a feature past Histogram's limit of {limit} features",
+        ))
+
+    cdef void likelihoods(self, int32_t feature, int32_t place, double* out) noexcept nogil:
+        cdef const Grid* grid = grid_of(self, feature)
+        cdef const double* counts = cell_at(self.counts, grid.bins[place].slot, 0)
+        cdef const double* totals = cell_at(self.features.store, feature, 0)
+        cdef double count = 0, total = 0, borrowed = BORROWED * self.classes.unit, blurred
+        cdef double added = self.alpha * grid.count * self.classes.unit
+        cdef Py_ssize_t classes = self.classes.count, label
+        if classes == 2:  # the usual case, compiled apart so that its loops unroll
+            blur(self.counts, grid, place, 2, out)
+        else:
+            blur(self.counts, grid, place, classes, out)
+        for label in range(classes):
+            count += counts[label]
+            total += totals[label]
+        cdef double pooled = borrowed * (count / total)
+        for label in range(classes):
+            blurred = (out[label] + pooled) / (totals[label] + borrowed)
+            out[label] = max((counts[label] + added * blurred) / (totals[label] + added), 1e-300)
+
+    cdef const double* score_each(self) except NULL nogil:
+        """The log-likelihoods by entry, then class. They last until the next record is scored."""
+        cdef Py_ssize_t classes = self.classes.count, i, label
+        cdef const Entry* entries = entries_of(self)
+        cdef const Grid* grid
+        reserve(self.scratch, (self.entry_count * classes + LANES) * sizeof(double))
+        cdef double* terms = <double*>self.scratch.data
+        for i in range(self.entry_count):
+            grid = grid_of(self, entries[i].row)
+            if grid.count > 1:
+                self.likelihoods(
+                    entries[i].row, nearest(grid, entries[i].amount), terms + i * classes
+                )
+            else:
+                for label in range(classes):
+                    terms[i * classes + label] = 1
+        take_logs(terms, self.entry_count * classes)
+        return terms
+
+    cdef int score(self, double* scores) except -1 nogil:
+        cdef const double* terms = self.score_each()
+        cdef Py_ssize_t classes = self.classes.count, i
+        for i in range(self.entry_count):
+            add_scaled(terms + i * classes, 1, classes, scores)
+        return 0

@@ -1,3 +1,0 @@
-from stream_nb.families.binned import BinnedBlock
-
-class HistogramBlock(BinnedBlock): ...

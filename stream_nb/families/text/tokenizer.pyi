@@ -1,9 +1,0 @@
-from collections.abc import Iterable
-
-from stream_nb.families.text.folding import Rules
-
-class Tokenizer:
-    def __init__(
-        self, ngrams: tuple[int, int], stop_words: Iterable[str], rules: Rules = ...
-    ) -> None: ...
-    def tokens(self, text: str | list[str]) -> list[str]: ...

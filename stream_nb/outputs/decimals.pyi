@@ -1,3 +1,0 @@
-import numpy as np
-
-def decimals(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...

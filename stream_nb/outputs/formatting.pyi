@@ -1,0 +1,6 @@
+import numpy as np
+
+def decimals(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
+def join(
+    columns: list[tuple[np.ndarray, np.ndarray, np.ndarray]], rows: int
+) -> tuple[np.ndarray, np.ndarray]: ...

@@ -1,6 +1,0 @@
-import pyarrow as pa
-
-from stream_nb.records.columns import Column
-
-def column_of_array(array: pa.Array, items: Column | None = None) -> Column | None: ...
-def columns_of_batch(batch: pa.RecordBatch) -> tuple[list[str], list[Column | None]]: ...

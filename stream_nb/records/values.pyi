@@ -1,1 +1,0 @@
-from stream_nb.errors import Refusal as Refusal

@@ -1,0 +1,180 @@
+# A record as it reaches a stream, from a dict or a batch, and the copy of it that can wait.
+
+NOT_PORTABLE = "cannot be kept in a checkpoint: use a string, a number, bytes or a tuple of them"
+
+
+cdef struct Record:
+    # Its features are in a dict, or else in a row of a bound batch.
+    PyObject* features
+    PyObject* binding
+    PyObject* names  # a list of the batch's
+    Py_ssize_t row
+    Value label
+    double time  # NaN if it has none
+
+
+cdef object record_of(object x, object y, object t, Record* record):
+    """Returns the features as a dict, which the caller keeps for as long as it uses the record."""
+    x = x if isinstance(x, dict) else as_record(x)
+    record.features, record.binding, record.time = <PyObject*>x, NULL, time_of(t)
+    read_object(y, &record.label)
+    return x
+
+
+cdef double time_of(object t) except? -1:
+    cdef Value value
+    cdef double time = NAN
+    if t is None:
+        return time
+    read_object(t, &value)
+    try:
+        if value.kind != MISSING:
+            read_time(&value, &time)
+    except Refusal as refusal:
+        raise refused(t, refusal, role="time") from None
+    return time
+
+
+cdef object id_of(object key):
+    """An id that a checkpoint can hold, or None. A UUID is its text, as it is in a file."""
+    cdef Value value
+    if key is None or type(key) is str or type(key) is int:
+        return key
+    if isinstance(key, uuid.UUID):
+        return str(key)
+    read_object(key, &value)
+    if value.kind == MISSING:
+        return None
+    if not is_portable(key):
+        raise refused(key, Refusal(NOT_PORTABLE), role="id")
+    return plain(key)
+
+
+cdef bint is_portable(object key) except -1:
+    cdef Value value
+    try:
+        return read_simple(<PyObject*>key, &value) or portable_spelling(key) is not None
+    except (Refusal, SnapshotError):
+        return False
+
+
+cdef int require_portable(dict features, object label, object ignored) except -1:
+    """One key that cannot be saved would fail every checkpoint from then on."""
+    cdef Value value
+    if not is_portable(label) and isinstance(label, Hashable):
+        raise refused(label, Refusal(NOT_PORTABLE), role="label")
+    for name, item in features.items():
+        if not is_portable(name):
+            raise RecordError(f"the feature name {brief(name)} {NOT_PORTABLE}", name)
+        if read_simple(<PyObject*>item, &value) or name in ignored or isinstance(item, Mapping):
+            continue
+        read_object(item, &value)
+        if (value.kind == OTHER or isinstance(item, tuple)) and not is_portable(item):
+            raise refused(item, Refusal(NOT_PORTABLE), feature=name)
+    return 0
+
+
+cdef bint has_features(const Record* record) except -1:
+    cdef Value value
+    cdef Batch batch
+    cdef Py_ssize_t cell
+    if record.binding == NULL:
+        for item in (<dict>record.features).values():
+            read_object(item, &value)
+            if value.kind != MISSING:
+                return True
+        return False
+    batch = (<Binding>record.binding).batch
+    for column in range(batch.dense):
+        read_cell(cells_of(batch, column), record.row, &value)
+        if value.kind != MISSING:
+            return True
+    if batch.pools is not None:
+        for cell in range(row_start(batch, record.row), row_start(batch, record.row + 1)):
+            read_stored(batch, cell, &value)
+            if value.kind != MISSING:
+                return True
+    return False
+
+
+cdef inline Py_ssize_t row_start(Batch batch, Py_ssize_t row) noexcept:
+    return read_index(&batch.row_starts.cells, row)
+
+
+cdef Py_ssize_t read_stored(Batch batch, Py_ssize_t cell, Value* value) except -1:
+    """Read a cell of sparse records, and return its column."""
+    cdef Py_ssize_t place = read_index(&batch.places.cells, cell)
+    read_cell(&batch.numbers.cells, cell, value)
+    if is_pooled(batch, place):
+        read_pooled(batch, place, value.number, value)
+    return batch.dense + place
+
+
+cdef bint is_bare(dict features) noexcept:
+    """Whether `features_of` would only copy it."""
+    cdef Value value
+    for item in features.values():
+        if not read_simple(<PyObject*>item, &value) or value.kind == MISSING:
+            return False
+    return True
+
+
+cdef dict features_of(const Record* record):
+    """The values that it has, safe from whatever the caller does to its own afterwards."""
+    if record.binding != NULL:
+        return features_in_row((<Binding>record.binding).batch, <list>record.names, record.row)
+    cdef dict given = <dict>record.features, features = dict(given)
+    cdef Value value
+    for name, item in given.items():
+        if not read_simple(<PyObject*>item, &value):
+            read_object(item, &value)
+            features[name] = copied(item, 0)
+        if value.kind == MISSING:
+            del features[name]
+    return features
+
+
+cdef object copied(object item, int depth):
+    if depth > 2 * MAX_KEY_DEPTH:  # past any nesting that a model takes
+        return None
+    if isinstance(item, Mapping):
+        return {name: copied(inner, depth + 1) for name, inner in item.items()}
+    if isinstance(item, np.ndarray):
+        return item.tolist()
+    return [copied(inner, depth + 1) for inner in item] if isinstance(item, list) else item
+
+
+cdef dict features_in_row(Batch batch, list names, Py_ssize_t row):
+    cdef dict features = {}
+    cdef Value value
+    cdef Py_ssize_t column, cell
+    if batch.row_starts is not None and batch.pools is None:
+        raise TypeError("the rows of a sparse frame cannot wait in a stream: pass them as dicts")
+    for column in range(batch.dense):
+        read_cell(cells_of(batch, column), row, &value)
+        keep(features, names[column], &value)
+    if batch.pools is not None:
+        for cell in range(row_start(batch, row), row_start(batch, row + 1)):
+            column = read_stored(batch, cell, &value)
+            keep(features, names[column], &value)
+    return features
+
+
+cdef inline int keep(dict features, object name, const Value* value) except -1:
+    if value.kind == TOKENS:
+        features[name] = tokens_of(value)
+    elif value.kind != MISSING:
+        features[name] = python_value(value) if value.source == NULL else (
+            copied(python_value(value), 0)
+        )
+    return 0
+
+
+cdef list tokens_of(const Value* cell):
+    cdef Value item
+    cdef Py_ssize_t place
+    tokens = []
+    for place in range(cell.size):
+        read_cell(<const Cells*>cell.source, cell.integer + place, &item)
+        tokens.append(python_value(&item))
+    return tokens

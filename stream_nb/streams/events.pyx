@@ -1,0 +1,49 @@
+"""The compiled parts of a stream, which answer each event, keep it waiting and learn it."""
+
+cimport cython
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.ref cimport PyObject
+from cpython.unicode cimport PyUnicode_AsUTF8AndSize
+from libc.math cimport INFINITY, NAN, exp2, fabs, isfinite
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, int8_t
+from libc.string cimport memcpy
+
+from stream_nb.engine.core cimport (
+    LEARNING, PREDICTING, Binding, Core, acquire, release, scores_of, settle, to_probabilities,
+    winner,
+)
+from stream_nb.engine.engine cimport read_time
+from stream_nb.metrics.counting cimport NO_ANSWER, Rule, decide
+from stream_nb.records.buffer cimport Buffer, reserve
+from stream_nb.records.columnar cimport (
+    THE_TIME, Batch, Cells, cells_of, is_pooled, read_cell, read_index, read_pooled,
+)
+from stream_nb.records.values cimport (
+    MISSING, OTHER, TOKENS, Value, python_value, read_object, read_simple,
+)
+from stream_nb.stores.classes cimport class_weights, tie_order
+from stream_nb.stores.keys cimport ABSENT
+
+import math
+import uuid
+from collections import OrderedDict
+from collections.abc import Hashable, Mapping
+
+import numpy as np
+
+from stream_nb.engine.loops import as_record
+from stream_nb.errors import RecordError, SnapshotError, brief, refused
+from stream_nb.metrics import OUTCOME
+from stream_nb.outputs.writers import Answers
+from stream_nb.records.values import Refusal
+from stream_nb.snapshot.arguments import decode, encode
+from stream_nb.stores.spelling import MAX_KEY_DEPTH, plain, portable_spelling
+
+include "arrivals.pxi"
+include "timekeeping.pxi"
+include "waiting.pxi"
+include "scoreboard.pxi"
+include "learner.pxi"
+include "replay.pxi"
+include "typed_values.pxi"

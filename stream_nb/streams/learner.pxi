@@ -1,0 +1,522 @@
+# What a stream does with each record, whether it comes alone or in a batch.
+#
+# A record is checked before it changes anything. Then it moves the clock, which lets the events that
+# have come of age leave the room, and only then is it answered, kept or learned.
+
+
+cdef int64_t LEARNED = -1  # the number of an event that is kept only until its time is judged
+cdef dict NO_FEATURES = {}
+cdef Py_ssize_t FEW_OUTCOMES = 500  # of single records, after which the advisor gets a look
+
+
+@cython.final
+cdef class Learner:
+    """One thread at a time may use it. `place` may be set to say where the current record is."""
+
+    cdef Core core
+    cdef readonly WaitingRoom room
+    cdef readonly Scoreboard board
+    cdef readonly Timekeeper clock
+    cdef public list unproven  # events whose times lie ahead of the clock
+    cdef public int64_t records, predicted, rejected
+    cdef public object is_timed, place, suspect
+    cdef public frozenset markers  # values that mean missing, where no reader has seen to them
+    cdef public bint is_saved  # so it must take no key that a snapshot cannot hold
+    cdef public bint owns_dicts  # which nothing changes afterwards, so that they can wait uncopied
+    cdef public bint takes_json  # so that those hold nothing that a checkpoint cannot
+    cdef object silence, find_silence, advisor
+    cdef double half_life
+    cdef bint needs_time, fills_labels, is_at_label
+    cdef Buffer foreseen
+    cdef object rehearsed_timed  # whether the records of this rehearsal have times
+
+    def __cinit__(
+        self, Core core not None, WaitingRoom room not None, Scoreboard board not None, advisor
+    ):
+        self.core, self.room, self.board, self.advisor = core, room, board, advisor
+        self.markers = frozenset()
+        self.unproven, self.foreseen, self.half_life = [], Buffer(), INFINITY
+        now = NAN
+        if core.reads_time:
+            self.half_life, clock = core.clock.half_life, core.clock.state()
+            now = clock["now"] if clock and clock["counts"] == "time" else NAN
+        self.clock = Timekeeper(min(room.max_age / 2, self.half_life), now)
+
+    def require_times(self):
+        """From now on, a record that ages or is learned with a half-life has to have a time."""
+        self.is_timed = self.needs_time = True
+
+    def silence_means(self, label, find=None):
+        """The label of an event that has none by its age, or at once if nothing is held.
+
+        `find` gives it in the type of the other labels, which may be known only by then.
+        """
+        if find is None:
+            with self.core.lock:
+                self.check_label(label)
+        self.silence, self.find_silence, self.fills_labels = label, find, not self.room.holds
+
+    cdef object silent_label(self):
+        if self.find_silence is not None:
+            self.silence, self.find_silence = self.find_silence(self.silence), None
+        return self.silence
+
+    def has_label(self, key):
+        """Whether the id has been given a label, be that learned or held."""
+        key = id_of(key)
+        cdef Event event = self.room.events.by_id.get(key)
+        if event is not None:
+            return event.label is not None
+        return key in self.room.labelled
+
+    def release_labels(self):
+        """Learn the labels that were held before a restart, as they no longer are."""
+        cdef Event event
+        with self.core.lock:
+            for event in self.room.events.to_list():
+                if event.label is not None:
+                    self.room.events.remove(event)
+                    self.learn_event(event, event.label)
+
+    def believe_gap(self):
+        """Follow the times that are in doubt, since no more records will come to judge them."""
+        cdef double before = self.clock.now
+        with self.core.lock:
+            self.follow_clock(self.clock.believe(), before)
+            self.tick(NAN)
+
+    def reject(self):
+        self.records += 1
+        self.rejected += 1
+
+    def learn(self, x, y, key, t):
+        """Take in what is known to be an event with its label, and say what became of it."""
+        cdef int64_t overflowed = self.room.counts.overflowed
+        self.event(x, y, key, t, True)
+        if not self.room.holds:
+            return "learned"
+        return "held" if self.room.counts.overflowed == overflowed else "expired"
+
+    def event(self, x, y, key, t, bint is_labelled=False):
+        """Take in a record. Returns what became of its label if it was only that, or else None."""
+        cdef Record record
+        x = record_of(x, y, t, &record)
+        key = id_of(key)
+        if self.board.pending_count >= FEW_OUTCOMES:
+            self.board.flush()
+        acquire(self.core.lock)
+        try:
+            if record.label.kind != MISSING:
+                return self.take(&record, key, y, not is_labelled)
+            if is_labelled:
+                self.check_label(y)
+            return self.take(&record, key, None, False)
+        except BaseException as error:
+            raise self.blame(&record, error) from None
+        finally:
+            release(self.core.lock)
+
+    def label(self, key, y, t):
+        key, time = id_of(key), time_of(t)
+        if self.board.pending_count >= FEW_OUTCOMES:
+            self.board.flush()
+        acquire(self.core.lock)
+        try:
+            return self.take_label(key, y, time)
+        finally:
+            release(self.core.lock)
+
+    def label_all(self, list records not None):
+        """`label` for each (None, y, id, t)."""
+        if self.board.pending_count >= FEW_OUTCOMES:
+            self.board.flush()
+        with self.core.lock:
+            return [self.take_label(id_of(key), y, time_of(t)) for _, y, key, t in records]
+
+    def check_all(self, records):
+        """Raise the RecordError that one of these (x, y, id, t) would meet. Nothing changes.
+
+        A late label has None for its x.
+        """
+        cdef Record record
+        cdef Py_ssize_t row = 0
+        self.rehearsed_timed = None
+        acquire(self.core.lock)
+        try:
+            for x, y, key, t in records:
+                if x is None:
+                    time_of(t)
+                    self.check_late_label(id_of(key), y)
+                else:
+                    x = record_of(x, y, t, &record)
+                    self.rehearse(&record, id_of(key), y if record.label.kind != MISSING else None)
+                row += 1
+        except (RecordError, Refusal) as error:
+            error = self.blame(&record, error)
+            raise RecordError(error.reason, error.feature, row) from None
+        finally:
+            self.core.rollback()
+            release(self.core.lock)
+
+    cdef int rehearse(self, const Record* record, object key, object label) except -1:
+        """Stage a record as if to learn it, so that the next is checked against it."""
+        cdef bint waits = key is not None if label is None else self.room.holds
+        self.check(record, waits)
+        if (waits and self.room.max_age < INFINITY) or (
+            self.core.reads_time and (waits or label is not None)
+        ):
+            if self.rehearsed_timed is (record.time != record.time):
+                raise RecordError("either all of a batch's events have a time, or none")
+            self.rehearsed_timed = record.time == record.time
+        self.stage(record, label is not None)
+        return 0
+
+    cdef object blame(self, const Record* record, object error):
+        """Undo the staging of a record that was refused, and say why it was."""
+        self.core.rollback()
+        if isinstance(error, Refusal) and self.is_at_label:
+            return refused(python_value(&record.label), error, role="label")
+        return error
+
+    cdef int take_alone(self, Record* record) except -1 nogil:
+        """Answer an event that does not wait, and learn it if it has its label."""
+        cdef bint is_silent = self.fills_labels and record.label.kind == MISSING
+        if is_silent:
+            with gil:
+                read_object(self.silent_label(), &record.label)
+        cdef bint learning = record.label.kind != MISSING
+        cdef double time
+        record.time = self.in_seconds(record.time)
+        self.check(record, False)
+        cdef int32_t row = self.answer(record, learning)
+        if learning:
+            time = self.learning_time(record.time)
+            if time < record.time:
+                with gil:
+                    self.unproven.append(
+                        labelled(features_of(record), python_value(&record.label), record.time)
+                    )
+            self.core.learn(row, 1, time)
+            self.board.score_answer(row)
+            self.room.counts.silent += is_silent
+        if self.core.classes.notices.pending:
+            with gil:
+                self.pass_on_notices(self.where())
+        self.records += 1
+        return 0
+
+    cdef object take(self, Record* record, object key, object label, bint may_be_label):
+        if self.markers:
+            features = {
+                name: x for name, x in features_of(record).items()
+                if not (isinstance(x, (int, float, str)) and x in self.markers)
+            }
+            record.features, record.binding = <PyObject*>features, NULL
+        record.time = self.in_seconds(record.time)
+        if key is None and (label is None or not self.room.holds):
+            self.take_alone(record)
+            return None
+        if may_be_label and key is not None and label is not None and (
+            not has_features(record)
+            or (self.room.common_fields or key in self.room.events.by_id)
+            and self.room.takes_for_label(key, features_of(record))
+        ):
+            return self.take_label(key, label, record.time)
+        if label is None or self.room.holds:
+            self.keep(record, key, label)
+        else:
+            self.take_alone(record)
+            self.advise_on_replacing(record, key)
+            self.room.make_way(key, True)
+            self.room.remember(key, False)
+        return None
+
+    cdef int keep(self, const Record* record, object key, object label) except -1:
+        """Answer an event, and let it wait: for its label, or until it is of age."""
+        cdef Event event = Event.__new__(Event), early = None
+        self.check(record, True)
+        if label is not None:
+            self.check_label(label)
+        if self.owns_dicts and record.binding == NULL and (
+            self.takes_json or is_bare(<dict>record.features)
+        ):
+            event.features = <dict>record.features
+        else:
+            event.features = features_of(record)
+        self.answer(record, False)
+        event.id, event.label, event.time = key, label, record.time
+        event.number, event.served = self.records, self.predicted
+        self.board.note_answer(event)
+        self.records += 1
+        self.is_timed = record.time == record.time if self.is_timed is None else self.is_timed
+        if label is not None:
+            self.advise_on_replacing(record, key)
+        self.room.make_way(key, label is not None)
+        if self.room.early_labels.size and label is None:
+            early = self.room.early_labels.by_id.get(key)
+        if early is not None:
+            self.room.early_labels.remove(early)
+            self.room.counts.orphans -= 1
+            event.label = early.label
+            if not self.room.holds:
+                return self.learn_event(event, early.label)
+        overflowed = self.room.counts.overflowed
+        if self.room.admit(event) and event.time > self.clock.now:
+            self.unproven.append(event)
+        if self.room.counts.overflowed > overflowed:
+            self.advisor.overflowed()
+        return 0
+
+    cdef int advise_on_replacing(self, const Record* record, object key) except -1:
+        cdef Event earlier = self.room.events.by_id.get(key)
+        if earlier is not None and earlier.features.keys() - features_of(record).keys():
+            self.advisor.replaced_by_less(key, earlier.features.keys() & features_of(record).keys())
+        return 0
+
+    cdef object take_label(self, object key, object label, double time):
+        self.check_late_label(key, label)
+        time = self.in_seconds(time)
+        # A label may bear its event's time, so one from the past says nothing of the clock.
+        self.tick(NAN if time < self.clock.now else time)
+        cdef Event event = self.room.events.by_id.get(key)
+        self.records += 1
+        if event is None:
+            return self.take_stray_label(key, label, time)
+        if self.room.holds:
+            self.room.counts.repeated += event.label is not None
+            event.label = label
+            return "held"
+        self.room.events.remove(event)
+        # An event that came out of order can grow stale behind a fresher one.
+        if self.room.is_stale(event) or time - event.time > self.room.max_age:
+            self.room.expire(event)
+            self.room.counts.orphans += 1
+            return "orphan"
+        self.learn_event(event, label)
+        return "learned"
+
+    cdef object take_stray_label(self, object key, object label, double time):
+        cdef Event early = self.room.early_labels.by_id.get(key)
+        if self.room.labelled.get(key):
+            self.room.counts.orphans += 1
+            self.advisor.came_after_silence(key)
+            return "orphan"
+        if key in self.room.expired:
+            self.room.counts.orphans += 1
+            return "orphan"
+        if early is not None or key in self.room.labelled:
+            self.room.counts.repeated += 1
+            if early is not None and self.room.holds:
+                early.label = label
+            return "repeated"
+        early = labelled(None, label, time if time == time else self.clock.now)
+        early.id, early.number = key, self.records - 1
+        if self.is_timed is False:
+            early.time = NAN
+        self.room.park(early)
+        if early.time > self.clock.now:
+            self.unproven.append(early)
+        return "orphan"
+
+    cdef int check(self, const Record* record, bint waits) except -1 nogil:
+        """Refuse an event whose time does not suit the room's clock, or the model's."""
+        cdef bint has_time = record.time == record.time
+        cdef bint is_learned = waits or record.label.kind != MISSING
+        if waits and self.room.max_age < INFINITY:
+            with gil:
+                if self.is_timed and not has_time:
+                    raise RecordError("the event has no time for --max-age")
+                if self.is_timed is False and has_time:
+                    raise RecordError("t was given, but max_age counts records: the first had no t")
+        if is_learned and self.core.reads_time:
+            if self.needs_time and not has_time:
+                with gil:
+                    raise RecordError("the time is missing, and the half-life needs it")
+            self.core.check_time(has_time)
+        return 0
+
+    cdef int check_late_label(self, object key, object label) except -1:
+        if key is None:
+            raise RecordError("a late label needs the id of its event")
+        return self.check_label(label)
+
+    cdef int check_label(self, object label) except -1:
+        cdef Value value
+        try:
+            read_object(label, &value)
+            if self.core.stage_label(&value, False) == ABSENT:
+                if self.is_saved:
+                    require_portable(NO_FEATURES, label, ())
+                try:
+                    self.core.stage_label(&value, True)
+                finally:
+                    self.core.rollback()
+        except Refusal as refusal:
+            raise refused(label, refusal, role="label") from None
+        return 0
+
+    cdef int32_t stage(self, const Record* record, bint learning) except -3 nogil:
+        """Returns the row of its class, if it is to be learned."""
+        cdef int32_t row = ABSENT, classes = self.core.classes.count
+        cdef int mode = LEARNING if learning else PREDICTING
+        if learning:
+            if self.is_saved and record.binding == NULL:
+                with gil:
+                    require_portable(
+                        NO_FEATURES if self.takes_json else <dict>record.features,
+                        python_value(&record.label), self.core.ignored,
+                    )
+            self.is_at_label = True
+            row = self.core.stage_label(&record.label, True)
+            if self.core.classes.count > classes:
+                with gil:
+                    self.core.classes.name_newest(python_value(&record.label))
+        self.is_at_label = False
+        if record.binding != NULL:
+            self.core.stage_row(<Binding>record.binding, record.row, mode)
+        else:
+            with gil:
+                self.core.stage_record(<object>record.features, mode)
+        return row
+
+    cdef int32_t answer(self, const Record* record, bint learning) except -3 nogil:
+        cdef int32_t row = self.stage(record, learning)
+        if self.tick(record.time):
+            row = self.stage(record, learning)
+        self.board.answer()
+        self.predicted += 1
+        return row
+
+    cdef bint tick(self, double time) except -1 nogil:
+        """Move the clock. True if the model may have learned meanwhile, which unstages a record."""
+        cdef double before = self.clock.now
+        cdef int64_t learned = self.board.scored
+        cdef Change change = self.clock.note(time)
+        self.room.now, self.room.records = self.clock.trusted_now(), self.records
+        if change != NO_CHANGE:
+            with gil:
+                self.follow_clock(change, before)
+        if self.room.max_age < INFINITY and (self.room.events.size or self.room.early_labels.size):
+            with gil:
+                self.learn_due()
+        return change == CONFIRMED or change == REWOUND or self.board.scored > learned
+
+    cdef int follow_clock(self, Change change, double before) except -1:
+        cdef double now = self.clock.now
+        cdef Event event
+        if change == SUSPECTED:
+            self.suspect = self.where(), self.clock.suspects[0]
+            return 0
+        if change == REFUTED:
+            self.advisor.wrong_time(*self.suspect, now)
+        elif change == REWOUND:
+            self.advisor.rewound(self.where(), before, now)
+            self.core.rewind(now)
+            self.unproven += self.room.events.to_list() + self.room.early_labels.to_list()
+        for event in self.unproven:
+            if event.time > now:
+                event.time = now
+            elif change == CONFIRMED and event.number == LEARNED:
+                # It was learned before the gap. This adds what it would have weighed beyond that.
+                weight = 1 - exp2((before - event.time) / self.half_life)
+                self.core.learn(self.stage_event(event, event.label), weight, event.time)
+        self.unproven = []
+        return self.pass_on_notices(None)
+
+    cdef int learn_due(self) except -1:
+        cdef Event event = self.room.pop_due()
+        while event is not None:
+            label = self.silent_label() if event.label is None else event.label
+            if label is None:
+                self.room.expire(event)
+            else:
+                self.learn_event(event, label)
+            event = self.room.pop_due()
+        return 0
+
+    cdef int learn_event(self, Event event, object label) except -1:
+        """Score the answer that an event was given, and learn it."""
+        cdef int32_t row
+        try:
+            if self.core.reads_time:
+                self.core.check_time(event.time == event.time)
+            row = self.stage_event(event, label)
+        except RecordError as error:
+            self.room.expire(event)
+            self.advisor.unlearned(describe(event), error)
+            return 0
+        cdef double time = self.learning_time(event.time)
+        cdef Py_ssize_t rows = event.row_count(), k
+        reserve(self.foreseen, (rows * event.classes + rows + 1) * sizeof(double))
+        cdef double* said = <double*>self.foreseen.data
+        cdef double* of_label = said + rows * event.classes
+        event.read_probabilities(said)
+        cdef int32_t code = self.board.code_of(row)
+        if not 0 <= code < event.classes or rows != self.core.forecast_count + 1:
+            of_label = NULL
+        else:
+            for k in range(1, rows):
+                of_label[k - 1] = said[k * event.classes + code]
+        self.core.review(of_label, self.predicted - event.served)
+        if time < event.time:
+            self.unproven.append(labelled(event.features, label, event.time))
+        self.core.learn(row, 1, time)
+        self.board.score(row, event.guesses, said, event.classes)
+        self.room.counts.silent += event.label is None and self.room.holds
+        self.room.remember(event.id, event.label is None and self.room.holds)
+        return self.pass_on_notices(describe(event)) if self.core.classes.notices.pending else 0
+
+    cdef int32_t stage_event(self, Event event, object label) except -3:
+        """The model may have changed since the event came. It loses only what no longer suits."""
+        cdef Record record
+        features = event.features
+        while True:
+            record_of(features, label, None, &record)
+            try:
+                return self.stage(&record, True)
+            except (RecordError, Refusal) as refusal:
+                error = self.blame(&record, refusal)
+                kept = {name: x for name, x in features.items() if not holds(name, error.feature)}
+                if len(kept) == len(features):
+                    raise error from None
+                self.advisor.learned_without(describe(event), error)
+                features = kept
+
+    cdef double learning_time(self, double time) noexcept nogil:
+        """A time that is still in doubt must not reach the model's own clock."""
+        return self.clock.now if self.core.reads_time and time > self.clock.now else time
+
+    cdef int pass_on_notices(self, object place) except -1:
+        """With no place, the clock has just crossed a gap that is known to be real."""
+        for topic, message in self.core.classes.notices.take():
+            if place is not None or topic != "time":
+                self.advisor.notice(place or self.where(), message)
+        return 0
+
+    cdef double in_seconds(self, double time) except? -1 nogil:
+        cdef double seconds = self.clock.in_seconds(time)
+        if seconds < time:
+            with gil:
+                self.advisor.wrong_time(self.where(), time, seconds)
+        return seconds
+
+    cdef str where(self):
+        return self.place() if self.place is not None else f"record {self.records + 1:,}"
+
+
+cdef Event labelled(dict features, object label, double time):
+    cdef Event event = Event.__new__(Event)
+    event.features, event.label, event.time, event.number = features, label, time, LEARNED
+    event.guesses = Guesses(-1, -1, -1, -1)
+    return event
+
+
+cdef bint holds(object name, object feature) except -1:
+    """Whether a field of a record is the feature, or has it nested within."""
+    return name == feature or isinstance(feature, str) and feature.startswith(f"{name}.")
+
+
+cdef str describe(Event event):
+    if event.id is None:
+        return "an event" if event.number == LEARNED else f"record {event.number + 1:,}"
+    return f"the event with id {brief(event.id)}"

@@ -1,0 +1,198 @@
+# Makes a stream's answers, and judges each once its label is known.
+#
+# Labels are held as codes. Unlike a class's row in the model, a code is the same after a restart.
+
+
+cdef struct Outcome:
+    # As metrics.OUTCOME.
+    double p_truth, confidence, p_first, p_second
+    int32_t truth
+    Guesses guesses
+
+
+cdef Py_ssize_t MOST_PENDING = 1 << 14
+
+
+@cython.final
+cdef class Scoreboard:
+    """Outcomes are gathered, and `flush` hands them to `record` as an array."""
+
+    cdef Core core
+    cdef readonly object decision, record
+    cdef readonly list labels, ranked  # by code; and the codes of the model's classes in tie order
+    cdef dict codes
+    cdef Buffer code_by_row, order, counts
+    cdef int32_t code_count, class_count, live_count
+    cdef int64_t epoch
+    cdef Rule rule
+    cdef int32_t majority, previous
+    cdef readonly int64_t scored
+
+    # The latest answer: its guesses, and a probability for each code that there was.
+    cdef Guesses guesses
+    cdef Buffer probabilities, forecasts
+    cdef int32_t width
+
+    cdef object pending
+    cdef Outcome* outcomes
+    cdef readonly Py_ssize_t pending_count
+
+    def __cinit__(self, Core core not None, decision, record):
+        self.core, self.decision, self.record = core, decision, record
+        self.labels, self.ranked, self.codes = [], [], {}
+        self.code_by_row, self.order, self.counts = Buffer(), Buffer(), Buffer()
+        self.probabilities, self.forecasts = Buffer(), Buffer()
+        self.majority = self.previous = self.class_count = NO_ANSWER
+        self.pending = np.zeros(MOST_PENDING, OUTCOME)
+        self.outcomes = <Outcome*><size_t>self.pending.ctypes.data
+
+    cdef inline int follow_classes(self) except -1 nogil:
+        if (
+            self.class_count != self.core.classes.count
+            or self.live_count != self.core.classes.table.live_rows
+            or self.epoch != self.core.classes.table.epoch
+        ):
+            with gil:
+                self.assign_codes()
+        return 0
+
+    cdef int assign_codes(self) except -1:
+        classes, live = self.core.classes, self.core.classes.live()
+        reserve(self.code_by_row, self.core.classes.count * sizeof(int32_t))
+        reserve(self.order, len(live) * sizeof(int32_t))
+        cdef int32_t* code_by_row = <int32_t*>self.code_by_row.data
+        for row in range(self.core.classes.count):
+            code_by_row[row] = NO_ANSWER
+        self.ranked = []
+        for place, row in enumerate(live):
+            code = self.codes.setdefault(classes.labels[row], len(self.labels))
+            self.labels[code:code + 1] = [classes.labels[row]]
+            code_by_row[row] = (<int32_t*>self.order.data)[place] = code
+            self.ranked.append(code)
+        self.code_count = len(self.labels)
+        reserve(self.counts, self.code_count * sizeof(int64_t))
+        reserve(self.probabilities, self.code_count * sizeof(double))
+        self.rule = self.decision.rule(self.labels)
+        self.class_count, self.live_count = self.core.classes.count, len(live)
+        self.epoch = self.core.classes.table.epoch
+        return 0
+
+    cdef int32_t code_of(self, int32_t row) except -3 nogil:
+        """NO_ANSWER for a class that has not been learned yet."""
+        self.follow_classes()
+        return (<int32_t*>self.code_by_row.data)[row]
+
+    cdef int answer(self) except -1 nogil:
+        """Score the staged record."""
+        self.follow_classes()
+        self.guesses, self.width = Guesses(NO_ANSWER, NO_ANSWER, self.majority, self.previous), 0
+        if self.live_count == 0:
+            return 0
+        cdef const int32_t* code_by_row = <int32_t*>self.code_by_row.data
+        cdef double* probabilities = <double*>self.probabilities.data
+        cdef double* scores = scores_of(self.core)
+        cdef double best = settle(self.core.classes, scores)
+        cdef int32_t row = tie_order(self.core.classes)[winner(self.core.classes, scores, best)]
+        self.guesses.likeliest, self.width = code_by_row[row], self.code_count
+        to_probabilities(self.core.classes, scores, best)
+        for row in range(self.width):
+            probabilities[row] = 0
+        for row in range(self.class_count):
+            if class_weights(self.core.classes)[row] > 0:
+                probabilities[code_by_row[row]] = scores[row]
+        self.guesses.decided = decide(
+            &self.rule, probabilities, <int32_t*>self.order.data, self.live_count,
+            self.guesses.likeliest,
+        )
+        return 0
+
+    def latest_probabilities(self):
+        """Of the latest answer, by label, in tie order."""
+        cdef const double* probabilities = <double*>self.probabilities.data
+        cdef int32_t code
+        by_label = {}
+        for code in self.ranked:
+            if code < self.width:
+                by_label[self.labels[code]] = probabilities[code]
+        return by_label
+
+    def latest_decision(self):
+        return self.labels[self.guesses.decided] if self.guesses.decided >= 0 else None
+
+    cdef int note_answer(self, Event event) except -1:
+        """Give an event the latest answer, and the forecasts that the core blended into it."""
+        cdef Py_ssize_t count = self.core.forecast_count if self.width else 0, k, row
+        reserve(self.forecasts, (1 + count) * (self.width + self.class_count) * sizeof(double) + 1)
+        cdef const int32_t* code_by_row = <int32_t*>self.code_by_row.data
+        cdef double* by_code = <double*>self.forecasts.data
+        cdef double* by_row = by_code + (1 + count) * self.width
+        for k in range((1 + count) * self.width):
+            by_code[k] = (<double*>self.probabilities.data)[k] if k < self.width else 0
+        if count:
+            self.core.write_forecasts(by_row)
+        for k in range(count):
+            for row in range(self.class_count):
+                if code_by_row[row] >= 0:
+                    by_code[(1 + k) * self.width + code_by_row[row]] = by_row[row]
+            by_row += self.class_count
+        event.guesses, event.classes = self.guesses, self.width
+        return event.keep_probabilities(by_code, 1 + count)
+
+    cdef int score_answer(self, int32_t row) except -1 nogil:
+        """Judge the latest answer, whose record has just been learned as the class in `row`."""
+        self.follow_classes()  # first, as it may move the probabilities
+        return self.score(row, self.guesses, <double*>self.probabilities.data, self.width)
+
+    cdef int score(
+        self, int32_t row, Guesses guesses, const double* probabilities, int32_t width
+    ) except -1 nogil:
+        cdef int32_t truth = self.code_of(row)
+        cdef int64_t* counts = <int64_t*>self.counts.data
+        self.outcomes[self.pending_count] = Outcome(
+            probabilities[truth] if truth < width else 0,
+            probabilities[guesses.likeliest] if guesses.likeliest >= 0 else NAN,
+            probabilities[0] if width > 0 else 0,
+            probabilities[1] if width > 1 else 0,
+            truth,
+            guesses,
+        )
+        counts[truth] += 1
+        if self.majority < 0 or counts[truth] > counts[self.majority]:
+            self.majority = truth
+        self.previous = truth
+        self.scored += 1
+        self.pending_count += 1
+        if self.pending_count == MOST_PENDING:
+            with gil:
+                self.flush()
+        return 0
+
+    def flush(self):
+        count, self.pending_count = self.pending_count, 0
+        if count:
+            self.record(self.pending[:count])
+
+    def label_counts(self):
+        """How often each code has come as a label."""
+        return [(<int64_t*>self.counts.data)[code] for code in range(self.code_count)]
+
+    def state(self):
+        return {
+            "labels": encode(self.labels), "counts": self.label_counts(),
+            "majority": self.majority, "previous": self.previous,
+        }
+
+    def restore(self, dict state not None):
+        self.labels = [decode(label) for label in state["labels"]]
+        self.codes = {label: code for code, label in enumerate(self.labels)}
+        self.code_count, counts = len(self.labels), state["counts"]
+        self.majority, self.previous = state["majority"], state["previous"]
+        if not (
+            len(counts) == len(self.codes) == self.code_count
+            and -1 <= self.majority < self.code_count and -1 <= self.previous < self.code_count
+        ):
+            raise ValueError("the baselines do not match the labels")
+        reserve(self.counts, self.code_count * sizeof(int64_t))
+        for code, count in enumerate(counts):
+            (<int64_t*>self.counts.data)[code] = count
+        self.scored, self.class_count = sum(counts), NO_ANSWER
