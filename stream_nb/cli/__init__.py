@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from stream_nb.cli.messages import clean_messages
+from stream_nb.cli.options import refuse_repeats
 from stream_nb.version import __version__
 
 # Each is the click command `command` in the module of its name, imported only when it is used.
@@ -33,6 +34,12 @@ class _LazyGroup(click.Group):
         if cmd_name not in COMMANDS:
             return None
         return importlib.import_module(f"{__name__}.{cmd_name}").command
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command is not None and not ctx.resilient_parsing:
+            refuse_repeats(click.Context(command, ctx, name), rest)
+        return name, command, rest
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

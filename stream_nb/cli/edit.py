@@ -77,7 +77,7 @@ def _changes(
 ) -> dict[str, Any]:
     """The arguments of `edit`, with each name as the key that the model has."""
     labels = model.classes
-    if isinstance(priors := model._arguments.get("priors"), dict):
+    if isinstance(priors := model.arguments.get("priors"), dict):
         labels = list(priors)
     renamed = dict(_renaming(text, labels) for text in rename_class)
     if len(renamed) < len(rename_class):
@@ -89,7 +89,7 @@ def _changes(
     for setting in changes.keys() & {"features", "groups"}:
         # The file need name only those that change.
         given = {feature_named(text, model): each for text, each in changes[setting].items()}
-        changes[setting] = (model._arguments.get(setting) or {}) | given
+        changes[setting] = (model.arguments.get(setting) or {}) | given
     return changes | {
         "drop_features": [feature_named(text, model) for text in drop_feature],
         "drop_classes": [_label(text, labels) for text in drop_class],
@@ -110,7 +110,7 @@ def feature_named(text: str, model: Model) -> Hashable:
     """A model that learned from arrays has numbers for names."""
     from stream_nb.models.editing import has_feature
 
-    found = [name for name in _meanings(text) if has_feature(model._core, name)]
+    found = [name for name in _meanings(text) if has_feature(model.core, name)]
     return found[0] if found else {str(name): name for name in model.families}.get(text, text)
 
 

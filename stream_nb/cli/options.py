@@ -15,6 +15,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -191,6 +192,23 @@ def without(*names: str) -> Callable[[click.Command], click.Command]:
         return command
 
     return decorate
+
+
+def refuse_repeats(context: click.Context, arguments: list[str]) -> None:
+    """Refuse a second value for a flag that takes one, where click would keep only the last."""
+    try:
+        _, _, given = context.command.make_parser(context).parse_args(list(arguments))
+    except click.UsageError:
+        return  # The command's own parsing reports it.
+    for option, times in Counter(given).items():
+        if (
+            times > 1
+            and isinstance(option, click.Option)
+            and not (option.multiple or option.is_flag)
+        ):
+            raise click.UsageError(
+                f"{option.opts[0]} takes one value, and is given {times} times", context
+            )
 
 
 def read_options(flags: Mapping[str, Any]) -> ReadOptions:

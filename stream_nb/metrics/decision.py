@@ -22,7 +22,7 @@ class Answers(NamedTuple):
     probabilities: np.ndarray  # by event and label; NaN where the label was not yet known
     decided: np.ndarray  # places in `labels`; below 0 where there is no answer
 
-    def of(self, events: slice) -> Answers:
+    def of(self, events: slice | np.ndarray) -> Answers:
         return Answers(self.labels, self.probabilities[events], self.decided[events])
 
 

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from stream_nb.errors import StateError
 from stream_nb.location import Location
@@ -26,11 +26,6 @@ log = logging.getLogger("stream_nb")
 # Fewer predictions than this are not worth handing to another thread.
 BACKGROUND_ROWS = 1000
 _EXPLAINED_ROWS = 256  # at a time, as an explanation is far larger than its record
-
-
-class LatestAnswer(Protocol):
-    def latest_decision(self) -> Hashable: ...
-    def latest_probabilities(self) -> dict[Hashable, float]: ...
 
 
 class Outputs(ExitStack):
@@ -128,12 +123,17 @@ class Outputs(ExitStack):
         else:
             writer.write(rows, events, answers)
 
-    def write_answer(self, line: int, key: Any, x: Mapping[Any, Any], answer: LatestAnswer) -> None:
+    def write_answer(
+        self,
+        line: int,
+        key: Any,
+        x: Mapping[Any, Any],
+        label: Hashable,
+        probabilities: dict[Hashable, float],
+    ) -> None:
         assert self.predictions is not None
         explanation = None if self._explain is None else self._explain(x)
-        self.predictions.write_one(
-            line, key, answer.latest_decision(), answer.latest_probabilities(), explanation
-        )
+        self.predictions.write_one(line, key, label, probabilities, explanation)
 
     def wait(self) -> None:
         """Finish the latest write. One that failed raises every time, so no checkpoint follows."""

@@ -9,15 +9,14 @@ from starlette.exceptions import HTTPException
 
 from stream_nb.engine.core import Lock
 from stream_nb.errors import RecordError
+from stream_nb.scorer import RELOAD_SECONDS, ScorerFile
 from stream_nb.serve import bodies, status
 from stream_nb.serve.service import Service, placed, with_roles
-from stream_nb.sources import ReadOptions, reader_for
-from stream_nb.streams.frozen import RELOAD_SECONDS, ModelFile, require_trained
+from stream_nb.sources import ReadOptions
 from stream_nb.streams.timer import Timer
 
 if TYPE_CHECKING:
     from stream_nb.metrics import Decision
-    from stream_nb.models.model import Model
 
 
 class AnsweringService(Service):
@@ -26,20 +25,19 @@ class AnsweringService(Service):
     ) -> None:
         self._options, self._decision, self._lock = with_roles(options), decision, Lock()
         self._counts = {"predicted": 0, "reloads": -1}
-        self._file = ModelFile(path)
-        require_trained(self._file.model)
-        self._take_up(self._file.model)
+        self._file = ScorerFile(path, decision, self._options)
+        self._take_up()
         self._watch = Timer(self._reload, RELOAD_SECONDS) if reload else None
 
     def _reload(self) -> None:
-        self._file.reload(self._take_up)
+        if self._file.reload():
+            self._take_up()
 
-    def _take_up(self, model: Model) -> None:
-        labels = model.classes
-        self._decision.require_positive(labels)
-        frozen, reader = model._frozen(), reader_for(iter(()), model, self._options, scoring=True)
+    def _take_up(self) -> None:
+        scorer = self._file.scorer
+        reader = scorer.reader(iter(()))
         with self._lock:
-            self._model, self._reader, self._labels = frozen, reader, labels
+            self._model, self._reader, self._labels = scorer.model, reader, scorer.labels
             self._counts["reloads"] += 1
 
     def take(self, route: str, body: bytes) -> tuple[Any, bool]:

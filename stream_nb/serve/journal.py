@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import contextlib
 import errno
-import logging
 import os
 import threading
 import zlib
@@ -17,9 +16,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stream_nb.location.disk import PRIVATE, flush_folder, flush_to_disk
+from stream_nb.notices import Code, Notice, to_log
+from stream_nb.sources import saved_count
+from stream_nb.streams.checkpoints import Part
+from stream_nb.streams.folder import JOURNALS
 
 MOST_BYTES, MOST_FILES = 1 << 30, 200  # reached only if checkpoints keep failing
 _MOST_BUFFERED_BYTES = 1 << 16
+
+DAMAGED_LINE = Code("damaged line", "{subject}, line {line} is damaged, so that request is lost")
 
 
 @dataclass
@@ -31,15 +36,25 @@ class _Segment:
     failure: OSError | None = None  # It may lack a request, so only a checkpoint is safe after it.
 
 
-class Journal:
-    """`append` and `rotate` are called under the stream's lock, and the rest on any thread."""
+@dataclass
+class JournalState:
+    first: int  # the number of the first file that the checkpoint does not cover
 
-    def __init__(self, folder: Path, first: int) -> None:
-        """`first` is the number of the first file that the checkpoint does not cover."""
-        self._folder, self._first = folder, first
+
+class Journal(Part[JournalState]):
+    """`append` is called under the stream's lock, and `flush` on any thread."""
+
+    state_type = JournalState
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
         self._flushing = threading.Lock()
         self._buffer = bytearray()
-        names = (path.stem.removeprefix("journal-") for path in folder.glob("journal-*.log"))
+        self.restore(JournalState(0))
+
+    def restore(self, state: JournalState) -> None:
+        self._first = first = saved_count(state.first)
+        names = (path.stem.removeprefix("journal-") for path in self._folder.glob(JOURNALS))
         numbers = sorted(int(name) for name in names if name.isdecimal())
         self._number = max([first - 1, *numbers]) + 1
         # Replaced and never changed, so that any thread can walk it.
@@ -76,9 +91,7 @@ class Journal:
                         route, _, body = entry.partition(b" ")
                         yield segment.path, route.decode(), body
                     elif line.endswith(b"\n"):  # If not, it was cut short and never acknowledged.
-                        logging.getLogger("stream_nb").warning(
-                            "%s, line %d is damaged, so that request is lost", segment.path, place
-                        )
+                        to_log(Notice(DAMAGED_LINE, segment.path, facts={"line": place}))
 
     def append(self, route: str, body: bytes) -> None:
         """Write a request, for `flush` to make durable. After an OSError it is not there."""
@@ -135,18 +148,19 @@ class Journal:
                         raise
                     segment.flushed = size
 
-    def rotate(self) -> int:
-        """Begin a new file, for a checkpoint of the present state. Returns its number."""
+    def capture(self) -> JournalState:
+        """Begin a new file, for what comes after the checkpoint."""
         if self._buffer:
             self._empty_buffer()
         latest = self._segments[self._number]
         if latest.descriptor is not None or latest.failure:
             self._number += 1
             self._segments = self._segments | {self._number: _Segment(self._path(self._number))}
-        return self._number
+        return JournalState(self._number)
 
-    def discard_before(self, number: int) -> None:
-        """The checkpoint that `rotate` gave this number for is on disk."""
+    def committed(self, state: JournalState) -> None:
+        """Delete the files that the checkpoint covers."""
+        number = state.first
         with self._flushing:
             covered = [segment for n, segment in self._segments.items() if n < number]
             self._segments = {n: segment for n, segment in self._segments.items() if n >= number}

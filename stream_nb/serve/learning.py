@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, get_args
 
 import msgspec
@@ -13,14 +15,14 @@ from stream_nb.serve import bodies, status
 from stream_nb.serve.journal import Journal
 from stream_nb.serve.records import ROLES, answer_all, read_requests
 from stream_nb.serve.service import Record, Service, placed, with_roles
-from stream_nb.sources import ReadOptions, saved_count
-from stream_nb.streams.advice import log
-from stream_nb.streams.read_stream import ReadStream
-from stream_nb.streams.timer import Timer
+from stream_nb.sources import Reader, ReadOptions, reader_for
+from stream_nb.streams.checkpoints import Part
+from stream_nb.streams.folder import Json, StateFolder
+from stream_nb.streams.stream import Stream
+from stream_nb.streams.timer import CHECKPOINT_FAILED, Timer
 
 if TYPE_CHECKING:
     from stream_nb.models.model import Model
-    from stream_nb.streams.events import Learner
 
 _CHECKPOINT_BYTES = 32 << 20  # of journal, however seldom checkpoints were asked for
 _WATCH_SECONDS = 0.2
@@ -29,13 +31,31 @@ _RECEIPTS = {
 }
 
 
-class LearningService(ReadStream, Service):
+@dataclass
+class RequestsState:
+    bookmark: Json
+
+
+class RequestsPart(Part[RequestsState]):
+    """This is how the fields of the requests have been read so far."""
+
+    state_type = RequestsState
+
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+
+    def capture(self) -> RequestsState:
+        return RequestsState(self._reader.bookmark()())
+
+    def restore(self, state: RequestsState) -> None:
+        self._reader.restore(state.bookmark)
+
+
+class LearningService(Service):
     """A request is checked, then written to the journal, and only then given to the stream.
 
     So a refused or unwritten request changes nothing, and the journal's order is the stream's.
     """
-
-    _replays_journal = True
 
     def __init__(
         self,
@@ -43,45 +63,37 @@ class LearningService(ReadStream, Service):
         options: ReadOptions,
         *,
         state: str | os.PathLike[str],
-        silence_means: Hashable = None,
         **settings: Any,
     ) -> None:
-        self._watch: Timer | None = None
-        self._is_whole = False  # A checkpoint before the end of the replay would lose the rest.
-        self._covered = 0
+        folder, options = StateFolder(state, replays_journal=True), with_roles(options)
+        self.stream = stream = Stream(model, state=folder, **vars(options), **settings)
+        self._model, self._decision, self._learner = stream.model, stream.decision, stream.learner
+        self._checkpoints, self._lock = stream.checkpoints, stream.checkpoints.lock
         self._known: set[Hashable] = set()
-        super().__init__(
-            with_roles(options), model, state=state, silence_means=silence_means, **settings
+        self._learner.takes_json = True
+        self._checkpoints.is_consistent = (
+            False  # A checkpoint during the replay would lose the rest.
         )
-        self._companion = self._capture
         try:
-            self._resume()
-            try:
-                self.checkpoint()
-            except OSError as error:  # Predictions need no disk, and the journal is still whole.
-                log.warning("a checkpoint failed, and will be tried again: %s", error)
+            self._reader, self._journal = (
+                reader_for(iter(()), stream.model, options),
+                Journal(folder.path),
+            )
+            stream.readers.append(self._reader)
+            for name, part in ("requests", RequestsPart(self._reader)), ("journal", self._journal):
+                self._checkpoints.add(name, part, resumes=self._checkpoints.has(name))
+            self._replay()
         except BaseException:
-            self._is_whole = False
-            self.close()
+            stream.close()
             raise
+        self._checkpoints.is_consistent = True
+        try:
+            stream.checkpoint()
+        except OSError as error:  # Predictions need no disk, and the journal is still whole.
+            stream.notices.add(CHECKPOINT_FAILED, error=error)
         self._watch = Timer(self._checkpoint_if_needed, _WATCH_SECONDS)
 
-    def _prepare(self, learner: Learner) -> None:
-        """Unlike a file's column of times, a request's time is optional."""
-        learner.takes_json = True
-        if self._silence_given is not None:
-            learner.silence_means(self._silence_given, self._typed)
-
-    def _resume(self) -> None:
-        assert self._folder is not None
-        self._reader, _ = self.open_readers(iter(()), None)
-        saved = self._resumed.get("requests")
-        with self._folder.validating():
-            if saved:
-                self._reader.restore(saved["reader"])
-            self._journal = Journal(
-                self._folder.path, saved_count(saved["journal"]) if saved else 0
-            )
+    def _replay(self) -> None:
         for path, route, body in self._journal.entries():
             with self._lock:
                 self._reader.mark()
@@ -94,7 +106,6 @@ class LearningService(ReadStream, Service):
                         "once with the flags that it had, or move that file away to give it up"
                     ) from None
                 self._apply(route, requests, records)
-        self._is_whole = True
 
     def take(self, route: str, body: bytes) -> tuple[Any, bool]:
         requests, is_list = bodies.decode(route, body)
@@ -115,7 +126,7 @@ class LearningService(ReadStream, Service):
         records: list[Record] = []
         try:
             read_requests(self._reader.read_parts, requests, records)
-            self._open_learner().check_all(records)
+            self._learner.check_all(records)
         except RecordError as error:
             raise placed(error, is_list, len(records)) from None
         return records
@@ -156,34 +167,22 @@ class LearningService(ReadStream, Service):
     def flush(self) -> None:
         self._journal.flush()
 
-    def _capture(self) -> Callable[[], dict[str, Any]] | None:
-        if not self._is_whole:
-            return None
-        self._covered = self._journal.rotate()
-        saved = {"journal": self._covered, "reader": self._reader.bookmark()()}
-        return lambda: {"requests": saved}
-
-    def checkpoint(self) -> None:
-        with self._saving:
-            if self._is_whole and self._folder is not None:
-                super().checkpoint()
-                self._journal.discard_before(self._covered)
-
     def _checkpoint_if_needed(self) -> None:
         if self._journal.failure or self._journal.size > _CHECKPOINT_BYTES:
-            self.checkpoint()
+            self.stream.checkpoint()
 
     def close(self) -> None:
-        if self._watch is not None:
-            self._watch.stop()
-        super().close()
+        self._watch.stop()
+        self.stream.close()
 
     def _storage_failure(self) -> Exception | None:
-        return self._journal.failure or (self._timer.failure if self._timer else None)
+        timer = self._checkpoints.timer
+        return self._journal.failure or (timer.failure if timer else None)
 
     def figures(self) -> dict[str, Any]:
         storage = {"journal_bytes": self._journal.size, "storage_ok": not self._storage_failure()}
-        return self._summary(columns=self._feature_readings()).to_dict() | storage
+        summary = dataclasses.replace(self.stream.summary(), columns=self._feature_readings())
+        return summary.to_dict() | storage
 
     def _feature_readings(self) -> dict[Hashable, str]:
         with self._lock:
@@ -193,7 +192,11 @@ class LearningService(ReadStream, Service):
     def status(self) -> dict[str, Any]:
         failure = self._storage_failure()
         problem = failure and f"The state cannot be written: {failure}"
-        return status.of_model(self.model) | status.of_stream(self.summary()) | {"problem": problem}
+        return (
+            status.of_model(self.model)
+            | status.of_stream(self.stream.summary())
+            | {"problem": problem}
+        )
 
 
 def _teaches(route: str, requests: list[Any]) -> bool:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
-from stream_nb.errors import RecordError, brief
+from stream_nb.errors import RecordError
+from stream_nb.notices import Code, Notices
+from stream_nb.scorer import explanation_as_json
 from stream_nb.serve import bodies, status
 from stream_nb.serve.records import ROLES, read_request
-from stream_nb.streams.advice import log
-from stream_nb.streams.predicting import explanation_as_json
 
 if TYPE_CHECKING:
     from stream_nb.metrics import Decision
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 MOST_EXPLAINED = 1000
 NO_EVIDENCE = "the model knows none of these features, so the answer is only its priors"
+UNKNOWN_FEATURES = Code("unknown features", "a request had {names!r}: " + NO_EVIDENCE)
 
 Record = tuple[Any, Any, Any, Any]  # features (None for a late label), label, id, time
 
@@ -30,7 +32,10 @@ class Service:
     _reader: Reader
     _decision: Decision
     _lock: Any
-    _has_warned = False
+
+    @cached_property
+    def _notices(self) -> Notices:
+        return Notices()
 
     @property
     def model(self) -> Model:
@@ -94,9 +99,7 @@ class Service:
     def _warn_of_no_evidence(self, request: bodies.Event, answer: bodies.Answer) -> None:
         if names := list(request.features):
             answer.warning = NO_EVIDENCE
-            if not self._has_warned:
-                self._has_warned = True
-                log.warning("a request had %s: %s", brief(names), NO_EVIDENCE)
+            self._notices.add(UNKNOWN_FEATURES, names=names)
 
 
 def with_roles(options: ReadOptions) -> ReadOptions:

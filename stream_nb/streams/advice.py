@@ -1,41 +1,79 @@
-"""What a stream that nobody is watching has to say. Each kind of warning is given sparingly."""
+"""What a stream that nobody is watching has to say."""
 
 from __future__ import annotations
 
-import logging
-from collections import Counter
 from collections.abc import Collection, Hashable, Mapping, Sequence
 
-from stream_nb.errors import RecordError, brief
-from stream_nb.metrics import Decision
-from stream_nb.metrics.labels import find_label
-
-log = logging.getLogger("stream_nb")
+from stream_nb.errors import RecordError
+from stream_nb.notices import Code, Notices
 
 MANY = 1000
 LATEST_SECONDS = 1e11  # the year 5138
-_LABELS_BETWEEN_RISES = 20_000
-_MOST_TOPICS = 1000
+
+ROOM_FULL = Code(
+    "room full",
+    "the waiting room is full, at {most:,} events: {loss}. Raise {option[max_waiting]} to the "
+    "number of events that come while a label is on its way",
+)
+AFTER_SILENCE = Code(
+    "label after silence",
+    "the label of id {id!r} came after the event had been learned as silent; if that is common, "
+    "raise {option[max_age]}",
+    recurs=True,
+)
+REPLACED_BY_LESS = Code(
+    "replaced by less",
+    "a labelled record takes the place of the waiting event with id {id!r}, though it lacks some "
+    "of its features, because both have {shared!r}. If it is only that event's label, pass those "
+    "columns to {option[ignore]} or {option[time]}",
+)
+LEARNED_WITHOUT = Code("learned without", "{event} is learned without {reason}")
+NOT_LEARNED = Code("not learned", "{event} is not learned: {reason}", recurs=True)
+WRONG_TIME = Code(
+    "wrong time",
+    "the time {time:.15g} is far ahead of the records around it, and is taken as {now:.15g}",
+    recurs=True,
+)
+NOT_SECONDS = Code(
+    "not seconds",
+    "the time {now:.15g} looks like milliseconds, but a duration such as 1d is in seconds: give it "
+    "as a bare number in the unit of the times",
+)
+REWOUND = Code(
+    "rewound",
+    "a wrong time had set the clock to {before:.15g}, far ahead of the records since, so it goes "
+    "back to {now:.15g}",
+    recurs=True,
+)
+TIME_IN_DOUBT = Code(
+    "time in doubt",
+    "the time {time:.15g} is far ahead of the records before it, so the clock stays at {now:.15g} "
+    "until more records agree",
+)
+OF_THE_MODEL = Code("of the model", "{subject}")
+ORPHANS = Code(
+    "orphans",
+    "{orphans:,} labels have found no event, and {found:,} have. Check that their ids are written "
+    "as the events' are, that they come in order of time and in the same unit, and that "
+    "{option[max_age]} and {option[max_waiting]} are large enough",
+)
+ONE_CLASS = Code(
+    "one class",
+    "every label has been {subject!r}, and {unlabelled:,} events have none, so the accuracy means "
+    "nothing. If no label means another class, pass {option[silence_means]} with its name, and "
+    "{option[max_age]}",
+)
+ALL_HELD = Code(
+    "all held", "nothing has been learned, since no event has reached {option[max_age]} yet"
+)
 
 
 class Advisor:
-    def __init__(self, max_waiting: int, holds: bool) -> None:
-        self._max_waiting, self._holds = max_waiting, holds
-        self._times: Counter[Hashable] = Counter()
-        self._next_rise = 0
-
-    def _warn(self, topic: Hashable, message: str, *, repeats: bool = False) -> None:
-        """Once, or with `repeats` the 1st, 10th, 100th time and so on."""
-        if topic in self._times or len(self._times) < _MOST_TOPICS:
-            self._times[topic] += 1
-        count = self._times[topic]
-        if count == 1:
-            log.warning("%s", message)
-        elif repeats and str(count).rstrip("0") == "1":
-            log.warning("%s (this has now happened %s times)", message, f"{count:,}")
+    def __init__(self, notices: Notices, max_waiting: int, holds: bool) -> None:
+        self._notices, self._max_waiting, self._holds = notices, max_waiting, holds
 
     def notice(self, place: str, message: str) -> None:
-        log.warning("%s: %s", place, message)
+        self._notices.add(OF_THE_MODEL, message, place)
 
     def overflowed(self) -> None:
         loss = (
@@ -43,115 +81,39 @@ class Advisor:
             if self._holds
             else "the oldest are dropped, so a class whose labels come later is learned too seldom"
         )
-        self._warn(
-            "overflow",
-            f"the waiting room is full, at {self._max_waiting:,} events: {loss}. Raise "
-            "--max-waiting to the number of events that come while a label is on its way",
-        )
-
-    def passed_over_labels(self, source: str) -> None:
-        self._warn("own labels", f"{source} has labels of its own, but only --labels are learned")
+        self._notices.add(ROOM_FULL, most=self._max_waiting, loss=loss)
 
     def came_after_silence(self, key: Hashable) -> None:
-        self._warn(
-            "late",
-            f"the label of id {brief(key)} came after the event had been learned as silent; "
-            "if that is common, raise --max-age",
-            repeats=True,
-        )
+        self._notices.add(AFTER_SILENCE, id=key)
 
     def replaced_by_less(self, key: Hashable, shared: Collection[Hashable]) -> None:
-        self._warn(
-            "replaced",
-            f"a labelled record takes the place of the waiting event with id {brief(key)}, though "
-            f"it lacks some of its features, because both have {brief(sorted(shared, key=str))}. "
-            "If it is only that event's label, pass those columns to --ignore or --time",
-        )
+        self._notices.add(REPLACED_BY_LESS, id=key, shared=sorted(shared, key=str))
 
     def wrong_time(self, place: str, time: float, now: float) -> None:
-        self._warn(
-            "time",
-            f"{place}: the time {time:.15g} is far ahead of the records around it, and is taken "
-            f"as {now:.15g}",
-            repeats=True,
-        )
-
-    def not_seconds(self, now: float) -> None:
-        self._warn(
-            "unit",
-            f"the time {now:.15g} looks like milliseconds, but a duration such as 1d is in "
-            "seconds: give it as a bare number in the unit of the times",
-        )
+        self._notices.add(WRONG_TIME, None, place, time=time, now=now)
 
     def rewound(self, place: str, before: float, now: float) -> None:
-        self._warn(
-            "rewound",
-            f"{place}: a wrong time had set the clock to {before:.15g}, far ahead of the records "
-            f"since, so it goes back to {now:.15g}",
-            repeats=True,
-        )
-
-    def unproven_time(self, place: str, time: float, now: float) -> None:
-        self._warn(
-            "unproven",
-            f"{place}: the time {time:.15g} is far ahead of the records before it, so the clock "
-            f"stays at {now:.15g} until more records agree",
-        )
+        self._notices.add(REWOUND, None, place, before=before, now=now)
 
     def learned_without(self, event: str, error: RecordError) -> None:
-        self._warn(("without", error.feature), f"{event} is learned without {error.reason}")
+        self._notices.add(LEARNED_WITHOUT, error.feature, event=event, reason=error.reason)
 
     def unlearned(self, event: str, error: RecordError) -> None:
-        self._warn("unlearned", f"{event} is not learned: {error.reason}", repeats=True)
+        self._notices.add(NOT_LEARNED, event=event, reason=error.reason)
 
-    def error_rose(self, learned: int, recent: float, usual: float) -> None:
-        if learned >= self._next_rise:
-            self._next_rise = learned + _LABELS_BETWEEN_RISES
-            log.warning(
-                "by label %s the recent error had risen to %s, from the usual %s",
-                *(f"{learned:,}", f"{recent:.1%}", f"{usual:.1%}"),
-            )
 
-    def review_decision(self, decision: Decision, labels: Sequence[Hashable]) -> None:
-        try:
-            decision.require_positive(labels)
-        except ValueError as error:
-            self._warn("positive", str(error))
-
-    def review_silence(self, label: Hashable, classes: Sequence[Hashable]) -> None:
-        """`classes` are those of the model at the start. One alone may be that of the reports."""
-        if label is not None and len(classes) > 1 and find_label(label, classes) < 0:
-            self._warn(
-                "silence",
-                f"--silence-means {brief(label)} is not among the model's classes, "
-                f"{brief(list(classes))}, so it will be learned as a new one",
-            )
-
-    def review_labels(
-        self, labels: Sequence[Hashable], counts: Mapping[str, int], *, is_final: bool
-    ) -> None:
-        """`labels` are those that have been learned. At first, all may be alike by chance."""
-        learned = counts["learned"]
-        has_had_time = is_final or max(learned, counts["expired"]) >= MANY
-        unlabelled = counts["predicted"] - learned - counts["held"]
-        is_one_sided = len(labels) == 1 and has_had_time and learned >= (3 if is_final else 10)
-        found = learned - counts["silent"] + counts["held"]
-        if counts["orphans"] >= max(10 if is_final else MANY, found / 3):
-            self._warn(
-                "orphans",
-                f"{counts['orphans']:,} labels have found no event, and {found:,} have. Check that "
-                "their ids are written as the events' are, that they come in order of time and "
-                "in the same unit, and that --max-age and --max-waiting are large enough",
-            )
-        if is_one_sided and not counts["silent"] and learned <= 4 * unlabelled:
-            self._warn(
-                "one class",
-                f"every label has been {brief(labels[0])}, and {unlabelled:,} events have none, so "
-                "the accuracy means nothing. If no label means another class, pass "
-                "--silence-means with its name, and --max-age",
-            )
-        if is_final and counts["held"] and not learned:
-            self._warn(
-                "all held",
-                "nothing has been learned, since no event has reached --max-age yet",
-            )
+def review_labels(
+    labels: Sequence[Hashable], counts: Mapping[str, int], notices: Notices, *, is_final: bool
+) -> None:
+    """`labels` are those that have been learned. At first, all may be alike by chance."""
+    learned = counts["learned"]
+    has_had_time = is_final or max(learned, counts["expired"]) >= MANY
+    unlabelled = counts["predicted"] - learned - counts["held"]
+    is_one_sided = len(labels) == 1 and has_had_time and learned >= (3 if is_final else 10)
+    found = learned - counts["silent"] + counts["held"]
+    if counts["orphans"] >= max(10 if is_final else MANY, found / 3):
+        notices.add(ORPHANS, orphans=counts["orphans"], found=found)
+    if is_one_sided and not counts["silent"] and learned <= 4 * unlabelled:
+        notices.add(ONE_CLASS, labels[0], unlabelled=unlabelled)
+    if is_final and counts["held"] and not learned:
+        notices.add(ALL_HELD)

@@ -1,238 +1,355 @@
-"""The loop of `run` and `predict`: from a source, through a stream, to the outputs."""
+"""The loop of `run` and `predict`: from the sources, through a consumer, to the outputs."""
 
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from contextlib import ExitStack, closing
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
 
 from stream_nb.errors import RecordError, SourceError, StateError
+from stream_nb.metrics import Answers
+from stream_nb.notices import Code
+from stream_nb.options import Option
 from stream_nb.outputs.outputs import Outputs
 from stream_nb.outputs.progress import Progress
-from stream_nb.sources import Reader, saved_count
-from stream_nb.streams.checkpoint import State, first_change
+from stream_nb.rejects import Rejects
+from stream_nb.sources import Position, Reader, Rows, saved_count
+from stream_nb.streams.checkpoints import Checkpoints, Part, changed_option
+from stream_nb.streams.folder import Json
 from stream_nb.streams.merging import Cursor, interleave
-from stream_nb.streams.step import REMEDY, Step
-
-if TYPE_CHECKING:
-    from stream_nb.streams.stream import Stream
 
 # A step is short enough to answer a signal soon, and to keep its probabilities in little memory.
 STEP_ROWS = 1 << 15
 STEP_PROBABILITIES = 1 << 20
 
+NO_RECORDS = Code("no records", "{subject} holds no records")
 
-def sources_to_renew(stream: Stream, events: Reader, labels: Reader | None = None) -> list[str]:
-    """Which sources --new-source starts afresh. The readers are used up in finding that out.
 
-    One that is still the checkpoint's goes on where it was, if the flag is there for the other, or
-    because the command that moved on is being run again after a crash.
+class Step(Protocol):
+    """A step takes some events of one batch, and the labels of a second source among them."""
+
+    labels_done: int
+
+    @property
+    def done(self) -> int:
+        """This counts the events that are dealt with."""
+
+    def take(self, rejects: Rejects) -> None:
+        """After a `SourceError`, the records that are counted as done are whole."""
+
+    def finish(self) -> tuple[np.ndarray, Answers] | None:
+        """Return which of the rows that are done were events, and their answers."""
+
+
+class Consumer(Protocol):
+    """A consumer answers a job's records. The job holds the lock of `checkpoints` while it does."""
+
+    checkpoints: Checkpoints
+
+    @property
+    def records(self) -> int:
+        """This counts all that it has been given, in earlier runs too."""
+
+    @property
+    def classes(self) -> int:
+        """This is the number of probabilities in an answer."""
+
+    def open_readers(self) -> dict[str, Reader]:
+        """Open the "source", and any "label_source"."""
+
+    def step(self, events: Rows | None, labels: Rows | None, places: list[int]) -> Step:
+        """`places` says how many of the events come before each label."""
+
+    def take(self, x: Mapping[Any, Any], y: Hashable, key: Hashable, t: Any) -> bool:
+        """Take one record, and say whether it was an event. A `RecordError` changes nothing."""
+
+    def latest_answer(self) -> tuple[Hashable, dict[Hashable, float]]:
+        """Return the label and the probabilities of the latest event that `take` took."""
+
+    def reject(self) -> None:
+        """Count a record that `take` refused, or that could not be read."""
+
+    def locate(self, place: Callable[[], str]) -> None:
+        """Hear how to say where the record in `take` is."""
+
+    def describe(self) -> Json:
+        """Return what a saved summary says of the sources."""
+
+    def tend(self) -> None:
+        """Do what falls due between steps. The lock is not held."""
+
+    def progress(self) -> tuple[float | None, int]:
+        """Return the recent accuracy and the number of waiting events."""
+
+
+@dataclass
+class SourceState:
+    name: str | None
+    taken: int
+    is_replayable: bool
+    is_live: bool
+    bookmark: Json
+
+
+class SourcePart(Part[SourceState]):
+    """This is how far a source has been dealt with. One that `is_new` is read from its start."""
+
+    state_type = SourceState
+
+    def __init__(self, reader: Reader, *, is_new: bool) -> None:
+        self.reader, self._is_new, self._taken = reader, is_new, 0
+        self._cursor: Cursor | None = None
+
+    def open_cursor(self, *, is_merged: bool) -> Cursor:
+        self._cursor = Cursor(self.reader, is_merged=is_merged, taken=self._taken)
+        return self._cursor
+
+    def capture(self) -> Callable[[], SourceState]:
+        reader, cursor = self.reader, self._cursor
+        taken, at = (cursor.taken, cursor.bookmark) if cursor else (self._taken, reader.bookmark())
+        return lambda: SourceState(reader.name, taken, reader.replayable, reader.live, at())
+
+    def restore(self, state: SourceState) -> None:
+        self.reader.restore(state.bookmark, new_source=self._is_new)
+        self._taken = 0 if self._is_new else saved_count(state.taken)
+
+    def committed(self, state: SourceState) -> None:
+        if self._cursor is not None:
+            self.reader.acknowledge(state.bookmark)
+
+
+@dataclass
+class OutputsState:
+    files: dict[str, Position]
+
+
+class OutputsPart(Part[OutputsState]):
+    """What a killed run wrote after its checkpoint stays, unless the source `replays` it."""
+
+    state_type = OutputsState
+
+    def __init__(self, outputs: Outputs, *, replays: bool) -> None:
+        self._outputs, self._replays = outputs, replays
+
+    def capture(self) -> Callable[[], OutputsState]:
+        sync = self._outputs.bookmark()  # They reach the disk before the checkpoint names them.
+        return lambda: OutputsState(sync())
+
+    def restore(self, state: OutputsState) -> None:
+        self._outputs.resume(state.files, replays=self._replays)
+
+
+@dataclass
+class JobState:
+    records: int
+    roles: dict[str, str | None]
+    has_moved_on: bool  # to a new source
+    summary: Json
+
+
+class Job(Part[JobState]):
+    """A job takes its sources through a consumer to its outputs, and resumes where it stopped.
+
+    `roles` are the options that name a column and may not change, except with `new_source`.
     """
-    state, readers = stream._resumed, {"source": events, "label_source": labels}
-    present = {name: reader for name, reader in readers.items() if reader is not None}
-    changed = [name for name, reader in present.items() if not _goes_on(reader, name, state)]
-    return changed if changed or state.get("has_moved_on") else list(present)
 
-
-def _goes_on(reader: Reader, name: str, state: State) -> bool:
-    if state.get("names", {}).get(name) != reader.name:
-        return False
-    try:
-        reader.restore(state[name])
-        if reader.replayable and not reader.live:
-            with closing(reader.batches(ahead=False)) as batches:
-                next((rows for rows in batches if rows), None)
-    except (SourceError, StateError):
-        return False  # It has the same name, but other records.
-    return True
-
-
-class Job:
-    """`settings` may not change on resuming. `describe` gives more for a checkpoint to hold.
-
-    `tend` is called between steps, without the stream's lock.
-    """
+    state_type = JobState
 
     def __init__(
         self,
-        stream: Stream,
-        reader: Reader,
+        consumer: Consumer,
         outputs: Outputs,
         stop: threading.Event,
+        roles: dict[str, str | None],
         *,
-        labels: Reader | None = None,
-        settings: Mapping[str, Any],
-        describe: Callable[[], State] = dict,
-        tend: Callable[[], None] = lambda: None,
+        new_source: bool,
     ) -> None:
-        self._stream, self._reader, self._label_reader = stream, reader, labels
-        self._outputs, self._stop = outputs, stop
-        self._settings, self._describe, self._tend = settings, describe, tend
-        self._taken = {"source": 0, "label_source": 0}
-        self._has_moved_on = False
-        self._cursors: dict[str, Cursor] = {}
-        self._is_whole = False  # The stream, the bookmarks and the outputs agree.
-        stream._companion, stream._on_saved = self._capture, self._acknowledge
-        for each in self._readers().values():
-            stream._resources.callback(each.close)  # after the last checkpoint
+        self._consumer, self._outputs, self._stop = consumer, outputs, stop
+        self._roles, self._has_moved_on = roles, new_source
+        self._rejects = Rejects(allowed="rejects" in outputs.targets)
+        self._checkpoints = checkpoints = consumer.checkpoints
+        checkpoints.is_consistent = False  # until the source has been checked
+        if checkpoints.timer is not None:
+            checkpoints.timer.warns = False  # A failure ends the job instead.
+        with checkpoints.validating():
+            self._resumes = (
+                checkpoints.has("job") and checkpoints.state("job", JobState).records > 0
+            )
+        renewed = self._sources_to_renew() if new_source and self._resumes else []
+        self._sources: dict[str, SourcePart] = {}
+        for name, reader in consumer.open_readers().items():
+            checkpoints.resources.callback(reader.close)
+            self._sources[name] = SourcePart(reader, is_new=name in renewed)
+        self.reader = self._sources["source"].reader
+        self._add_parts(renewed)
 
-    def resume(self, renewed: Collection[str] | None) -> None:
-        """With --new-source, `renewed` names the sources that are read from their start."""
-        self._has_moved_on, renewed = renewed is not None, renewed or ()
-        stream, state = self._stream, self._stream._resumed
-        if stream._folder is None:
-            return
-        with stream._folder.validating():
-            if "source" not in state or not state["counts"]["records"]:
-                return self._resume_following(state or stream._unused)
-            if not renewed and (change := first_change(state["settings"], self._settings)):
-                raise StateError(
-                    f"{stream._folder.path} was made with other settings: {change}; run the same "
-                    "command as before or, if this is another source, pass --new-source"
-                )
-            for name, reader in self._readers().items():
-                if name in state:
-                    reader.restore(state[name], new_source=name in renewed)
-                    self._taken[name] = 0 if name in renewed else saved_count(state["taken"][name])
-            # What a killed run wrote after its checkpoint stays, if it will not be read again.
-            replays = self._reader.replayable and state["replayable"] and "source" not in renewed
-            self._outputs.resume(state["outputs"], replays=replays)
+    def _sources_to_renew(self) -> list[str]:
+        """A source that is still the checkpoint's goes on where it was, if the option is there for
+        the other, or because the command that moved on is being run again after a crash."""
+        readers = self._consumer.open_readers()
+        changed = [name for name, reader in readers.items() if not self._goes_on(name, reader)]
+        is_repeated = self._checkpoints.state("job", JobState).has_moved_on
+        return changed if changed or is_repeated else list(readers)
 
-    def _resume_following(self, state: State) -> None:
-        """Even before its first record, a followed log knows which of its old files are history."""
-        reader = self._reader
-        if reader.live and reader.replayable and state.get("followed") == reader.name:
-            reader.restore(state["source"])
+    def _goes_on(self, name: str, reader: Reader) -> bool:
+        """The reader is used up in finding this out."""
+        if (saved := self._saved_source(name)) is None or saved.name != reader.name:
+            return False
+        try:
+            reader.restore(saved.bookmark)
+            if reader.replayable and not reader.live:
+                with closing(reader.batches(ahead=False)) as batches:
+                    next((rows for rows in batches if rows), None)
+        except (SourceError, StateError):
+            return False  # It has the same name, but other records.
+        return True
 
-    def _readers(self) -> dict[str, Reader]:
-        readers = {"source": self._reader, "label_source": self._label_reader}
-        return {name: reader for name, reader in readers.items() if reader is not None}
+    def _saved_source(self, name: str) -> SourceState | None:
+        return self._checkpoints.state(name, SourceState) if self._checkpoints.has(name) else None
 
-    def _capture(self) -> Callable[[], State] | None:
-        if not self._is_whole:
-            return None
-        bookmarks = {name: cursor.bookmark for name, cursor in self._cursors.items()}
-        bookmarks = bookmarks or {"source": self._reader.bookmark()}
-        sync = self._outputs.bookmark()
-        state = self._describe() | {
-            "settings": self._settings,
-            "replayable": self._reader.replayable,
-            "followed": self._reader.live and self._reader.name,
-            "names": {name: reader.name for name, reader in self._readers().items()},
-            "has_moved_on": self._has_moved_on,
-            "taken": self._taken | {name: cursor.taken for name, cursor in self._cursors.items()},
-        }
-        # The outputs reach the disk before the checkpoint that names their bytes.
-        return lambda: state | {name: at() for name, at in bookmarks.items()} | {"outputs": sync()}
+    def _add_parts(self, renewed: Collection[str]) -> None:
+        checkpoints, reader, saved = self._checkpoints, self.reader, self._saved_source("source")
+        checkpoints.add("job", self, resumes=self._resumes and not renewed)
+        replays = reader.replayable and saved is not None and saved.is_replayable
+        # Even before its first record, a followed log knows which of its old files are history.
+        follows = replays and reader.live and saved and saved.is_live and saved.name == reader.name
+        for name, source in self._sources.items():
+            if name == "source":
+                checkpoints.add(name, source, resumes=self._resumes or bool(follows))
+            else:
+                checkpoints.add(name, source, resumes=self._resumes and checkpoints.has(name))
+        outputs = OutputsPart(self._outputs, replays=replays and "source" not in renewed)
+        checkpoints.add("outputs", outputs, resumes=self._resumes)
 
-    def _acknowledge(self, state: State) -> None:
-        for name, cursor in list(self._cursors.items()):
-            if name in state:
-                cursor.reader.acknowledge(state[name])
+    def capture(self) -> JobState:
+        consumer = self._consumer
+        return JobState(consumer.records, self._roles, self._has_moved_on, consumer.describe())
 
-    def work(self, progress: Progress, *, checkpoints_each_step: bool) -> None:
-        self._progress, self._checkpoints_each_step = progress, checkpoints_each_step
-        if self._stream._timer is not None:
-            self._stream._timer.warns = False
-        if not self._stream._learner.records:
-            self._checkpoint_before_reading()  # So that the folder can be loaded from the start.
-        if self._reader.takes_dicts and self._label_reader is None:
-            self._take_dicts()
-        else:
-            self._take_batches()
-        if not self._stop.is_set():
-            self._open_outputs()
-        self._outputs.wait()
+    def restore(self, state: JobState) -> None:
+        assert self._checkpoints.folder is not None
+        if change := changed_option(state.roles, self._roles):
+            raise StateError(
+                f"{self._checkpoints.folder.path} was made with other settings: {change}; run the "
+                f"same command as before or, if this is another source, pass "
+                f"{Option('new_source', True)}"
+            )
 
-    def _checkpoint_before_reading(self) -> None:
-        self._is_whole = True
-        self._stream.checkpoint()
-        self._is_whole = False
+    def work(self, *, shows_progress: bool) -> None:
+        """Take records until the sources end, or `stop` is set."""
+        checkpoints = self._checkpoints
+        if not self._consumer.records:  # So that the folder can be loaded from the start.
+            checkpoints.is_consistent = True
+            checkpoints.save()
+            checkpoints.is_consistent = False
+        with Progress(shows_progress, logged=self.reader.live) as self._progress:
+            if self.reader.takes_dicts and len(self._sources) == 1:
+                self._take_dicts()
+            else:
+                self._take_batches()
+            if not self._stop.is_set():
+                self._open_outputs()
+            self._outputs.wait()
 
     def _open_outputs(self) -> None:
         """Until now the source had not been checked, so nothing was touched or saved."""
         if not self._outputs.is_open:
             self._outputs.open()
-            self._is_whole = True
-            if self._stream._resumed:
-                self._stream.checkpoint()  # It names any new file before that is written to.
+            self._checkpoints.is_consistent = True
+            if self._consumer.records:
+                self._checkpoints.save()  # It names any new file before that is written to.
 
     def _between_steps(self) -> None:
-        stream = self._stream
-        if stream._timer is not None and stream._timer.failure is not None:
-            raise stream._timer.failure
-        if self._checkpoints_each_step:
-            stream._checkpoint_if_changed()
-        self._tend()
+        checkpoints, consumer = self._checkpoints, self._consumer
+        if checkpoints.timer is not None and checkpoints.timer.failure is not None:
+            raise checkpoints.timer.failure
+        if not checkpoints.every:
+            checkpoints.save_if_changed()
+        consumer.tend()
         if self._progress.is_due():
-            self._progress.show(self._reader.fraction_read, *stream._progress())
+            self._progress.show(self.reader.fraction_read, consumer.records, *consumer.progress())
+
+    def _write_rejects(self) -> None:
+        if self._outputs.rejects is not None:
+            self._rejects.write(self._outputs.rejects, names_source=len(self._sources) > 1)
 
     def _take_dicts(self) -> None:
-        stream, outputs, reader = self._stream, self._outputs, self._reader
-        line = 0
-        stream._learner.place = lambda: f"{reader.name}, line {line}"
+        consumer, checkpoints = self._consumer, self._checkpoints
+        outputs, reader, line = self._outputs, self.reader, 0
+        consumer.locate(lambda: f"{reader.name}, line {line}")
         for line, record in enumerate(reader.dicts(), 1):
             if line == 1:
                 self._open_outputs()
-            with stream._lock:
-                self._is_whole, learner = False, stream._learner
+            with checkpoints.lock:
+                checkpoints.is_consistent = False
                 try:
                     x, y, key, t = reader.read_dict(record)
-                    is_event = stream._take(x, y, key, t)
+                    is_event = consumer.take(x, y, key, t)
                 except RecordError as error:
-                    if outputs.rejects is None:
-                        self._is_whole = True
-                        where = f"{reader.name}, line {line}"
-                        raise SourceError(f"{where}: {error.reason} {REMEDY}") from None
-                    outputs.rejects.write_dict(line, error.reason, record)
-                    learner.reject()
+                    checkpoints.is_consistent = not self._rejects.allowed
+                    self._rejects.add_dict(reader.name, line, record, error.reason)
+                    self._write_rejects()
+                    consumer.reject()
                 else:
                     if is_event and outputs.predictions is not None:
-                        outputs.write_answer(line, key, x, learner.board)
-                self._is_whole = True
+                        outputs.write_answer(line, key, x, *consumer.latest_answer())
+                checkpoints.is_consistent = True
             self._between_steps()
 
     def _take_batches(self) -> None:
         with ExitStack() as stack:
-            is_merged = self._label_reader is not None
-            for name, reader in self._readers().items():
-                cursor = Cursor(reader, is_merged=is_merged, taken=self._taken[name])
-                self._cursors[name] = stack.enter_context(closing(cursor))
-            events, labels = self._cursors["source"], self._cursors.get("label_source")
-            while not all(cursor.has_ended for cursor in self._cursors.values()):
-                is_ready = events.fill() and (labels is None or labels.fill())
+            cursors = [
+                stack.enter_context(closing(source.open_cursor(is_merged=len(self._sources) > 1)))
+                for source in self._sources.values()
+            ]
+            while not all(cursor.has_ended for cursor in cursors):
+                is_ready = all(cursor.fill() for cursor in cursors)
                 # What cannot be read again is dealt with first. Its reader then ends by itself.
-                if self._reader.replayable and self._stop.is_set():
+                if self.reader.replayable and self._stop.is_set():
                     return
-                if is_ready and (events.left or (labels is not None and labels.left)):
+                if is_ready and any(cursor.left for cursor in cursors):
                     self._open_outputs()
-                    self._step(events, labels)
+                    self._step(*cursors)
                 else:
                     self._outputs.wait()
-                    self._pass_empty_batches()
+                    self._pass_empty_batches(cursors)
                 self._between_steps()
 
-    def _pass_empty_batches(self) -> None:
-        with self._stream._lock:
-            for cursor in self._cursors.values():
+    def _pass_empty_batches(self, cursors: list[Cursor]) -> None:
+        with self._checkpoints.lock:
+            for cursor in cursors:
                 if cursor.rows is not None and not len(cursor.rows):
                     cursor.advance(0)
 
-    def _step(self, events: Cursor, labels: Cursor | None) -> None:
-        classes = self._stream.model._core.classes.count
+    def _step(self, events: Cursor, labels: Cursor | None = None) -> None:
+        classes = self._consumer.classes
         if events.rows is not None and events.rows.labels is not None:
             classes += len(events.rows.labels.slice(events.done, STEP_ROWS).unique())
         most = min(max(64, STEP_PROBABILITIES // max(classes, 1)), STEP_ROWS)
         count, places = interleave(events, labels, most)
-        with self._stream._lock:
-            self._is_whole = False
-            step = Step(self._stream, self._outputs, events, count, labels, len(places))
+        rows, refusal = _next_rows(events, count), None
+        with self._checkpoints.lock:
+            self._checkpoints.is_consistent = False
+            step = self._consumer.step(rows, _next_rows(labels, len(places)), places)
             try:
-                step.take(places, count)
-            except SourceError:
-                step.finish()  # All before the bad record is whole.
-                self._is_whole = True
-                raise
-            step.finish()
-            self._is_whole = True
+                step.take(self._rejects)
+            except SourceError as error:
+                refusal = error  # All before the bad record is whole, and is kept.
+            if (answers := step.finish()) is not None and rows is not None:
+                self._outputs.write_answers(rows, *answers)
+                events.advance(step.done)
+            if labels is not None and step.labels_done:
+                labels.advance(step.labels_done)
+            self._write_rejects()
+            self._checkpoints.is_consistent = True
+        if refusal is not None:
+            raise refusal
+
+
+def _next_rows(cursor: Cursor | None, count: int) -> Rows | None:
+    if cursor is None or not (count and cursor.rows):
+        return None
+    return cursor.rows[cursor.done : cursor.done + count]

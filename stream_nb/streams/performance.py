@@ -3,17 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from stream_nb.metrics import Metrics, Recent
 from stream_nb.metrics.recent import RECENT_LABELS
+from stream_nb.notices import Code, Notices
 from stream_nb.sources import saved_count
 
 LEAST_PROBABILITY = 1e-6
 MAX_WINDOWS = 200
 GUESSERS = "decided", "majority", "previous"
+_LABELS_BETWEEN_RISES = 20_000
+
+ERROR_ROSE = Code(
+    "error rose",
+    "by label {subject:,} the recent error had risen to {recent:.1%}, from the usual {usual:.1%}",
+)
 
 
 class Window(NamedTuple):
@@ -79,12 +86,14 @@ class History:
 
 
 class Performance:
-    def __init__(self) -> None:
+    """This counts a stream's outcomes, and tells when its recent error is well above the usual."""
+
+    def __init__(self, notices: Notices | None = None) -> None:
+        self._notices, self._next_rise = notices or Notices(), 0
         self.history, self.overall, self.recent = History(), Metrics(), Recent()
         self.since = 0  # Labels that were scored before `overall` began to count.
 
-    def add(self, outcomes: np.ndarray) -> tuple[float, float] | None:
-        """Returns the recent and the usual error, if the first rose well above the second."""
+    def add(self, outcomes: np.ndarray) -> None:
         self.history.add(outcomes)
         # A rise may have come and gone within a long batch, so look where it is worst.
         wrong = outcomes["decided"] != outcomes["truth"]
@@ -95,7 +104,9 @@ class Performance:
                 self.overall.add(part)
                 self.recent.add(part)
                 rise = rise or self.recent.risen_error(self.overall)
-        return rise
+        if rise and self.history.scored >= self._next_rise:
+            self._next_rise = self.history.scored + _LABELS_BETWEEN_RISES
+            self._notices.add(ERROR_ROSE, self.history.scored, recent=rise[0], usual=rise[1])
 
     def figures(self, labels: Sequence[Hashable], positive: Hashable) -> dict[str, Any]:
         """Fields of a `Summary`."""
@@ -114,12 +125,9 @@ class Performance:
         parts = {name: getattr(self, name).state() for name in ("history", "overall", "recent")}
         return parts | {"since": self.since}
 
-    @classmethod
-    def from_state(cls, state: dict[str, Any], label_count: int) -> Self:
-        performance = cls()
-        performance.history.restore(state["history"])
-        performance.since = saved_count(state["since"])
-        if "overall" in state:
-            performance.overall = Metrics.from_state(state["overall"], label_count)
-            performance.recent = Recent.from_state(state["recent"], label_count)
-        return performance
+    def restore(self, state: dict[str, Any], label_count: int) -> None:
+        self.history.restore(state["history"])
+        self.since = saved_count(state["since"])
+        if state["overall"] is not None:
+            self.overall = Metrics.from_state(state["overall"], label_count)
+            self.recent = Recent.from_state(state["recent"], label_count)

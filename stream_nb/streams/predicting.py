@@ -3,31 +3,38 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import os
 import threading
-from collections.abc import Hashable, Mapping
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, cast
 
+import numpy as np
+
+from stream_nb.errors import StateError
+from stream_nb.metrics import Answers, Decision
 from stream_nb.metrics.labels import label_text
-from stream_nb.models import display
-from stream_nb.models.reasons import reasons, runner_up
+from stream_nb.notices import Code, Notices
+from stream_nb.options import split
 from stream_nb.outputs.outputs import Outputs
 from stream_nb.outputs.preflight import check_files
-from stream_nb.outputs.progress import Progress
 from stream_nb.outputs.writers import delimiter_of
-from stream_nb.sources import ReadOptions, Source, reader_for, use_model
-from stream_nb.streams.advice import log
-from stream_nb.streams.frozen import FrozenStream, ModelFile, require_trained
-from stream_nb.streams.job import Job, sources_to_renew
+from stream_nb.rejects import Rejects
+from stream_nb.scorer import Scorer, ScorerFile
+from stream_nb.sources import Reader, ReadOptions, Rows, Source, saved_count
+from stream_nb.streams.checkpoints import Checkpoints, Part
+from stream_nb.streams.folder import Json
+from stream_nb.streams.job import NO_RECORDS, Job
 from stream_nb.streams.signals import holding_signals
-from stream_nb.tables import counted, name_of, short
+from stream_nb.tables import counted
 
 if TYPE_CHECKING:
     from stream_nb.models.model import Model
 
 Path = str | os.PathLike[str]
-_REASONS_IN_A_CELL = 5
+
+REJECTED = Code("rejected", "{records} rejected")
 
 
 def predict(
@@ -41,15 +48,11 @@ def predict(
     new_source: bool = False,
     reload: bool = False,
     follow: bool = False,
-    positive: Hashable = None,
-    threshold: float | None = None,
-    min_probability: float | None = None,
-    top: int | None = None,
     checkpoint_every: float = 1.0,
     kafka: Mapping[str, Any] | None = None,
     progress: bool = False,
     stop: threading.Event | None = None,
-    **reading: Any,
+    **options: Any,
 ) -> int:
     """Write a prediction for each record of a source, and return how many there were.
 
@@ -69,14 +72,13 @@ def predict(
         A folder of its own that keeps the place in the source and the outputs, for resuming.
     reload
         Take up the model again whenever its file is replaced. `model` must then be a path.
-    source, follow, kafka, progress, stop, new_source, checkpoint_every, **reading
+    source, follow, kafka, progress, stop, new_source, checkpoint_every
         As in `run`.
-    positive, threshold
-        Answer `positive` when its probability reaches `threshold`.
-    min_probability
-        Answer null where the answer's probability would be lower.
-    top
-        Write the probabilities of only so many of the likeliest classes.
+    **options
+        - `positive`, `threshold`: answer `positive` when its probability reaches `threshold`.
+        - `min_probability`: answer null where the answer's probability would be lower.
+        - `top`: write the probabilities of only so many of the likeliest classes.
+        - The fields of `ReadOptions`, such as `id`.
 
     Examples
     --------
@@ -85,86 +87,141 @@ def predict(
     >>> predict([{"colour": "red"}, {"colour": "pink"}], model, os.devnull)
     2
     """
+    decision, reading = split(options, Decision, ReadOptions)
     path = model if isinstance(model, str | os.PathLike) else None
     if reload and path is None:
         raise ValueError("reload needs the path of the model, and not the model itself")
     inputs = {"source": source, "model": path}
     files = check_files(inputs, state=state, kafka=kafka, out=out, rejects=rejects)
-    file = None if path is None else ModelFile(path)
-    model = require_trained(model if file is None else file.model)
-    options, is_table = ReadOptions(**reading), delimiter_of(files["out"]) is not None
+    top, decision = decision.top, dataclasses.replace(decision, top=None)  # The writer cuts.
+    file = None if path is None else ScorerFile(path, decision, reading)
+    scorer = Scorer(cast("Model", model), decision, reading) if file is None else file.scorer
     # A header cannot grow, so it names no class if the model may change.
-    classes = [] if reload or top else list(map(label_text, model.classes))
+    classes = [] if reload or top else list(map(label_text, scorer.labels))
+    explanation = Scorer.explain_in_a_line if delimiter_of(files["out"]) else Scorer.explain
 
     def explained(record: Mapping[Any, Any]) -> Any:
-        return (_in_a_cell if is_table else explanation_as_json)(stream.model, record)
+        return explanation(answerer.scorer, record)
 
-    def take_up(replacement: Model) -> None:
-        stream.replace_model(replacement)
-        use_model(reader, replacement)
-
+    form = {"has_ids": reading.id is not None, "top": top}
     outputs = Outputs(
-        files["out"],
-        files.get("rejects"),
-        kafka,
-        explained if explain else None,
-        classes,
-        has_ids=options.id is not None,
-        top=top,
+        files["out"], files.get("rejects"), kafka, explained if explain else None, classes, **form
     )
-    decision = {"positive": positive, "threshold": threshold, "min_probability": min_probability}
+    signals = holding_signals(stop) if stop or state else contextlib.nullcontext(threading.Event())
     with (
-        holding_signals(stop)
-        if stop or state
-        else contextlib.nullcontext(threading.Event()) as stop,
+        signals as stop,
         outputs,
-        FrozenStream(
-            model, state=state, checkpoint_every=checkpoint_every, top=top, **decision
-        ) as stream,
+        contextlib.closing(Checkpoints(state, checkpoint_every)) as checkpoints,
     ):
-        open_reader = partial(
-            reader_for, source, model, options, scoring=True, follow=follow, kafka=kafka, stop=stop
-        )
-        renewed = sources_to_renew(stream, open_reader()) if new_source else None
-        reader = open_reader()
-        job = Job(
-            stream,
-            reader,
-            outputs,
-            stop,
-            settings={"--id": options.id},
-            tend=(lambda: file.reload(take_up)) if file and reload else lambda: None,
-        )
-        job.resume(renewed)
-        with Progress(progress, logged=reader.live) as bar:
-            job.work(bar, checkpoints_each_step=not checkpoint_every)
-    summary = stream.summary()
-    if summary.rejected:
-        log.warning("%s: %s rejected", reader.name, counted(summary.rejected, "record"))
-    elif not summary.records and not stop.is_set():
-        log.warning("%s holds no records", reader.name)
-    return summary.predicted
+        arguments = {"source": source, "follow": follow, "kafka": kafka, "stop": stop}
+        answerer = Answerer(scorer, file if reload else None, checkpoints, arguments)
+        job = Job(answerer, outputs, stop, {"id": reading.id}, new_source=new_source)
+        job.work(shows_progress=progress)
+    if rejected := answerer.counts.rejected:
+        Notices().add(REJECTED, place=job.reader.name, records=counted(rejected, "record"))
+    elif not answerer.records and not stop.is_set():
+        Notices().add(NO_RECORDS, job.reader.name)
+    return answerer.counts.predicted
 
 
-def explanation_as_json(model: Model, record: Mapping[str, Any]) -> dict[str, Any]:
-    """`explain_one`, with strings for keys and the words nested under their fields."""
-    explained = {}
-    for label, part in model.explain_one(record).items():
-        words: dict[Hashable, dict[str, float]] = {}
-        for (field, word), share in part["words"].items():
-            shares, name = words.setdefault(field, {}), name_of(word)
-            shares[name] = shares.get(name, 0.0) + share
-        features = {name_of(name): share for name, share in part["features"].items()}
-        explained[label_text(label)] = part | {"features": features, "words": words}
-    return display.plain(explained)
+@dataclass
+class AnswersState:
+    predicted: int = 0
+    rejected: int = 0
 
 
-def _in_a_cell(model: Model, record: Mapping[str, Any]) -> str:
-    winner = model.predict_one(record)
-    explained = model.explain_one(record)
-    if len(explained) == 1:
-        return "the only class"
-    rival = runner_up(explained, winner)
-    found = reasons(record, explained[winner], explained[rival], _REASONS_IN_A_CELL)
-    listed = "; ".join(f"{title} ({evidence:+.2f})" for title, evidence in found)
-    return f"against {short(rival)}: {listed}"
+class Answerer(Part[AnswersState]):
+    """This is a scorer as the consumer of a job. With a `file`, it takes up each replacement."""
+
+    state_type = AnswersState
+
+    def __init__(
+        self,
+        scorer: Scorer,
+        file: ScorerFile | None,
+        checkpoints: Checkpoints,
+        reader_arguments: Mapping[str, Any],
+    ) -> None:
+        if checkpoints.folder is not None and checkpoints.has("model"):
+            raise StateError(
+                f"{checkpoints.folder.path} is the state of learning; use another folder for "
+                "predicting"
+            )
+        self.scorer, self.checkpoints, self.counts = scorer, checkpoints, AnswersState()
+        self._file, self._arguments = file, reader_arguments
+        checkpoints.add("answers", self, resumes=checkpoints.saved is not None)
+        checkpoints.start(lambda: self.records)
+
+    def capture(self) -> AnswersState:
+        return dataclasses.replace(self.counts)
+
+    def restore(self, state: AnswersState) -> None:
+        self.counts = AnswersState(saved_count(state.predicted), saved_count(state.rejected))
+
+    @property
+    def records(self) -> int:
+        return self.counts.predicted + self.counts.rejected
+
+    @property
+    def classes(self) -> int:
+        return len(self.scorer.labels)
+
+    def open_readers(self) -> dict[str, Reader]:
+        self._reader = self.scorer.reader(**self._arguments)
+        return {"source": self._reader}
+
+    def step(self, events: Rows | None, labels: Rows | None, places: list[int]) -> _Step:
+        assert events is not None
+        return _Step(self.scorer, events, self.counts)
+
+    def take(self, x: Mapping[Any, Any], y: Hashable, key: Hashable, t: Any) -> bool:
+        self._answer = self.scorer.answer(x)
+        self.counts.predicted += 1
+        return True
+
+    def latest_answer(self) -> tuple[Hashable, dict[Hashable, float]]:
+        return self._answer
+
+    def reject(self) -> None:
+        self.counts.rejected += 1
+
+    def locate(self, place: Callable[[], str]) -> None:
+        """A scorer has nothing to tell of a record that it takes."""
+
+    def describe(self) -> Json:
+        return {}
+
+    def tend(self) -> None:
+        if self._file is not None and self._file.reload():
+            self.scorer = self._file.scorer
+            self.scorer.take_over(self._reader)
+
+    def progress(self) -> tuple[float | None, int]:
+        return None, 0
+
+
+class _Step:
+    """As nothing is learned between the rows, they are scored together."""
+
+    labels_done = 0
+
+    def __init__(self, scorer: Scorer, rows: Rows, counts: AnswersState) -> None:
+        self._scorer, self._rows, self._counts, self.done = scorer, rows, counts, 0
+        self._is_answered = np.zeros(len(rows), bool)
+        probabilities = np.empty((len(rows), len(scorer.labels)), order="F")
+        self._answers = Answers(scorer.labels, probabilities, np.empty(len(rows), np.int32))
+
+    def take(self, rejects: Rejects) -> None:
+        rejects.isolate(self._rows, self._score)
+        self.done = len(self._rows)
+
+    def _score(self, span: slice) -> None:
+        _, probabilities, decided = self._scorer.score(self._rows.frame[span])
+        self._answers.probabilities[span], self._answers.decided[span] = probabilities, decided
+        self._is_answered[span], self.done = True, span.stop
+
+    def finish(self) -> tuple[np.ndarray, Answers]:
+        events = np.flatnonzero(self._is_answered)
+        self._counts.predicted += len(events)
+        self._counts.rejected += self.done - len(events)
+        return events, self._answers if self._is_answered.all() else self._answers.of(events)

@@ -2,32 +2,33 @@
 
 from __future__ import annotations
 
-import datetime
+import dataclasses
 import os
 import threading
-from collections.abc import Hashable, Mapping
-from functools import partial
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from stream_nb.durations import has_unit
 from stream_nb.errors import SourceError, brief
+from stream_nb.metrics import Decision
+from stream_nb.notices import Code, Notices
+from stream_nb.options import Option, split
 from stream_nb.outputs.outputs import Outputs
 from stream_nb.outputs.preflight import check_files
-from stream_nb.outputs.progress import Progress
-from stream_nb.sources import (
-    ReadOptions,
-    Source,
-)
-from stream_nb.streams.advice import log
-from stream_nb.streams.job import Job, sources_to_renew
-from stream_nb.streams.read_stream import ReadStream
+from stream_nb.sources import ReadOptions, Source
+from stream_nb.streams.feeding import Feeder
+from stream_nb.streams.job import NO_RECORDS, Job
+from stream_nb.streams.options import Waiting
 from stream_nb.streams.signals import holding_signals
+from stream_nb.streams.stream import Stream
 from stream_nb.streams.summary import Summary
 
 if TYPE_CHECKING:
     from stream_nb.models.model import Model
 
 Path = str | os.PathLike[str]
+
+ALL_REJECTED = Code("all rejected", "every record was rejected")
 
 
 def run(
@@ -42,19 +43,11 @@ def run(
     state: Path | None = None,
     new_source: bool = False,
     follow: bool = False,
-    max_waiting: int = 100_000,
-    max_age: float | str | datetime.timedelta | None = None,
-    silence_means: Hashable = None,
-    hold_labels: bool = False,
-    positive: Hashable = None,
-    threshold: float | None = None,
-    min_probability: float | None = None,
-    top: int | None = None,
     checkpoint_every: float = 1.0,
     kafka: Mapping[str, Any] | None = None,
     progress: bool = False,
     stop: threading.Event | None = None,
-    **reading: Any,
+    **options: Any,
 ) -> Summary:
     """Predict each record of a source, and learn it once its label is known.
 
@@ -84,15 +77,12 @@ def run(
     stop
         Setting it, from any thread, takes a checkpoint and returns. Without it, SIGINT and SIGTERM
         are held back until a checkpoint is taken.
-    **reading
-        The fields of `ReadOptions`, such as `id`, `time`, `text` and `ignore`.
     state, base, checkpoint_every
         As in `Stream`: the folder to resume from, the snapshot to start from, and the seconds
         between checkpoints.
-    max_waiting, max_age, silence_means, hold_labels
-        As in `Stream`: how events wait for their labels.
-    positive, threshold, min_probability, top
-        As in `Stream`: the decision that is written and judged.
+    **options
+        Those of `Stream`, for how events wait and for the decision that is written and judged. And
+        the fields of `ReadOptions`, such as `id`, `time`, `text` and `ignore`.
 
     Examples
     --------
@@ -100,72 +90,50 @@ def run(
     >>> run(records, label="fruit", id="id").model.class_counts
     {'cherry': 1.0}
     """
-    options = ReadOptions(label=label, **reading)
-    _check_flags(options, max_age, labels, hold_labels)
+    options["label"] = label
+    waiting, decision, reading = split(options, Waiting, Decision, ReadOptions)
+    _check_options(waiting, reading, has_label_source=labels is not None)
     inputs = {"source": source, "labels": labels, "base": base}
     files = check_files(inputs, state=state, kafka=kafka, out=out, rejects=rejects)
-    outputs = Outputs(
-        files.get("out"), files.get("rejects"), kafka, has_ids=options.id is not None, top=top
-    )
+    form = {"has_ids": reading.id is not None, "top": decision.top}
+    outputs = Outputs(files.get("out"), files.get("rejects"), kafka, **form)
     with (
         holding_signals(stop) as stop,
         outputs,
-        ReadStream(
-            options,
-            model,
-            state=state,
-            base=base,
-            max_waiting=max_waiting,
-            max_age=max_age,
-            silence_means=silence_means,
-            hold_labels=hold_labels,
-            checkpoint_every=checkpoint_every,
-            positive=positive,
-            threshold=threshold,
-            min_probability=min_probability,
+        Stream(
+            model, state=state, base=base, checkpoint_every=checkpoint_every, **options
         ) as stream,
     ):
-        open_readers = partial(
-            stream.open_readers, source, labels, follow=follow, kafka=kafka, stop=stop
-        )
-        renewed = sources_to_renew(stream, *open_readers()) if new_source else None
-        reader, label_reader = open_readers()
-        job = Job(
-            stream,
-            reader,
-            outputs,
-            stop,
-            labels=label_reader,
-            settings={f"--{role}": getattr(options, role) for role in ("label", "id", "time")},
-            describe=stream.describe,
-        )
-        job.resume(renewed)
-        with Progress(progress, logged=reader.live) as bar:
-            job.work(bar, checkpoints_each_step=not checkpoint_every)
-    summary = stream._summary(**stream.described(), interrupted=stop.is_set() and not reader.live)
+        feeder = Feeder(stream, source, labels, follow=follow, kafka=kafka, stop=stop)
+        roles = {"label": reading.label, "id": reading.id, "time": reading.time}
+        job = Job(feeder, outputs, stop, roles, new_source=new_source)
+        job.work(shows_progress=progress)
+    interrupted = stop.is_set() and not job.reader.live
+    summary = dataclasses.replace(
+        stream.summary(), **feeder.summary_fields(), interrupted=interrupted
+    )
     if not stop.is_set():
-        _check_outcome(summary, options, more_may_come=bool(state or options.id))
+        _check_outcome(summary, label, stream.notices, more_may_come=bool(state or reading.id))
     return summary
 
 
-def _check_flags(
-    options: ReadOptions, max_age: object, labels: Source | None, hold_labels: bool
-) -> None:
-    if max_age is not None and options.id is None:
-        raise ValueError("--max-age limits the wait for a late label, which needs --id")
-    if options.id is None and (labels is not None or hold_labels):
-        flag = "--hold-labels" if hold_labels else "--labels"
-        raise ValueError(f"{flag} needs --id, which pairs each label with its event")
-    if labels is not None and max_age is not None and options.time is None:
-        raise ValueError("--labels with --max-age needs --time, to tell how late each label is")
-    if has_unit(max_age) and options.time is None:
-        raise ValueError("--max-age with a unit needs --time; a bare number counts records")
+def _check_options(waiting: Waiting, reading: ReadOptions, *, has_label_source: bool) -> None:
+    max_age, labels, key, time = map(Option, ("max_age", "labels", "id", "time"))
+    if reading.id is None and waiting.max_age is not None:
+        raise ValueError(f"{max_age} limits the wait for a late label, which needs {key}")
+    if reading.id is None and (has_label_source or waiting.hold_labels):
+        option = Option("hold_labels") if waiting.hold_labels else labels
+        raise ValueError(f"{option} needs {key}, which pairs each label with its event")
+    if reading.time is None and has_label_source and waiting.max_age is not None:
+        raise ValueError(f"{labels} with {max_age} needs {time}, to tell how late each label is")
+    if reading.time is None and has_unit(waiting.max_age):
+        raise ValueError(f"{max_age} with a unit needs {time}; a bare number counts records")
 
 
-def _check_outcome(summary: Summary, options: ReadOptions, *, more_may_come: bool) -> None:
+def _check_outcome(summary: Summary, label: str, notices: Notices, *, more_may_come: bool) -> None:
     if not summary.records:
-        log.warning("%s holds no records", summary.source)
+        notices.add(NO_RECORDS, summary.source)
     elif summary.rejected == summary.records:
-        log.warning("%s: every record was rejected", summary.source)
-    elif not (options.label in summary.columns or summary.model.classes or more_may_come):
-        raise SourceError(f"{summary.source}: no record has the label {brief(options.label)}")
+        notices.add(ALL_REJECTED, place=summary.source)
+    elif not (label in summary.columns or summary.model.classes or more_may_come):
+        raise SourceError(f"{summary.source}: no record has the label {brief(label)}")

@@ -2,47 +2,45 @@
 
 from __future__ import annotations
 
-import copy
-import datetime
 import math
 import os
-import threading
+import re
 import time
-from collections.abc import Callable, Collection, Hashable, Mapping
-from contextlib import ExitStack
-from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Hashable, Mapping
+from typing import TYPE_CHECKING, Any, Self, final
 
-import numpy as np
 import pyarrow as pa
 
-from stream_nb.durations import as_number, has_unit
-from stream_nb.engine.core import Lock
-from stream_nb.errors import StateError, brief
+from stream_nb.durations import has_unit
+from stream_nb.errors import brief
 from stream_nb.frames.answers import names_of, numbers_by_class
-from stream_nb.location import redact
 from stream_nb.metrics import Decision
-from stream_nb.models import NaiveBayes, load
-from stream_nb.models.report import require_model
+from stream_nb.metrics.labels import find_label
+from stream_nb.notices import Code, Notices
+from stream_nb.options import split
 from stream_nb.records.remembered import numeric_markers
-from stream_nb.snapshot.arguments import encode
-from stream_nb.streams import memory
-from stream_nb.streams.advice import LATEST_SECONDS, MANY, Advisor, log
-from stream_nb.streams.checkpoint import State, StateFolder, first_change
+from stream_nb.sources import Reader, Reading, ReadOptions
+from stream_nb.streams import advice
+from stream_nb.streams.checkpoints import Checkpoints
 from stream_nb.streams.events import Learner, Replay, Scoreboard, WaitingRoom
+from stream_nb.streams.folder import StateFolder
+from stream_nb.streams.options import Waiting
+from stream_nb.streams.parts import ClockPart, MetricsPart, ModelPart, RoomPart
 from stream_nb.streams.performance import Performance
+from stream_nb.streams.starting import start_of
 from stream_nb.streams.summary import Summary
-from stream_nb.streams.timer import Timer
 
 if TYPE_CHECKING:
     from stream_nb.models.model import Model
-    from stream_nb.sources import Rows
 
-# Whatever feeds a stream can have its own position saved in the same checkpoint. It is called under
-# the stream's lock, and what it returns is called afterwards. None declines the checkpoint.
-Companion = Callable[[], Callable[[], State] | None]
+UNKNOWN_SILENCE = Code(
+    "unknown silent label",
+    "{about[silence_means]} is not among the model's classes, {classes!r}, so it will be learned "
+    "as a new one",
+)
 
 
+@final
 class Stream:
     """A model that answers events now, and learns them when their labels come.
 
@@ -58,22 +56,19 @@ class Stream:
         A folder in which to keep checkpoints, and from which to resume.
     base
         A snapshot to start from, unless `state` holds a checkpoint.
-    max_waiting
-        How many events may wait for a label.
-    max_age
-        How long an event may wait: in records, or in units of `t` if events have one. It also
-        takes a timedelta, or text such as "90s", "15m", "12h" and "7d".
-    silence_means
-        The label of an event that has none by `max_age`. It implies `hold_labels`.
-    hold_labels
-        Learn every event at `max_age`, in order, so that quick labels don't outweigh slow ones.
     checkpoint_every
         The seconds between checkpoints, which are further apart if they are slow to write.
-    positive, threshold, min_probability
-        The decision that the metrics judge: `positive` once its probability reaches `threshold`,
-        and no answer below `min_probability`. By default it is the likeliest class.
-    top
-        Give the probabilities of only so many classes for a single event.
+    **options
+        - `max_waiting`: how many events may wait for a label, which is 100,000 by default.
+        - `max_age`: how long an event may wait: in records, or in units of `t` if events have one.
+          It also takes a timedelta, or text such as "90s", "15m", "12h" and "7d".
+        - `silence_means`: the label of an event that has none by `max_age`. It implies the next.
+        - `hold_labels`: learn every event at `max_age`, in order, so that quick labels don't
+          outweigh slow ones.
+        - `positive`, `threshold`, `min_probability`: the decision that the metrics judge. It is
+          `positive` once its probability reaches `threshold`, and no answer below
+          `min_probability`. By default it is the likeliest class.
+        - `top`: give the probabilities of only so many classes for a single event.
 
     Examples
     --------
@@ -88,131 +83,82 @@ class Stream:
     'lime'
     """
 
-    _role = "learning"  # A state folder serves one role only.
-    _replays_journal = False
-    _applies_markers = True  # of missing values, that its model remembers; else a reader does
-    _adaptable: Collection[Hashable] = ()  # features whose families may change on resuming
-
     def __init__(
         self,
         model: Model | None = None,
         *,
-        state: str | os.PathLike[str] | None = None,
+        state: str | os.PathLike[str] | StateFolder | None = None,
         base: str | os.PathLike[str] | None = None,
-        max_waiting: int = 100_000,
-        max_age: float | str | datetime.timedelta | None = None,
-        silence_means: Hashable = None,
-        hold_labels: bool = False,
         checkpoint_every: float = 1.0,
-        positive: Hashable = None,
-        threshold: float | None = None,
-        min_probability: float | None = None,
-        top: int | None = None,
+        **options: Any,
     ) -> None:
-        if model is not None:
-            require_model(model)
-        self._decision = Decision(positive, threshold, min_probability, top)
-        self._limits = max_waiting, as_number("--max-age", max_age)
-        self._needs_times, self._silence = has_unit(max_age), silence_means
-        self._holds = hold_labels or silence_means is not None
-        _check_limits(*self._limits, self._holds, checkpoint_every)
-        self._advisor = Advisor(max_waiting, self._holds)
-        self._lock, self._saving = Lock(), threading.RLock()
-        self._companion: Companion | None = None
-        self._on_saved: Callable[[State], None] = lambda state: None
-        self._timer: Timer | None = None
-        self._unused: State = {}  # A checkpoint from before any record, which binds no settings.
-        with ExitStack() as stack:
-            self._folder = None
-            if state is not None:
-                folder = StateFolder(state, replays_journal=self._replays_journal)
-                self._folder = stack.enter_context(folder)
-            self._open(model, base)
-            self._resources = stack.pop_all()
-        self._resumed_at = self._saved_at = self._learner.records
-        self._started, self._ended = time.perf_counter(), math.inf
-        if self._folder is not None:
-            self._timer = Timer(self._checkpoint_if_changed, checkpoint_every)
-
-    def _open(self, model: Model | None, base: str | os.PathLike[str] | None) -> None:
-        saved, self._resumed = (self._folder and self._folder.load()) or (None, {})
-        self._given = {} if model is None else _described(model, self._adaptable)
-        if self._folder is not None and saved is not None:
-            with self._folder.validating():
-                is_used = self._resumed["counts"]["records"]
-                if self._resumed["role"] != self._role and (is_used or saved.classes):
-                    raise StateError(
-                        f"{self._folder.path} is the state of {self._resumed['role']}; "
-                        f"use another folder for {self._role}"
-                    )
-            if is_used or (model is None and base is None and saved.classes):
-                model = self._resumed_model(saved, model)
-                with self._folder.validating():
-                    return self._start(model, self._resumed)
-        self._unused, self._resumed = self._resumed, {}
-        if base is not None:
-            model = load(base)
-            if change := first_change(_described(model), self._given):
-                raise ValueError(
-                    f"{redact(os.fspath(base))} has other settings than those given: {change}. "
-                    "Leave out --adaptive, --half-life and --settings to keep its own, or change "
-                    "them first with `stream-nb edit --settings`"
-                )
-            return self._start(self._saved_model(model), None)
-        self._start(self._new_model(model), None)
-
-    def _new_model(self, model: Model | None) -> Model:
-        return NaiveBayes() if model is None else model
-
-    def _saved_model(self, model: Model) -> Model:
-        return model
-
-    def _resumed_model(self, saved: Model, model: Model | None) -> Model:
-        """Refuse settings that are neither the checkpoint's, nor those that it was begun with."""
-        assert self._folder is not None
-        path, state = self._folder.path, self._resumed
-        with self._folder.validating():
-            begun, holding = state["given"].items(), dict(state["holding"])
-        new = {name: value for name, value in self._given.items() if (name, value) not in begun}
-        if change := first_change(_described(saved), new):
-            raise StateError(
-                f"{path} was made with other settings: {change}. Leave them out to go on with the "
-                f"model that it holds, or change that with `stream-nb edit {path}`"
+        # The attributes with no underscore are for the job or the server that holds the stream.
+        waiting, self.decision, self.reading = split(options, Waiting, Decision, ReadOptions)
+        # The records of a source that has no ids cannot be given their labels later.
+        holds = waiting.holds(labels_come_late=not self.reading.label or bool(self.reading.id))
+        self.notices, self.readers = Notices(), list[Reader]()
+        self.checkpoints = checkpoints = Checkpoints(state, checkpoint_every)
+        self._lock = checkpoints.lock
+        try:
+            self._model, given, resumes = start_of(checkpoints, model, base, self.reading)
+            performance = Performance(self.notices)
+            self.learner = learner = self._new_learner(waiting, holds, performance)
+            self._model_part = ModelPart(self._model, given, self.readers)
+            self.metrics = MetricsPart(learner, performance, self.decision, self.notices)
+            durations = waiting.max_age, getattr(self._model, "half_life", None)
+            self.clock = ClockPart(
+                learner, self.notices, counts_seconds=any(map(has_unit, durations))
             )
-        self._given = self._given or dict(begun)
-        if holding and (change := first_change(holding, self._holding())):
-            log.warning("%s: %s", path, change)
-        return self._saved_model(saved)
+            checkpoints.add("model", self._model_part, resumes=resumes)
+            checkpoints.add("metrics", self.metrics, resumes=resumes)
+            checkpoints.add("clock", self.clock, resumes=resumes)
+            checkpoints.add(
+                "waiting_room", RoomPart(learner, waiting, self.notices), resumes=resumes
+            )
+        except BaseException:
+            checkpoints.close()
+            raise
+        if not resumes:
+            self._check_silence(waiting.silence_means)
+        self._resumed_at = learner.records
+        self._started, self._ended = time.perf_counter(), math.inf
+        checkpoints.start(lambda: learner.records, self._model.core.prepare_copy)
 
-    def _start(self, model: Model, state: State | None) -> None:
-        performance = Performance()
-        if state is not None:
-            labels = state["board"]["labels"]
-            performance = Performance.from_state(state["performance"], len(labels))
-        board = Scoreboard(model._core, self._decision, partial(_judge, performance, self._advisor))
-        room = WaitingRoom(*self._limits, self._holds)
-        learner = Learner(model._core, room, board, self._advisor)
-        if self._needs_times:
+    def _new_learner(self, waiting: Waiting, holds: bool, performance: Performance) -> Learner:
+        model, core = self._model, self._model.core
+        room = WaitingRoom(waiting.max_waiting, waiting.age, holds)
+        advisor = advice.Advisor(self.notices, waiting.max_waiting, holds)
+        learner = Learner(core, room, Scoreboard(core, self.decision, performance.add), advisor)
+        if has_unit(waiting.max_age):
             learner.require_times()
-        learner.is_saved = self._folder is not None
-        self._counts_seconds = self._needs_times or has_unit(getattr(model, "half_life", None))
-        self._prepare(learner)
-        if self._applies_markers and model._reading:
+        learner.is_saved = self.checkpoints.folder is not None
+        learner.owns_dicts = has_readers = self.reading.label is not None
+        if waiting.silence_means is not None:
+            learner.silence_means(waiting.silence_means, self._typed if has_readers else None)
+        if not has_readers and model._reading:
             texts = filter(None, model._reading["missing"])
             learner.markers = frozenset([*texts, *numeric_markers(model._reading)])
-        model._core.evict_at_limits(True)
-        if state is not None:
-            memory.restore(learner, state)
-        else:
-            self._advisor.review_silence(self._silent_label(), model.classes)
-        self._model, self._learner, self._performance = model, learner, performance
+        core.evict_at_limits(True)
+        return learner
 
-    def _silent_label(self) -> Hashable:
-        return self._silence
+    def _typed(self, label: Hashable) -> Hashable:
+        """A flag gives text, but "0" has to be the 0 of a column of numbers."""
+        known, name = self.learner.board.labels, self.reading.label
+        if not isinstance(label, str):
+            return label
+        if (place := find_label(label, known)) >= 0:
+            return known[place]
+        if self.readers[-1].readings.get(name) == Reading.CATEGORY or name in self.reading.string:
+            return label
+        if re.fullmatch(r"-?(0|[1-9][0-9]{0,17})(\.0*)?", label):
+            return int(label.partition(".")[0])
+        return {"true": True, "false": False}.get(label.lower(), label)
 
-    def _prepare(self, learner: Learner) -> None:
-        if self._silence is not None:
-            learner.silence_means(self._silence)
+    def _check_silence(self, label: Hashable) -> None:
+        """A model's one class may be that of the reports, which silence is meant to differ from."""
+        classes = self._model.classes
+        if label is not None and len(classes) > 1 and find_label(label, classes) < 0:
+            self.notices.add(UNKNOWN_SILENCE, label, classes=classes)
 
     @property
     def model(self) -> Model:
@@ -252,7 +198,7 @@ class Stream:
             learner = self._open_learner()
             learner.event(x, None, id, t)
             probabilities = learner.board.latest_probabilities()
-        return self._decision.answer(probabilities)[1] if self._decision.top else probabilities
+        return self.decision.answer(probabilities)[1] if self.decision.top else probabilities
 
     def label(self, id: Hashable, y: Hashable, t: Any = None) -> str:
         """Give a waiting event its label, and return what became of the label.
@@ -322,7 +268,7 @@ class Stream:
         >>> stream.predict_many([["red"]], ids=[7]).round(2).tolist()
         [[0.67, 0.33]]
         """
-        frame = self._model._frame(X, t)
+        frame = self._model.frame(X, t)
         with self._lock:
             names_of(frame.native, self._model.classes)
             replay = Replay(self._open_learner(), frame, None if ids is None else _listed(ids))
@@ -374,33 +320,16 @@ class Stream:
         >>> stream.model.classes
         ['cherry', 'lime']
         """
-        frame = self._model._frame(X, t).labelled(y)
+        frame = self._model.frame(X, t).labelled(y)
         with self._lock:
             replay = Replay(self._open_learner(), frame, None, keeps_answers=False)
             replay.check(needs_labels=True)
             replay.advance(frame.length)
 
-    def _take(self, x: Mapping[Any, Any], y: Hashable, key: Hashable, t: Any) -> bool:
-        """Take a record of a source, and say if it was an event. The caller holds the lock."""
-        return self._learner.event(x, y, key, t) is None
-
-    def _replay(self, rows: Rows) -> Replay:
-        """The same for a batch of them, which the caller then advances through."""
-        frame = self._model._frame(rows.frame, rows.times)
-        frame = frame if rows.labels is None else frame.labelled(rows.labels)
-        return Replay(self._learner, frame, None if rows.ids is None else rows.ids.to_pylist())
-
-    def _progress(self) -> tuple[int, float | None, int]:
-        """The records, the recent accuracy and the waiting events."""
-        with self._lock:
-            self._review()
-            recent = self._performance.recent.report(self._learner.board.labels)
-            return self._learner.records, recent.accuracy, self._learner.room.events.size
-
     def _open_learner(self) -> Learner:
         if self._ended < math.inf:
             raise ValueError("the stream is closed")
-        return self._learner
+        return self.learner
 
     def summary(self) -> Summary:
         """The counts and metrics so far, with those of the runs that were resumed.
@@ -412,33 +341,11 @@ class Stream:
         >>> stream.summary().learned, stream.summary().accuracy
         (4, 0.5)
         """
-        return self._summary()
-
-    def _summary(self, **fields: Any) -> Summary:
         with self._lock:
-            self._review()
-            own = {
-                **memory.counts_of(self._learner),
-                **self._performance.figures(self._learner.board.labels, self._decision.positive),
-                "resumed_at": self._resumed_at,
-                "seconds": min(time.perf_counter(), self._ended) - self._started,
-            }
-        return Summary(model=self._model, **own | fields)
-
-    def _review(self, *, is_final: bool = False) -> None:
-        """Bring the metrics up to date, and give any advice. The caller holds the lock."""
-        learner, board = self._learner, self._learner.board
-        board.flush()
-        labels = [label for label, n in zip(board.labels, board.label_counts(), strict=True) if n]
-        if len(labels) < 2 or is_final or learner.room.counts["orphans"] >= MANY:
-            counts = memory.counts_of(learner) | {"learned": board.scored}
-            self._advisor.review_labels(labels, counts, is_final=is_final)
-        if self._counts_seconds and learner.clock.now > LATEST_SECONDS:
-            self._advisor.not_seconds(learner.clock.now)
-        if is_final and learner.clock.suspect_count:
-            self._advisor.unproven_time(*learner.suspect, learner.clock.now)
-        if is_final and self._decision.positive is not None and len(board.labels) > 1:
-            self._advisor.review_decision(self._decision, board.labels)
+            self._model_part.remember_readings()
+            figures = self.metrics.figures()
+        seconds = min(time.perf_counter(), self._ended) - self._started
+        return Summary(model=self._model, resumed_at=self._resumed_at, seconds=seconds, **figures)
 
     def checkpoint(self) -> None:
         """Save everything in the `state` folder, if there is one. Other threads go on meanwhile.
@@ -451,42 +358,7 @@ class Stream:
         ...     nb.load("checkpointed").classes
         ['cherry']
         """
-        with self._saving:
-            if self._folder is None:
-                return
-            self._model._core.prepare_copy()
-            with self._lock:
-                finish = dict if self._companion is None else self._companion()
-                if finish is None:
-                    return
-                model, state = copy.copy(self._model), self._state()
-            state |= finish()
-            self._folder.save(model, state)
-            self._saved_at = state["counts"]["records"]
-            self._on_saved(state)
-
-    def _checkpoint_if_changed(self) -> None:
-        if self._learner.records != self._saved_at:
-            self.checkpoint()
-
-    def _state(self) -> State:
-        """The caller holds the lock. What another feeder saved in this folder is kept."""
-        self._review()
-        return (
-            self._resumed
-            | memory.capture(self._learner)
-            | {
-                "role": self._role,
-                "given": self._given,
-                "holding": self._holding(),
-                "positive": encode(self._decision.positive),
-                "performance": self._performance.state(),
-            }
-        )
-
-    def _holding(self) -> State:
-        silence = None if self._silence is None else str(self._silence)
-        return {"--silence-means": silence, "--hold-labels": self._holds}
+        self.checkpoints.save()
 
     def close(self) -> None:
         """Take a last checkpoint, and free the `state` folder. Leaving a `with` block does this.
@@ -502,18 +374,14 @@ class Stream:
         with self._lock:
             if self._ended < math.inf:
                 return
-            self._ended, clock = time.perf_counter(), self._learner.clock
-            if self._folder is None and clock.is_gap_likely():
-                self._learner.believe_gap()
-            self._review(is_final=True)
-        with self._resources:
-            if self._timer is not None:
-                self._timer.stop()
-            try:
-                self.checkpoint()
-            finally:
-                self._folder = None
-                self._model._core.evict_at_limits(False)
+            self._ended = time.perf_counter()
+            self.clock.finish()
+            self.metrics.review(is_final=True)
+            self._model_part.remember_readings()
+        try:
+            self.checkpoints.close()
+        finally:
+            self._model.core.evict_at_limits(False)
 
     def __enter__(self) -> Self:
         return self
@@ -522,37 +390,9 @@ class Stream:
         self.close()
 
 
-def _judge(performance: Performance, advisor: Advisor, outcomes: np.ndarray) -> None:
-    if rise := performance.add(outcomes):
-        advisor.error_rose(performance.history.scored, *rise)
-
-
-def _described(model: Model, without: Collection[Hashable] = ()) -> State:
-    settings = model._settings()
-    arguments = {f"the model's {name}": value for name, value in settings["arguments"].items()}
-    arguments.pop("the model's features", None)
-    for name, family in (model._arguments.get("features") or {}).items():
-        if name not in without:
-            arguments[f"the family of {brief(name)}"] = encode(family)
-    return {"the model": settings["model"], **arguments}
-
-
 def _listed(column: Any) -> list[Any]:
     if isinstance(column, pa.Array | pa.ChunkedArray):
         return column.to_pylist()
     if isinstance(column, str | bytes):
         raise TypeError(f"a column of values is needed, not {brief(column)}")
     return list(column)
-
-
-def _check_limits(max_waiting: int, max_age: Any, holds: bool, checkpoint_every: float) -> None:
-    if not isinstance(max_waiting, int) or not 1 <= max_waiting < 1 << 31:
-        raise ValueError(f"--max-waiting must be from 1 to 2**31 - 1, not {brief(max_waiting)}")
-    if max_age is not None and not 0 < max_age < math.inf:
-        raise ValueError(f"--max-age must be a finite number above 0, not {brief(max_age)}")
-    if holds and max_age is None:
-        raise ValueError(
-            "--silence-means and --hold-labels need --max-age: the time by which labels have come"
-        )
-    if not checkpoint_every >= 0:
-        raise ValueError(f"--checkpoint-every must be at least 0, not {brief(checkpoint_every)}")

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-import logging
 import threading
 import time
 import weakref
 from collections.abc import Callable
 
+from stream_nb.notices import Code, Notice, to_log
+
 # A large checkpoint is put off until the work since the last has taken this many times as long.
 WORK_PER_CHECKPOINT = 5
 _LEAST_SECONDS = 0.01
+
+CHECKPOINT_FAILED = Code(
+    "checkpoint failed", "a checkpoint failed, and will be tried again: {error}"
+)
 
 
 class Timer:
@@ -34,9 +39,7 @@ class Timer:
                 self.failure = None
             except Exception as error:
                 if self.warns and self.failure is None:
-                    logging.getLogger("stream_nb").warning(
-                        "a checkpoint failed, and will be tried again: %s", error
-                    )
+                    to_log(Notice(CHECKPOINT_FAILED, facts={"error": error}))
                 self.failure = error
             del save
             pause = max(self._interval, WORK_PER_CHECKPOINT * (time.thread_time() - started))

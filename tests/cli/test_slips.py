@@ -26,6 +26,24 @@ def command(line):
     return CliRunner().invoke(main, line.split())
 
 
+@pytest.mark.parametrize(
+    ("line", "flag"),
+    [
+        ("run a.csv --label x --label y", "--label"),
+        ("train a.csv --label=x --model n.arrow --label y", "--label"),
+        ("predict a.csv --model m.arrow --top 1 --top 2", "--top"),
+        ("edit m.arrow --drop-class p --model one.arrow --model two.arrow", "--model"),
+    ],
+)
+def test_a_second_value_for_a_flag_that_takes_one_is_a_usage_error(line, flag):
+    done = command(line)
+    assert done.exit_code == 2 and f"{flag} takes one value" in done.stderr
+
+
+def test_a_switch_or_a_flag_for_columns_may_be_repeated():
+    assert command("run a.csv --label y --json --json --missing a --missing b").exit_code == 0
+
+
 def assert_refused(line, message, kept):
     before = Path(kept).read_bytes()
     result = command(line)

@@ -41,9 +41,9 @@ def test_the_checkpoint_and_the_journal_are_the_whole_state(tmp_path, kind, sett
             if event["id"] % 3 != 1:
                 client.post("/label", json=without("features", event))
             if event["id"] == 20:
-                client.service.checkpoint()
+                client.service.stream.checkpoint()
         with learning(crashed(tmp_path), kind(), **settings) as resumed:
-            assert resumed.summary() == client.service.summary()
+            assert resumed.stream.summary() == client.service.stream.summary()
             assert resumed.model.table("code1") == client.service.model.table("code1")
 
 
@@ -64,11 +64,11 @@ def test_whatever_is_acknowledged_waits_through_a_checkpoint(tmp_path_factory, r
         ]
         assert {reply.status_code for reply in replies} <= {200, 422}
         labels = [{"id": r.json()["id"], "label": "y"} for r in replies if r.status_code == 200]
-        live.service.checkpoint()
+        live.service.stream.checkpoint()
         with client_of(learning(crashed(folder))) as resumed:
             for client in live, resumed:
                 assert client.post("/label", json=labels).status_code == 200
-            assert resumed.service.summary().learned == len(labels)
+            assert resumed.service.stream.summary().learned == len(labels)
     first, second = (pa.ipc.open_file(nb.load(path).to_bytes()) for path in folder.iterdir())
     assert first.read_all().equals(second.read_all())
 
@@ -77,11 +77,11 @@ def test_a_journal_that_the_checkpoint_covers_is_not_replayed(tmp_path):
     with client_of(learning(tmp_path / "live")) as client:
         client.post("/learn", json=[without("id", event) for event in events(5)])
         (old,) = crashed(tmp_path, "before").glob("journal-*")
-        client.service.checkpoint()
+        client.service.stream.checkpoint()
         assert not list(tmp_path.glob("live/journal-*"))
         shutil.copy(old, crashed(tmp_path))
     with learning(tmp_path / "crashed") as resumed:
-        assert resumed.summary().learned == 5
+        assert resumed.stream.summary().learned == 5
 
 
 def test_a_torn_line_is_dropped_and_a_damaged_one_is_reported(tmp_path, caplog):
@@ -91,7 +91,7 @@ def test_a_torn_line_is_dropped_and_a_damaged_one_is_reported(tmp_path, caplog):
         (path,) = crashed(tmp_path).glob("journal-*")
     path.write_bytes(path.read_bytes().replace(b'"id":1', b'"id":9')[:-9])
     with learning(tmp_path / "crashed") as resumed:
-        assert resumed.summary().learned == 2
+        assert resumed.stream.summary().learned == 2
     assert [message.split(", ")[1] for message in caplog.messages] == ["line 2 is damaged"]
 
 
@@ -134,7 +134,7 @@ def test_no_reply_comes_before_its_flush_or_after_a_failed_one(tmp_path, monkeyp
         monkeypatch.undo()
         eventually(lambda: client.post("/learn", json=second).is_success)
         assert sum(nb.load(tmp_path / "live").class_counts.values()) == 2
-        assert client.service.summary().learned == 2
+        assert client.service.stream.summary().learned == 2
 
 
 def test_requests_that_wait_together_share_the_next_flush():
@@ -171,7 +171,7 @@ def test_a_full_disk_is_a_503_until_there_is_room(serve, tmp_path):
     eventually(lambda: server.client.post("/learn", json=list(events(10, 20))).is_success)
     server.stop(kill=True)
     with learning(tmp_path) as resumed:
-        assert resumed.summary().learned == 20
+        assert resumed.stream.summary().learned == 20
 
 
 def test_real_kills_under_load(tmp_path, monkeypatch):

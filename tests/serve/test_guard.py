@@ -28,7 +28,7 @@ def test_another_origin_can_neither_teach_nor_read(tmp_path, headers, code):
         read = client.get("/summary", headers=headers)
         assert taught.status_code == read.status_code == code
         assert "access-control-allow-origin" not in read.headers
-        assert client.service.summary().learned == (code == 200)
+        assert client.service.stream.summary().learned == (code == 200)
 
 
 def test_a_body_that_a_form_could_send_is_refused(tmp_path):

@@ -102,13 +102,13 @@ def test_a_retry_counts_once(tmp_path, holds):
     ],
 )
 def test_a_bad_record_is_named_and_its_list_changes_nothing(client, route, bad, named):
-    before = client.service.summary(), client.service.model.to_bytes()
+    before = client.service.stream.summary(), client.service.model.to_bytes()
     good = {"id": 900, "features": {"new": 1.5}} | ({"label": "x"} if route == "/learn" else {})
     reply = client.post(route, json=[good, bad])
     assert reply.status_code == 422
     assert re.search(named, reply.json()["error"])
     assert reply.json()["index"] == 1 and reply.json()["field"]
-    assert (client.service.summary(), client.service.model.to_bytes()) == before
+    assert (client.service.stream.summary(), client.service.model.to_bytes()) == before
     # The refused list did not settle that the new field holds numbers.
     assert client.post("/learn", json={"features": {"new": "word"}, "label": "late"}).is_success
 
@@ -129,7 +129,7 @@ def test_a_first_list_that_is_only_partly_timed_changes_nothing(tmp_path, clock,
     body = [event | {"time": t} for event, t in zip(events(2), times, strict=True)]
     with client_of(learning(tmp_path, model, **holding)) as client:
         reply = client.post(route, json=[without("label" * (route == "/predict"), e) for e in body])
-        assert client.service.summary().records == (2 if reply.is_success else 0)
+        assert client.service.stream.summary().records == (2 if reply.is_success else 0)
 
 
 def nested(depth):
@@ -175,10 +175,10 @@ def test_labels_keep_their_type(tmp_path, labels, keys):
 
 
 def test_explaining_changes_nothing(client):
-    before, features = client.service.summary(), {"delay": 4.0, "gate": "d"}
+    before, features = client.service.stream.summary(), {"delay": 4.0, "gate": "d"}
     explained = client.post("/explain", json={"features": features}).json()
     assert explained == client.service.model.explain_one(features)
-    assert client.service.summary() == before
+    assert client.service.stream.summary() == before
 
 
 def test_an_answer_with_no_evidence_says_so(client):
@@ -197,7 +197,7 @@ def test_prometheus_gets_the_counts_and_odd_labels(client):
         for sample in family.samples
     }
     assert samples["stream_nb_learned_total",] == 41
-    assert samples["stream_nb_accuracy", "recent"] == client.service.summary().accuracy
+    assert samples["stream_nb_accuracy", "recent"] == client.service.stream.summary().accuracy
     assert samples["stream_nb_recall", 'a"\n} 1', "overall"] == 0
     assert samples["stream_nb_request_seconds_count", "/learn", "200"] == 2
 
@@ -213,7 +213,7 @@ def test_openapi_describes_the_routes(client):
 
 
 def test_a_replica_follows_a_learner_and_outlasts_a_damaged_snapshot(client, tmp_path, caplog):
-    client.service.checkpoint()
+    client.service.stream.checkpoint()
     service = AnsweringService(tmp_path / "state", ReadOptions(), Decision(top=1), reload=True)
     with client_of(service) as replica:
 
@@ -225,7 +225,7 @@ def test_a_replica_follows_a_learner_and_outlasts_a_damaged_snapshot(client, tmp
         client.post(
             "/learn", json=[{"features": {"delay": d}, "label": "lost"} for d in (499, 501)]
         )
-        client.service.checkpoint()
+        client.service.stream.checkpoint()
         eventually(lambda: answer()["prediction"] == "lost")
         (tmp_path / "state" / "checkpoint.arrow").write_bytes(b"ARROW1 and no more")
         eventually(lambda: "still answers" in caplog.text)

@@ -19,9 +19,9 @@ import stream_nb as nb
 from stream_nb.cli import main
 from stream_nb.location import Location
 from stream_nb.metrics import Decision
+from stream_nb.scorer import ScorerFile
 from stream_nb.serve.answering import AnsweringService
 from stream_nb.sources import ReadOptions
-from stream_nb.streams.frozen import ModelFile
 from tests.serve.support import client_of, eventually
 
 SECRET = "hunter2"
@@ -202,10 +202,11 @@ def test_a_model_that_is_replaced_while_it_is_read_comes_whole(s3, read, words):
 def test_reloading_sees_a_model_of_the_same_size_and_outlasts_an_outage(s3, caplog):
     def look():
         file._due = 0
-        file.reload(taken.append)
+        if file.reload():
+            taken.append(file.scorer.model)
 
     taught("old").save(s3.uri("m"))
-    file, taken = ModelFile(s3.uri("m")), []
+    file, taken = ScorerFile(s3.uri("m")), []
     look()
     taught("new").save(s3.uri("m"))
     look()
@@ -218,7 +219,7 @@ def test_reloading_sees_a_model_of_the_same_size_and_outlasts_an_outage(s3, capl
     s3.before = None
     taught("end").save(s3.uri("m"))
     look()
-    assert file.model.classes == ["end"]
+    assert file.scorer.labels == ["end"]
 
 
 def test_a_server_follows_the_model_in_a_store(s3):

@@ -12,18 +12,17 @@ import pytest
 
 import stream_nb as nb
 from stream_nb.records.remembered import remembered
-from stream_nb.snapshot import files, upgrades
+from stream_nb.snapshot import files, state_upgrades, upgrades
 from tests.support.fuzzing import forge
 
 
 def test_a_state_takes_only_the_steps_after_its_version(monkeypatch):
     steps = [lambda state, n=n: {"steps": [*state["steps"], n]} for n in (2, 3)]
-    monkeypatch.setattr(upgrades, "STATE_STEPS", steps)
-    monkeypatch.setattr(upgrades, "STATE_VERSION", 3)
-    taken = [upgrades.upgraded_state(version, {"steps": []})["steps"] for version in (1, 2, 3)]
+    monkeypatch.setattr(state_upgrades, "STATE_STEPS", steps)
+    taken = [
+        state_upgrades.upgraded_state(version, {"steps": []})["steps"] for version in (1, 2, 3)
+    ]
     assert taken == [[2, 3], [3], []]
-    with pytest.raises(nb.StateError, match=r"format 4.*upgrade"):
-        upgrades.upgraded_state(4, {})
 
 
 def test_a_family_that_was_renamed_still_opens(monkeypatch):

@@ -141,7 +141,7 @@ def test_only_positives_then_silence_on_the_same_state(tmp_path):
 def test_a_full_room_keeps_the_classes_in_proportion(caplog):
     flags = {"id": "id", "time": "t", "max_age": "1h", "silence_means": "fine"}
     summary = nb.run(fraud(9000), "y", max_waiting=20, **flags)
-    assert "--max-waiting" in caplog.text and summary.overflowed > 5000
+    assert "`max_waiting`" in caplog.text and summary.overflowed > 5000
     assert summary.model.class_counts["fraud"] / summary.learned == pytest.approx(0.1, abs=0.015)
     assert nb.run(fraud(9000), "y", max_waiting=100, **flags).overflowed == 0
 
@@ -149,7 +149,7 @@ def test_a_full_room_keeps_the_classes_in_proportion(caplog):
 def test_a_label_after_silence_is_told_and_a_longer_age_mends_it(caplog):
     flags = {"id": "id", "time": "t", "silence_means": "fine"}
     assert nb.run(fraud(500), "y", max_age="10m", **flags).orphans
-    assert "raise --max-age" in caplog.text
+    assert "raise `max_age`" in caplog.text
     assert not nb.run(fraud(500), "y", max_age="30m", **flags).orphans
 
 
@@ -342,7 +342,7 @@ def test_numbers_that_become_text_stay_the_same_labels_and_ids(tmp_path):
 
 def test_a_clock_that_needs_other_flags_names_them(tmp_path, caplog):
     nb.run(timed(9), "y", time="t", model=nb.NaiveBayes(half_life="1d")).model.save(tmp_path / "m")
-    with pytest.raises(ValueError, match="--time"):
+    with pytest.raises(ValueError, match="`time`"):
         nb.run(events(9), "y", base=tmp_path / "m")
     records = timed(9, step=60_000, start=1_700_000_000_000)
     nb.run(records, "y", time="t", model=nb.NaiveBayes(half_life="1d"))
@@ -383,6 +383,17 @@ def test_held_labels_and_metrics_follow_an_edit(tmp_path):
             stream.predict({"x": 1})
     kept = sum(record["y"] != "a" for record in events(100))
     assert stream.model.class_counts == stream.summary().support == {"d": kept}
+
+
+@pytest.mark.parametrize(("classes", "positive"), [("ab", "b"), ([0, 1], "1")])
+def test_the_positive_class_follows_an_edit(tmp_path, classes, positive):
+    with nb.Stream(state=tmp_path, positive=positive) as stream:
+        for n in range(30):
+            stream.learn({"x": n % 3}, classes[n % 3 > 0])
+    before = nb.streams.saved_summary(tmp_path)
+    nb.streams.edit_state(tmp_path, rename_classes={classes[1]: "wanted"})
+    after = nb.streams.saved_summary(tmp_path)
+    assert (after.positive, after.roc_auc) == ("wanted", before.roc_auc)
 
 
 def test_a_rise_in_the_error_is_told_once(tmp_path):

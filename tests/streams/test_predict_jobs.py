@@ -17,7 +17,7 @@ def trained():
 def test_it_resumes_and_sets_bad_records_aside(tmp_path, trained):
     records, source = [*events(40), {"x": "broken"}, *events(20, 1)], tmp_path / "in.jsonl"
     files = {"out": tmp_path / "out.csv", "state": tmp_path / "state"}
-    with pytest.raises(nb.SourceError, match=r"line 41.*--rejects"):
+    with pytest.raises(nb.SourceError, match=r"line 41.*`rejects`"):
         nb.predict(write(source, records), trained, **files)
     assert nb.predict(source, trained, rejects=tmp_path / "bad.jsonl", **files) == 60
     nb.predict(source, trained, tmp_path / "whole.csv", rejects=tmp_path / "again.jsonl")
@@ -46,6 +46,31 @@ def test_it_leaves_a_learners_state_alone(tmp_path, trained):
     with pytest.raises(nb.StateError, match="another folder"):
         nb.predict(events(3), trained, tmp_path / "out.csv", state=tmp_path)
     assert sum(nb.load(tmp_path).class_counts.values()) == 9
+
+
+def test_a_learner_leaves_its_state_alone(tmp_path, trained):
+    nb.predict(events(3), trained, tmp_path / "out.csv", state=tmp_path)
+    with pytest.raises(nb.StateError, match="another folder"):
+        nb.run(events(9), "y", state=tmp_path)
+
+
+def test_it_changes_nothing_in_a_live_streams_model(tmp_path):
+    with nb.Stream(nb.NaiveBayes(nominal=nb.Categorical(max_categories=5))) as stream:
+        stream.learn({"page": "home"}, "stays")
+        before = stream.model.to_bytes()
+        nb.predict([{"page": "cart"}], stream.model, tmp_path / "out.jsonl")
+        assert stream.model.to_bytes() == before
+        assert {stream.learn({"page": f"p{n}"}, "leaves") for n in range(20)} == {"learned"}
+
+
+@pytest.mark.parametrize("top", [0, -1])
+def test_no_job_writes_the_probabilities_of_no_class(tmp_path, trained, top):
+    out = tmp_path / "out.jsonl"
+    with pytest.raises(ValueError, match="at least 1"):
+        nb.run(events(3), "y", out=out, top=top)
+    with pytest.raises(ValueError, match="at least 1"):
+        nb.predict(events(3), trained, out, top=top)
+    assert not out.exists()
 
 
 def test_it_takes_up_a_replaced_model_but_not_a_damaged_one(tmp_path, caplog):

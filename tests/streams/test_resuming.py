@@ -12,7 +12,8 @@ import pytest
 import stream_nb as nb
 from stream_nb import StateError
 from stream_nb.snapshot.files import read_table, write_table
-from stream_nb.streams import checkpoint, job
+from stream_nb.streams import job
+from stream_nb.streams.folder import _checksum
 from tests.streams.running import StopAfter, as_lines, events, read, with_late_labels, write
 
 STREAM = with_late_labels(events(200), 30)
@@ -86,7 +87,7 @@ def test_the_folder_and_its_outputs_can_move(tmp_path, halfway):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"label": "c"}, '--label was "y" and is now "c"'),
+        ({"label": "c"}, '`label` was "y" and is now "c"'),
         ({"model": nb.NaiveBayes(half_life=9)}, "half_life was not set"),
         ({"model": nb.GaussianNB()}, 'the model was "NaiveBayes"'),
     ],
@@ -159,7 +160,7 @@ def rewrite(folder, key, change, *, reseal=False):
     metadata = table.schema.metadata
     metadata[key] = change(metadata[key])
     if reseal:
-        metadata[b"stream_nb.run.sha256"] = checkpoint._checksum(metadata)
+        metadata[b"stream_nb.run.sha256"] = _checksum(metadata)
     write_table(table.replace_schema_metadata(metadata), folder / "checkpoint.arrow")
 
 
@@ -167,8 +168,8 @@ def test_a_newer_or_altered_state_is_refused(halfway):
     rewrite(halfway[0], b"stream_nb.run", lambda text: text.replace(b":200", b":201"))
     with pytest.raises(StateError, match="does not match its checksum"):
         run_in(*halfway)
-    rewrite(halfway[0], b"stream_nb.run.version", lambda _: b"3")
-    with pytest.raises(StateError, match="state format '3'"):
+    rewrite(halfway[0], b"stream_nb.run.version", lambda _: b"4")
+    with pytest.raises(StateError, match=r"state format '4'.*upgrade"):
         run_in(*halfway)
     nb.NaiveBayes().save(halfway[0] / "checkpoint.arrow")
     with pytest.raises(StateError, match="not the checkpoint of a run"):
@@ -178,21 +179,23 @@ def test_a_newer_or_altered_state_is_refused(halfway):
 @pytest.mark.parametrize(
     ("path", "value"),
     [
-        ("counts", None),
-        ("board.majority", 99),
-        ("board.counts", []),
-        ("board", {"labels": [], "counts": [], "majority": -1, "previous": -1}),
-        ("performance.history.width", 0),
-        ("waiting", None),
-        ("waiting.name", "../in.jsonl"),
-        ("waiting.crc32", 7),
-        ("source.columns.readings", {"x": "purple"}),
-        ("source.columns.features", ["never read"]),
-        ("source.columns.decimal", 5),
-        ("source.position.mark.last_byte", 0.5),
-        ("source.position.layout.delimiter", "ab"),
-        ("counts.records", 2**63),
-        ("counts.records", 1),
+        ("waiting_room.counts", None),
+        ("metrics", None),
+        ("model", {}),
+        ("metrics.scoreboard.majority", 99),
+        ("metrics.scoreboard.counts", []),
+        ("metrics.scoreboard", {"labels": [], "counts": [], "majority": -1, "previous": -1}),
+        ("metrics.performance.history.width", 0),
+        ("waiting_room.waiting", None),
+        ("waiting_room.waiting.name", "../in.jsonl"),
+        ("waiting_room.waiting.crc32", 7),
+        ("source.bookmark.columns.readings", {"x": "purple"}),
+        ("source.bookmark.columns.features", ["never read"]),
+        ("source.bookmark.columns.decimal", 5),
+        ("source.bookmark.position.mark.last_byte", 0.5),
+        ("source.bookmark.position.layout.delimiter", "ab"),
+        ("metrics.records", 2**63),
+        ("metrics.records", 1),
     ],
 )
 def test_a_malformed_state_with_the_right_checksum_is_refused(halfway, path, value):

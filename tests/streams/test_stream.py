@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 
 import stream_nb as nb
-from stream_nb.streams import checkpoint, saved_summary
+from stream_nb.streams import folder, saved_summary
 from tests.streams.running import events, learned_by, wait_for, with_late_labels, write
 
 
@@ -175,14 +175,14 @@ def test_threads_lose_nothing_while_checkpoints_are_taken(tmp_path):
 
 
 def test_answers_go_on_while_a_checkpoint_is_written(tmp_path, monkeypatch):
-    writing, answered, write_table = threading.Event(), threading.Event(), checkpoint.write_table
+    writing, answered, write_table = threading.Event(), threading.Event(), folder.write_table
 
     def slowly(*arguments):
         writing.set()
         assert answered.wait(30)
         write_table(*arguments)
 
-    monkeypatch.setattr(checkpoint, "write_table", slowly)
+    monkeypatch.setattr(folder, "write_table", slowly)
     with nb.Stream(state=tmp_path, checkpoint_every=1000) as stream:
         stream.learn({"x": 1}, "a")
         saver = threading.Thread(target=stream.checkpoint)
@@ -200,7 +200,7 @@ def test_the_timer_saves_an_idle_stream_and_outlasts_a_failure(tmp_path, monkeyp
 
     with nb.Stream(state=tmp_path, checkpoint_every=0.01) as stream:
         with monkeypatch.context() as patch:
-            patch.setattr(checkpoint, "write_table", full_disk)
+            patch.setattr(folder, "write_table", full_disk)
             stream.predict({"x": 1}, id=1)
             wait_for(lambda: "No space left" in caplog.text)
             with pytest.raises(OSError, match="No space"):
@@ -239,7 +239,7 @@ def test_ages_take_units_and_datetimes():
     assert stream.model.class_counts == {"no": 1}
     with pytest.raises(nb.RecordError, match="no time"):
         stream.predict({"x": 1}, id=1)
-    with pytest.raises(ValueError, match="need --max-age"):
+    with pytest.raises(ValueError, match="need `max_age`"):
         nb.Stream(hold_labels=True)
 
 

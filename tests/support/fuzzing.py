@@ -26,7 +26,7 @@ from stream_nb.families.count_blocks import Tokenizer
 from stream_nb.snapshot import files
 from stream_nb.snapshot.columns import METADATA_KEY, NUMBERS, TEXTS, Coded, checksum
 from stream_nb.sources import SourceError
-from stream_nb.streams import checkpoint
+from stream_nb.streams import folder as state_folder
 from tests.streams.running import events, with_late_labels, write
 from tests.support.subjects import MODELLING, arrangements
 from tests.support.ways import assert_sound, by_row, table_of
@@ -170,13 +170,14 @@ def fuzz_state(rng):
     else:
         table = files.read_table(file)
         metadata = table.schema.metadata
-        state = json.loads(metadata[checkpoint._STATE_KEY])
-        parts = [part for part in state.values() if part and isinstance(part, dict)]
-        spoil_json(rng, rng.choice([state, state, state["source"], *parts]))
-        metadata[checkpoint._STATE_KEY] = json.dumps(state).encode()
-        metadata[checkpoint._CHECKSUM_KEY] = checkpoint._checksum(metadata)
+        state = json.loads(metadata[state_folder._STATE_KEY])
+        fields = [field for part in state.values() for field in part.values()]
+        parts = [part for part in (*state.values(), *fields) if part and isinstance(part, dict)]
+        spoil_json(rng, rng.choice([state, state, state["source"]["bookmark"], *parts]))
+        metadata[state_folder._STATE_KEY] = json.dumps(state).encode()
+        metadata[state_folder._CHECKSUM_KEY] = state_folder._checksum(metadata)
         file.write_bytes(files.table_to_bytes(table.replace_schema_metadata(metadata)))
-    with contextlib.suppress(checkpoint.StateError, nb.SnapshotError, SourceError):
+    with contextlib.suppress(nb.StateError, nb.SnapshotError, SourceError):
         assert_sound(resume(folder).model.predict_proba_one({"x": 1.0}))
         return True
     return False

@@ -1,6 +1,6 @@
-"""A stream's state folder. Its checkpoint is a snapshot with the rest in its metadata.
+"""A state folder. Its checkpoint is the model's snapshot, with the other parts in its metadata.
 
-Waiting events are in files beside it, which are written first and which it names. So one rename
+Long tables are in files beside it, which are written first and which it names. So one rename
 replaces everything, and the parts can never be from different moments.
 """
 
@@ -17,7 +17,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self, TypeVar
 
 import pyarrow as pa
 
@@ -25,14 +25,13 @@ from stream_nb.errors import StateError, brief
 from stream_nb.location import local_path
 from stream_nb.location.disk import PRIVATE, atomic_writer, make_private_folder
 from stream_nb.models import from_arrow
+from stream_nb.options import Option
 from stream_nb.snapshot.files import CHECKPOINT, read_table, write_table
-from stream_nb.snapshot.upgrades import STATE_VERSION, upgraded_state
+from stream_nb.snapshot.state_upgrades import STATE_VERSION, upgraded_state
 from stream_nb.streams.stored_events import event_batches, event_rows, id_batches, id_rows
 
-if TYPE_CHECKING:
-    from stream_nb.models.model import Model
-
-State = dict[str, Any]
+Json = dict[str, Any]
+S = TypeVar("S")
 
 JOURNALS = "journal-*.log"  # A server leaves these only if it is killed.
 _CHUNK_BYTES = 16 << 20
@@ -40,7 +39,7 @@ _SNAPSHOT_KEY = b"stream_nb"
 _STATE_KEY = b"stream_nb.run"
 _VERSION_KEY = b"stream_nb.run.version"
 _CHECKSUM_KEY = b"stream_nb.run.sha256"
-# The parts of a state that are iterables of rows, each with its way to Arrow and back.
+# The fields of a part's state that are iterables of rows, each with its way to Arrow and back.
 TABLES: dict[str, tuple[Any, Any]] = {
     "waiting": (event_batches, event_rows),
     "early_labels": (event_batches, event_rows),
@@ -51,8 +50,28 @@ TABLES: dict[str, tuple[Any, Any]] = {
 _TABLE_FILE = re.compile(rf"({'|'.join(TABLES)})-[0-9a-f]{{16}}\.arrow")
 
 
+class Checkpoint:
+    """A checkpoint holds the state of each part under the part's name.
+
+    A state is a dataclass whose fields are JSON, but for those in `TABLES` and the model's
+    `snapshot`.
+    """
+
+    def __init__(self, parts: Mapping[str, Json] | None = None) -> None:
+        self.parts = dict(parts or {})
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.parts
+
+    def state(self, name: str, kind: type[S]) -> S:
+        return kind(**self.parts[name])
+
+    def put(self, name: str, state: object) -> None:
+        self.parts[name] = dict(vars(state))
+
+
 class StateFolder:
-    """Locked while it is entered. The system frees the lock however the process ends."""
+    """It is locked while it is entered. The system frees the lock however the process ends."""
 
     def __init__(self, path: str | os.PathLike[str], *, replays_journal: bool = False) -> None:
         self._replays_journal = replays_journal
@@ -63,7 +82,7 @@ class StateFolder:
         import fcntl
 
         if self.path.is_file():
-            raise StateError(f"{self.path} is a file, but --state takes a folder")
+            raise StateError(f"{self.path} is a file, but {Option('state')} takes a folder")
         make_private_folder(self.path)
         self._lock = open(self.path / "lock", "ab")
         try:
@@ -84,30 +103,32 @@ class StateFolder:
     def __exit__(self, *_: object) -> None:
         self._lock.close()
 
-    def save(self, model: Model, state: State) -> None:
-        files: dict[str, Any] = {}
+    def save(self, checkpoint: Checkpoint) -> None:
+        parts = {name: dict(fields) for name, fields in checkpoint.parts.items()}
+        files = set()
         try:
-            for name, (to_batches, _) in TABLES.items():
-                files[name] = self._write_batches(name, to_batches(state[name]))
-            table = model.to_arrow()
+            for fields, name in _tables_in(parts):
+                fields[name] = self._write_batches(name, TABLES[name][0](fields[name]))
+                if fields[name]:
+                    files.add(fields[name]["name"])
+            table = parts["model"].pop("snapshot").to_arrow() if "model" in parts else pa.table({})
         except BaseException:
-            for file in filter(None, files.values()):
-                (self.path / file["name"]).unlink(missing_ok=True)
+            for file in files:
+                (self.path / file).unlink(missing_ok=True)
             raise
-        metadata = table.schema.metadata | {
+        metadata = (table.schema.metadata or {}) | {
             _VERSION_KEY: b"%d" % STATE_VERSION,
-            _STATE_KEY: json.dumps(state | files, separators=(",", ":")).encode(),
+            _STATE_KEY: json.dumps(parts, separators=(",", ":")).encode(),
         }
         metadata[_CHECKSUM_KEY] = _checksum(metadata)
         write_table(
             table.replace_schema_metadata(metadata), replace(local_path(self.file), mode=PRIVATE)
         )
-        named = {file["name"] for file in files.values() if file}
         for path in self.path.iterdir():
-            if _TABLE_FILE.fullmatch(path.name) and path.name not in named:
+            if _TABLE_FILE.fullmatch(path.name) and path.name not in files:
                 path.unlink()
 
-    def _write_batches(self, name: str, batches: Iterator[pa.RecordBatch]) -> State | None:
+    def _write_batches(self, name: str, batches: Iterator[pa.RecordBatch]) -> Json | None:
         if (first := next(batches, None)) is None:
             return None
         path = self.path / f"{name}-{secrets.token_hex(8)}.arrow"
@@ -126,15 +147,17 @@ class StateFolder:
                     checksum = zlib.crc32(chunk, checksum)
         return {"name": path.name, "crc32": checksum}
 
-    def load(self) -> tuple[Model, State] | None:
-        """The rows of the state's tables are read when they are iterated, within `validating`."""
+    def load(self) -> Checkpoint | None:
+        """The rows of its tables are read when they are iterated, within `validating`."""
         if not self.file.exists():
             return None
         table = read_table(self.file)
-        state = self._state_in(table.schema.metadata or {})
-        return from_arrow(table), state
+        parts = self._parts_in(table.schema.metadata or {})
+        if "model" in parts:
+            parts["model"]["snapshot"] = from_arrow(table)
+        return Checkpoint(parts)
 
-    def _state_in(self, metadata: Mapping[bytes, bytes]) -> State:
+    def _parts_in(self, metadata: Mapping[bytes, bytes]) -> dict[str, Json]:
         if _VERSION_KEY not in metadata:
             raise StateError(f"{self.file} is not the checkpoint of a run")
         version = metadata[_VERSION_KEY].decode(errors="replace")
@@ -146,12 +169,14 @@ class StateFolder:
         if metadata.get(_CHECKSUM_KEY) != _checksum(metadata):
             raise StateError(f"{self.file} is damaged: its run state does not match its checksum")
         with self.validating():
-            state = dict(json.loads(metadata[_STATE_KEY]))
-            for name in TABLES.keys() & state.keys():
-                state[name] = TABLES[name][1](self._read_batches(state[name]))
-            return upgraded_state(int(version), state)
+            state = upgraded_state(int(version), json.loads(metadata[_STATE_KEY]))
+            parts = {name: dict(fields) for name, fields in state.items()}
+            for fields, name in _tables_in(parts):
+                if not isinstance(fields[name], list):  # An upgrade may give the rows themselves.
+                    fields[name] = TABLES[name][1](self._read_batches(fields[name]))
+            return parts
 
-    def _read_batches(self, file: State | None) -> Iterable[pa.RecordBatch]:
+    def _read_batches(self, file: Json | None) -> Iterable[pa.RecordBatch]:
         if file is None:
             return
         if not _TABLE_FILE.fullmatch(file["name"]):
@@ -167,7 +192,7 @@ class StateFolder:
 
     @contextmanager
     def validating(self) -> Iterator[None]:
-        """Reports a state that has the right checksum but not the right shape."""
+        """Report a state that has the right checksum but not the right shape."""
         malformed = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError)
         try:
             yield
@@ -177,16 +202,8 @@ class StateFolder:
             raise StateError(f"{self.file} is damaged: {brief(error)}") from None
 
 
-def first_change(before: Mapping[str, Any], now: Mapping[str, Any]) -> str | None:
-    """Compare settings. One that a later release adds counts as unchanged while it is unset."""
-    for name, value in now.items():
-        if (before.get(name) or None) != (value or None):
-            return f"{name} was {_shown(before.get(name))} and is now {_shown(value)}"
-    return None
-
-
-def _shown(setting: Any) -> str:
-    return json.dumps(setting, default=str)[:200] if setting else "not set"
+def _tables_in(parts: Mapping[str, Json]) -> list[tuple[Json, str]]:
+    return [(fields, name) for fields in parts.values() for name in TABLES if name in fields]
 
 
 def _checksum(metadata: Mapping[bytes, bytes]) -> bytes:

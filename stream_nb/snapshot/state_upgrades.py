@@ -1,0 +1,148 @@
+"""How the checkpoints of earlier releases are brought up to date, by the rules of upgrades.py."""
+
+from __future__ import annotations
+
+import base64
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+Json = dict[str, Any]
+
+
+def _add_stream(state: Json) -> Json:
+    """The waiting events become rows, as they are read from their Arrow files."""
+    learner, settings = state["learner"], state["settings"]
+    metrics, ids = learner["metrics"], learner.get("ids")
+    waiting = _first_waiting_events(state) if ids else []
+    room = dict.fromkeys(["expired", "orphans", "repeated", "replaced"], 0) | (ids or {}).get(
+        "counts", {}
+    )
+    return {
+        "role": "learning",
+        "given": {},
+        "holding": {},
+        "positive": None,
+        "counts": {"waiting": len(waiting), "held": 0, "overflowed": 0, "silent": 0}
+        | state["counts"]
+        | room,
+        "board": {name: metrics[name] for name in ("labels", "counts", "majority", "previous")},
+        "performance": {"history": metrics, "since": metrics["scored"]},
+        "clock": None,  # The first release's clock may have been set by a wrong time.
+        "suspect": None,
+        "is_timed": bool(settings["--time"]),
+        "fields": [[], []],
+        "waiting": waiting,
+        "early_labels": [],
+        "unproven": [],
+        "expired": [],
+        "labelled": [(key, False) for key in ids["labelled"]] if ids else [],
+        "settings": {name: settings[name] for name in ("--label", "--id", "--time")},
+        "summary": {"columns": state["source"]["columns"]["readings"]},
+        "replayable": state["source"]["kind"] != "pipe or iterable",
+        "taken": {"source": state["counts"]["records"]},
+        "source": state["source"],
+        "outputs": state["outputs"],
+    }
+
+
+def _first_waiting_events(state: Json) -> list[Json]:
+    stored, counts = state["learner"]["events"], state["counts"]
+    batch = pa.ipc.open_stream(base64.b64decode(stored["features"])).read_next_batch()
+    batch.validate(full=True)
+
+    def column(name: str, kind: str, *width: int) -> np.ndarray:
+        return np.frombuffer(base64.b64decode(stored[name]), kind).reshape(batch.num_rows, *width)
+
+    events = zip(
+        state["learner"]["ids"]["waiting"],
+        batch.to_pylist(),
+        column("times", "<f8").tolist(),
+        column("guesses", "<i4", 3).tolist(),
+        column("probabilities", "<f8", stored["classes"]),
+        strict=True,
+    )
+    return [
+        {
+            "id": key,
+            "label": None,
+            "features": {name: x for name, x in features.items() if x is not None and x == x},
+            "number": number,
+            "served": (number + 1) * counts["predicted"] // counts["records"],
+            "time": time if state["settings"]["--time"] else math.nan,
+            "likeliest": guess,
+            "decided": guess,
+            "majority": majority,
+            "previous": previous,
+            "classes": stored["classes"],
+            "probabilities": np.nan_to_num(probabilities).tobytes(),
+            "is_rounded": False,
+        }
+        for (key, number, _), features, time, (guess, majority, previous), probabilities in events
+    ]
+
+
+def _split_into_parts(state: Json) -> Json:
+    """Each part gets a state of its own. A server's journal is read on as it was written."""
+    counts = dict(state["counts"])
+    taken = {name: counts.pop(name) for name in ("records", "predicted", "rejected")}
+    parts = _parts_of_job(state, taken["records"]) if "source" in state else {}
+    if state["role"] == "predicting":
+        return parts | {"answers": {name: taken[name] for name in ("predicted", "rejected")}}
+    if "requests" in state:
+        parts["journal"] = {"first": state["requests"]["journal"]}
+        parts["requests"] = {"bookmark": state["requests"]["reader"]}
+    holding = {flag[2:].replace("-", "_"): value for flag, value in state["holding"].items()}
+    return parts | {
+        "model": {"given": state["given"]},
+        "metrics": taken
+        | {
+            "positive": state["positive"],
+            "scoreboard": state["board"],
+            "performance": {"overall": None} | state["performance"],
+        },
+        "clock": {name: state[name] for name in ("clock", "suspect", "unproven")},
+        "waiting_room": {
+            "counts": counts,
+            "holding": holding,
+            "is_timed": state["is_timed"],
+            "known_fields": state["fields"][0],
+            "common_fields": state["fields"][1],
+            **{name: state[name] for name in ("waiting", "early_labels", "labelled", "expired")},
+        },
+    }
+
+
+def _parts_of_job(state: Json, records: int) -> Json:
+    parts = {
+        "job": {
+            "records": records,
+            "roles": {flag[2:]: column for flag, column in state["settings"].items()},
+            "has_moved_on": state.get("has_moved_on", False),
+            "summary": state.get("summary", {}),
+        },
+        "outputs": {"files": state["outputs"]},
+    }
+    for name in {"source", "label_source"} & state.keys():
+        parts[name] = {
+            "name": state.get("names", {}).get(name),
+            "taken": state["taken"].get(name, 0),
+            "is_replayable": state["replayable"],
+            "is_live": bool(state.get("followed")),
+            "bookmark": state[name],
+        }
+    return parts
+
+
+STATE_STEPS: list[Callable[[Json], Json]] = [_add_stream, _split_into_parts]
+STATE_VERSION = len(STATE_STEPS) + 1
+
+
+def upgraded_state(version: int, state: Json) -> Json:
+    """Return the state of a readable checkpoint, as this release would have written it."""
+    for step in STATE_STEPS[version - 1 :]:
+        state = step(state)
+    return state

@@ -1,0 +1,184 @@
+"""A stream as the consumer of a job."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Hashable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from stream_nb.errors import RecordError
+from stream_nb.metrics import Answers
+from stream_nb.notices import Code
+from stream_nb.options import Option
+from stream_nb.rejects import Rejects
+from stream_nb.sources import Reader, Rows, Source, reader_for
+from stream_nb.streams.events import Replay
+from stream_nb.streams.folder import Json
+
+if TYPE_CHECKING:
+    from stream_nb.streams.stream import Stream
+
+OWN_LABELS = Code(
+    "own labels", "{subject} has labels of its own, but only those of {option[labels]} are learned"
+)
+NO_FEATURES = Code("no known features", "{error}")
+
+
+class Feeder:
+    """This reads a run's sources as its stream's model needs them, and has the stream take them."""
+
+    def __init__(
+        self, stream: Stream, source: Source, labels: Source | None, **reader_arguments: Any
+    ) -> None:
+        self._stream, self._learner, self.checkpoints = stream, stream.learner, stream.checkpoints
+        self._source, self._labels, self._arguments = source, labels, reader_arguments
+        self._is_checked = False
+        self._expected = stream.model._columns()
+        model = stream.model
+        if stream.reading.time is not None:
+            self._learner.require_times()
+        elif model.core.reads_time and model.engine.clock.counting == "time":
+            raise ValueError(
+                f"the model's half-life counts time, so name its column with {Option('time')}"
+            )
+
+    @property
+    def records(self) -> int:
+        return self._learner.records
+
+    @property
+    def classes(self) -> int:
+        return self._stream.model.core.classes.count
+
+    def open_readers(self) -> dict[str, Reader]:
+        model, options, labels = self._stream.model, self._stream.reading, self._labels
+        own = options if labels is None else dataclasses.replace(options, label=None)
+        readers = {"source": reader_for(self._source, model, own, **self._arguments)}
+        if labels is not None:
+            readers["label_source"] = reader_for(
+                labels, model, options, labels_of=readers["source"], **self._arguments
+            )
+        self._stream.readers[:] = readers.values()
+        return readers
+
+    def step(self, events: Rows | None, labels: Rows | None, places: list[int]) -> _Step:
+        return _Step(self._stream, events, labels, places)
+
+    def take(self, x: Mapping[Any, Any], y: Hashable, key: Hashable, t: Any) -> bool:
+        return self._learner.event(x, y, key, t) is None
+
+    def latest_answer(self) -> tuple[Hashable, dict[Hashable, float]]:
+        return self._learner.board.latest_decision(), self._learner.board.latest_probabilities()
+
+    def reject(self) -> None:
+        self._learner.reject()
+
+    def locate(self, place: Callable[[], str]) -> None:
+        self._learner.place = place
+
+    def describe(self) -> Json:
+        fields = self.summary_fields()
+        return fields | {"columns": {str(name): how for name, how in fields["columns"].items()}}
+
+    def summary_fields(self) -> dict[str, Any]:
+        options, (reader, *label_reader) = self._stream.reading, self._stream.readers
+        roles = {options.label: "label", options.id: "id", options.time: "time"}
+        readings = reader.readings | ({options.label: "label"} if label_reader else {})
+        return {
+            "source": reader.name,
+            "columns": {name: roles.get(name, str(how)) for name, how in readings.items()},
+            "expired_offsets": sum(each.expired_offsets for each in self._stream.readers),
+        }
+
+    def tend(self) -> None:
+        reader = self._stream.readers[0]
+        if not self._is_checked and reader.features:
+            self._is_checked = True
+            try:
+                if self._expected.families:
+                    self._expected.require(reader.features, reader.name)
+            except ValueError as error:
+                self._stream.notices.add(NO_FEATURES, error=error)
+        if self._labels is not None and self._stream.reading.label in reader.readings:
+            self._stream.notices.add(OWN_LABELS, reader.name)
+
+    def progress(self) -> tuple[float | None, int]:
+        with self.checkpoints.lock:
+            return self._stream.metrics.recent_accuracy(), self._learner.room.events.size
+
+
+class _Step:
+    """A stream stops at the very row that it refuses, so no bad row has to be searched for."""
+
+    def __init__(
+        self, stream: Stream, events: Rows | None, labels: Rows | None, places: list[int]
+    ) -> None:
+        self._stream, self._learner = stream, stream.learner
+        self._events, self._labels, self._places = events, labels, places
+        self._replay, self.labels_done = None, 0
+        if events is not None:
+            frame = stream.model.frame(events.frame, events.times)
+            frame = frame if events.labels is None else frame.labelled(events.labels)
+            ids = None if events.ids is None else events.ids.to_pylist()
+            self._replay = Replay(self._learner, frame, ids)
+            self._faults = sorted(events.faults, reverse=True)
+
+    @property
+    def done(self) -> int:
+        return 0 if self._replay is None else self._replay.done
+
+    def take(self, rejects: Rejects) -> None:
+        if rows := self._labels:
+            assert rows.ids is not None and rows.labels is not None
+            times = [None] * len(rows) if rows.times is None else rows.times.tolist()
+            labels = zip(rows.ids.to_pylist(), rows.labels.to_pylist(), times, strict=True)
+            for place, label in zip(self._places, labels, strict=True):
+                self._take_events(place, rejects)
+                self._take_label(rows, *label, rejects)
+        self._take_events(len(self._events or ()), rejects)
+
+    def _take_label(self, rows: Rows, key: Hashable, y: Hashable, t: Any, rejects: Rejects) -> None:
+        self._learner.place = self._place_of_label
+        try:
+            if self.labels_done in rows.faults:
+                raise RecordError(rows.faults[self.labels_done])
+            if y is None:  # as for an event that is listed but not yet reviewed
+                self._learner.records += 1
+            else:
+                self._learner.label(key, y, t)
+        except RecordError as error:
+            rejects.add(rows, self.labels_done, error.reason)
+            self._learner.reject()
+        self.labels_done += 1
+
+    def _take_events(self, stop: int, rejects: Rejects) -> None:
+        replay, rows = self._replay, self._events
+        while replay is not None and rows is not None and replay.done < stop:
+            self._learner.place, faults = self._place_of_event, self._faults
+            try:
+                replay.advance(min(stop, faults[-1]) if faults else stop)
+                if faults and replay.done == faults[-1] < stop:
+                    raise RecordError(rows.faults[faults.pop()])
+            except RecordError as error:
+                rejects.add(rows, replay.done, error.reason)
+                self._learner.reject()
+                replay.skip()
+
+    def _place_of_event(self) -> str:
+        return _where(self._events, self.done)
+
+    def _place_of_label(self) -> str:
+        return _where(self._labels, self.labels_done)
+
+    def finish(self) -> tuple[np.ndarray, Answers] | None:
+        self._learner.place = None
+        self._stream.metrics.review()
+        self._stream.clock.review()
+        return None if self._replay is None else self._replay.answers()
+
+
+def _where(rows: Rows | None, row: int) -> str:
+    assert rows is not None
+    return ", ".join([rows.source, *(f"{unit} {at}" for unit, at in rows.place(row).items())])

@@ -1,0 +1,256 @@
+"""The parts of a stream, each with the state that a checkpoint holds of it.
+
+They are restored in the order of this file. Capturing copies only references, so it is quick, and
+the rows of a state can be read later, on any thread.
+"""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from stream_nb.metrics import Decision
+from stream_nb.notices import Code, Notices
+from stream_nb.snapshot.arguments import decode, encode
+from stream_nb.sources import Reader, remember, saved_count
+from stream_nb.streams.advice import LATEST_SECONDS, MANY, NOT_SECONDS, TIME_IN_DOUBT, review_labels
+from stream_nb.streams.checkpoints import Part, changed_option
+from stream_nb.streams.events import Event
+from stream_nb.streams.folder import Json
+from stream_nb.streams.options import Waiting
+from stream_nb.streams.performance import Performance
+
+if TYPE_CHECKING:
+    from stream_nb.models.model import Model
+    from stream_nb.streams.events import Learner
+    from stream_nb.streams.stored_events import Row
+
+UNKNOWN_POSITIVE = Code("unknown positive", "{error}")
+HOLDING_CHANGED = Code("holding changed", "since the checkpoint, {change}")
+
+
+@dataclass
+class ModelState:
+    snapshot: Model
+    given: Json  # the settings that the stream was begun with, which an edit may since have changed
+
+
+class ModelPart(Part[ModelState]):
+    """The model is never restored in place, as the other parts are built around it."""
+
+    state_type = ModelState
+
+    def __init__(self, model: Model, given: Json, readers: list[Reader]) -> None:
+        self._model, self._given, self._readers = model, given, readers
+
+    def remember_readings(self) -> None:
+        for reader in self._readers:
+            remember(self._model, reader)
+
+    def capture(self) -> ModelState:
+        self.remember_readings()
+        return ModelState(copy.copy(self._model), self._given)
+
+    def restore(self, state: ModelState) -> None:
+        self._given = self._given or dict(state.given)
+
+
+@dataclass
+class MetricsState:
+    records: int
+    predicted: int
+    rejected: int
+    positive: Any
+    scoreboard: Json
+    performance: Json
+
+
+class MetricsPart(Part[MetricsState]):
+    """This is the count of the records, and how the answers and the baselines have done."""
+
+    state_type = MetricsState
+
+    def __init__(
+        self, learner: Learner, performance: Performance, decision: Decision, notices: Notices
+    ) -> None:
+        self._learner, self._performance = learner, performance
+        self._decision, self._notices = decision, notices
+
+    def review(self, *, is_final: bool = False) -> None:
+        """Bring the metrics up to date, and tell what they show. The caller holds the lock."""
+        learner, board = self._learner, self._learner.board
+        board.flush()
+        labels = [label for label, n in zip(board.labels, board.label_counts(), strict=True) if n]
+        if len(labels) < 2 or is_final or learner.room.counts["orphans"] >= MANY:
+            counts = room_counts(learner) | {
+                "learned": board.scored,
+                "predicted": learner.predicted,
+            }
+            review_labels(labels, counts, self._notices, is_final=is_final)
+        if is_final and len(board.labels) > 1:
+            try:
+                self._decision.require_positive(board.labels)
+            except ValueError as error:
+                self._notices.add(UNKNOWN_POSITIVE, error=error)
+
+    def recent_accuracy(self) -> float | None:
+        self.review()
+        return self._performance.recent.report(self._learner.board.labels).accuracy
+
+    def figures(self) -> dict[str, Any]:
+        """Return the counts and the metrics of a `Summary`."""
+        self.review()
+        learner = self._learner
+        counts = {name: getattr(learner, name) for name in ("records", "predicted", "rejected")}
+        scores = self._performance.figures(learner.board.labels, self._decision.positive)
+        return counts | room_counts(learner) | scores
+
+    def capture(self) -> MetricsState:
+        self.review()
+        learner = self._learner
+        return MetricsState(
+            *(learner.records, learner.predicted, learner.rejected),
+            positive=encode(self._decision.positive),
+            scoreboard=learner.board.state(),
+            performance=self._performance.state(),
+        )
+
+    def restore(self, state: MetricsState) -> None:
+        learner, counts = self._learner, (state.records, state.predicted, state.rejected)
+        learner.records, learner.predicted, learner.rejected = map(saved_count, counts)
+        learner.board.restore(state.scoreboard)
+        if learner.board.scored > learner.records:
+            raise ValueError("more records were scored than were read")
+        self._performance.restore(state.performance, len(learner.board.labels))
+
+
+@dataclass
+class ClockState:
+    clock: Json | None
+    suspect: tuple[str, float] | None  # the place and the time of the first record in doubt
+    unproven: Iterable[Row]  # events that were learned while their times were in doubt
+
+
+class ClockPart(Part[ClockState]):
+    """This is the stream's time, and the records whose times it doubts."""
+
+    state_type = ClockState
+
+    def __init__(self, learner: Learner, notices: Notices, *, counts_seconds: bool) -> None:
+        self._learner, self._notices, self._counts_seconds = learner, notices, counts_seconds
+
+    def review(self) -> None:
+        if self._counts_seconds and (now := self._learner.clock.now) > LATEST_SECONDS:
+            self._notices.add(NOT_SECONDS, now=now)
+
+    def finish(self) -> None:
+        """Settle, or else tell of, the times that are in doubt when the stream ends."""
+        learner, clock = self._learner, self._learner.clock
+        if not learner.is_saved and clock.is_gap_likely():
+            learner.believe_gap()
+        self.review()
+        if clock.suspect_count:
+            place, time = learner.suspect
+            self._notices.add(TIME_IN_DOUBT, None, place, time=time, now=clock.now)
+
+    def capture(self) -> ClockState:
+        self.review()
+        learner = self._learner
+        learned = [event for event in learner.unproven if event.number < 0]
+        return ClockState(learner.clock.state(), learner.suspect, _rows(learned))
+
+    def restore(self, state: ClockState) -> None:
+        learner = self._learner
+        if state.clock is not None:
+            learner.clock.restore(state.clock)
+        place, time = state.suspect or ("a record", 0.0)
+        learner.suspect = str(place), float(time)
+        learner.unproven = list(_events(state.unproven, learner))
+
+
+@dataclass
+class RoomState:
+    counts: dict[str, int]
+    holding: Json  # the options that said when an event is learned
+    is_timed: bool | None
+    known_fields: list[Any]
+    common_fields: list[Any]
+    waiting: Iterable[Row]
+    early_labels: Iterable[Row]
+    labelled: Iterable[tuple[Hashable, bool]]
+    expired: Iterable[tuple[Hashable, bool]]
+
+
+class RoomPart(Part[RoomState]):
+    """This is the waiting room: its events, the labels that came early, and the latest ids."""
+
+    state_type = RoomState
+
+    def __init__(self, learner: Learner, waiting: Waiting, notices: Notices) -> None:
+        self._learner, self._notices, holds = learner, notices, learner.room.holds
+        silence = (
+            str(waiting.silence_means) if holds and waiting.silence_means is not None else None
+        )
+        self._holding = {"silence_means": silence, "hold_labels": holds}
+
+    def capture(self) -> RoomState:
+        room = self._learner.room
+        return RoomState(
+            counts=room_counts(self._learner),
+            holding=self._holding,
+            is_timed=self._learner.is_timed,
+            known_fields=encode(list(room.known_fields)),
+            common_fields=encode(list(room.common_fields)),
+            waiting=_rows(room.events.to_list()),
+            early_labels=_rows(room.early_labels.to_list()),
+            labelled=_ids(room.labelled),
+            expired=_ids(room.expired),
+        )
+
+    def restore(self, state: RoomState) -> None:
+        learner, room = self._learner, self._learner.room
+        counts = {name: saved_count(count) for name, count in state.counts.items()}
+        room.counts = {name: counts[name] for name in room.counts}
+        room.known_fields = set(map(decode, state.known_fields))
+        room.common_fields = set(map(decode, state.common_fields))
+        room.expired.update(state.expired)
+        room.labelled.update(state.labelled)
+        for queue, rows in (room.events, state.waiting), (room.early_labels, state.early_labels):
+            latest = -1
+            for event in _events(rows, learner):
+                if not latest < event.number < learner.records:
+                    raise ValueError("an event waits that was never read")
+                latest = event.number
+                queue.push(event)
+                if event.time > learner.clock.now:
+                    learner.unproven.append(event)
+        if room.events.size != counts["waiting"]:
+            raise ValueError("the waiting events are not those that were counted")
+        if learner.is_timed is None and room.events.size and state.is_timed is not None:
+            learner.is_timed = bool(state.is_timed)
+        if state.holding and (change := changed_option(state.holding, self._holding)):
+            self._notices.add(HOLDING_CHANGED, change=change)
+        if counts["held"] and not room.holds:
+            learner.release_labels()
+
+
+def room_counts(learner: Learner) -> dict[str, int]:
+    room = learner.room
+    held = room.events.labelled_count() if room.holds else 0
+    return {"waiting": room.events.size, "held": held, **room.counts}
+
+
+def _ids(latest: dict[Hashable, bool]) -> Iterator[tuple[Hashable, bool]]:
+    """No id is ever moved within its OrderedDict, so the dict beneath has the same order."""
+    return zip(list(dict.keys(latest)), list(dict.values(latest)), strict=True)
+
+
+def _rows(events: list[Event]) -> Iterator[Row]:
+    labels, times = [event.label for event in events], [event.time for event in events]
+    return map(Event.to_row, events, labels, times)
+
+
+def _events(rows: Iterable[Row], learner: Learner) -> Iterator[Event]:
+    return (Event.from_row(row, len(learner.board.labels)) for row in rows)
