@@ -11,6 +11,7 @@ from collections.abc import Collection, Hashable, Iterable, Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from stream_nb.cells.text_column import MISSING_MARKERS
 from stream_nb.errors import brief
 from stream_nb.families import Categorical, Text
 from stream_nb.models import NaiveBayes, load
@@ -21,7 +22,6 @@ from stream_nb.sources.options import ModelReadOptions, Reading, ReadOptions, fo
 from stream_nb.sources.reader import Reader
 from stream_nb.sources.reading.expectation import Expectation
 from stream_nb.sources.reading.names import covers
-from stream_nb.sources.scanning.text_column import MISSING_MARKERS
 
 if TYPE_CHECKING:
     from stream_nb.families.family import Family

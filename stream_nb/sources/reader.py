@@ -13,13 +13,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from stream_nb.cells.text_column import BLANK_MARKERS, MISSING_MARKERS, TextColumn
 from stream_nb.errors import SourceError, StateError, brief
 from stream_nb.records import arrays
 from stream_nb.sources.options import Reading, ReadOptions, fold
 from stream_nb.sources.reading.columns import Columns
 from stream_nb.sources.reading.dicts import DictReader
 from stream_nb.sources.rows import Rows
-from stream_nb.sources.scanning.text_column import BLANK_MARKERS, MISSING_MARKERS, TextColumn
 from stream_nb.sources.transport.feed import (
     NEW_SOURCE,
     Column,

@@ -9,10 +9,10 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from stream_nb.cells.scanners import MAX_DENSE_CELLS
 from stream_nb.errors import SourceError
 from stream_nb.records import arrays
 from stream_nb.records.sparse_records import SparseRecords
-from stream_nb.sources.scanning.scanners import MAX_DENSE_CELLS
 from stream_nb.sources.transport.feed import RawBatch
 
 

@@ -12,8 +12,8 @@ import random
 
 import pytest
 
+from stream_nb.cells.scanners import Scan, Tag, scan_csv, scan_json
 from stream_nb.sources.scanning.header import Header
-from stream_nb.sources.scanning.scanners import Scan, Tag, scan_csv, scan_json
 
 ROUNDS = range(600 * int(os.environ.get("STREAM_NB_FUZZ", "1")))
 PIECES = [*'{}[]":,\t\n\\ a1.-e\0é', '""', '\\"', "\\u00e9", "\\ud83d", "null", '"a":', "\r\n"]

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stream_nb as nb
+from stream_nb.cells import text_column
+from stream_nb.cells.scanners import number_distinct
 from stream_nb.records import arrays
 from stream_nb.sources import Reader, ReadOptions
-from stream_nb.sources.scanning import text_column
-from stream_nb.sources.scanning.scanners import number_distinct
 
 WORDS = ["a", "NA", "", "?", "7", "caf\u00e9", "cafe\u0301", "12345678", "123456789", None, 7, True]
 

@@ -11,9 +11,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from stream_nb.cells.scanners import Tag
+from stream_nb.cells.text_column import Literals, TextColumn
 from stream_nb.sources import Reader, ReadOptions, SourceError
-from stream_nb.sources.scanning.scanners import Tag
-from stream_nb.sources.scanning.text_column import Literals, TextColumn
 from stream_nb.sources.transport import chunks, text_feed
 from tests.sources.reading import read, saved
 

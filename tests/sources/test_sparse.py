@@ -11,11 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stream_nb as nb
+from stream_nb.cells import text_column
 from stream_nb.cli import main
 from stream_nb.records.sparse_records import SparseRecords
 from stream_nb.sources import Reader, ReadOptions
 from stream_nb.sources.reading import advice, columns, expectation, names
-from stream_nb.sources.scanning import text_column
 from stream_nb.sources.transport import chunks, text_feed
 from stream_nb.streams import job
 from tests.sources.reading import records_of, saved

@@ -14,6 +14,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
+from stream_nb.cells.scanners import MAX_COLUMNS
+from stream_nb.cells.sparse_columns import SparseColumns
+from stream_nb.cells.text_column import TextColumn
 from stream_nb.errors import SourceError, brief
 from stream_nb.records.sparse_records import SparseRecords
 from stream_nb.sources.options import ModelReadOptions, Reading, ReadOptions, asked_for, fold
@@ -24,9 +27,6 @@ from stream_nb.sources.reading.names import Names, covers, instead_of
 from stream_nb.sources.reading.times import DateForm
 from stream_nb.sources.reading.values import SAMPLE_RECORDS, Choice, Values
 from stream_nb.sources.rows import Rows, as_batch
-from stream_nb.sources.scanning.scanners import MAX_COLUMNS
-from stream_nb.sources.scanning.sparse_columns import SparseColumns
-from stream_nb.sources.scanning.text_column import TextColumn
 from stream_nb.sources.transport.feed import Column, Feed, RawBatch
 
 if TYPE_CHECKING:

@@ -10,13 +10,13 @@ from typing import Any, TypeGuard
 import numpy as np
 import pyarrow as pa
 
+from stream_nb.cells.scanners import Kind, Tag
+from stream_nb.cells.text_column import Literals, TextColumn, is_number_type
 from stream_nb.errors import brief
 from stream_nb.records import arrays
 from stream_nb.records.remembered import numbers_among
 from stream_nb.sources.options import ModelReadOptions, Reading, flag
 from stream_nb.sources.reading.times import DateForm, compact_seconds
-from stream_nb.sources.scanning.scanners import Kind, Tag
-from stream_nb.sources.scanning.text_column import Literals, TextColumn, is_number_type
 from stream_nb.sources.transport.feed import Column
 
 ARROW_TYPES = {

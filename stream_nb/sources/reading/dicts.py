@@ -12,6 +12,7 @@ from functools import lru_cache, partial
 from itertools import islice
 from typing import Any
 
+from stream_nb.cells.scanners import MAX_COLUMNS
 from stream_nb.errors import RecordError, brief
 from stream_nb.records.nesting import flattened
 from stream_nb.records.remembered import MAX_NAME, numbers_among
@@ -29,7 +30,6 @@ from stream_nb.sources.reading.plain import (
 )
 from stream_nb.sources.reading.times import seconds_of
 from stream_nb.sources.reading.values import SAMPLE_RECORDS
-from stream_nb.sources.scanning.scanners import MAX_COLUMNS
 
 Record = tuple[dict[Hashable, Any], Any, Any, float | None]
 

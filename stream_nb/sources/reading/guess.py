@@ -9,12 +9,12 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
+from stream_nb.cells.scanners import Kind, Tag
+from stream_nb.cells.text_column import Literals, TextColumn, is_number_type
 from stream_nb.records import arrays
 from stream_nb.sources.options import Reading
 from stream_nb.sources.reading.convert import is_string_type
 from stream_nb.sources.reading.times import looks_like_date
-from stream_nb.sources.scanning.scanners import Kind, Tag
-from stream_nb.sources.scanning.text_column import Literals, TextColumn, is_number_type
 
 # A number with a currency, a unit or a thousands separator that we don't read.
 NUMBER_LIKE = re.compile(r"[^\w<>]{0,3}\d[\d.,'\s]*([eE][-+]?\d+)?(\s?[^\w+]{1,2}|\s[^\W\d]{1,3})?")

@@ -8,10 +8,10 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from itertools import takewhile
 from typing import Any
 
+from stream_nb.cells.scanners import MAX_COLUMNS
 from stream_nb.errors import brief
 from stream_nb.sources.options import ModelReadOptions, Reading, flag, fold
 from stream_nb.sources.reading.convert import ARROW_TYPES
-from stream_nb.sources.scanning.scanners import MAX_COLUMNS
 from stream_nb.sources.transport.feed import saved_count
 
 # Past this many columns, those that are ignored are no longer listed.

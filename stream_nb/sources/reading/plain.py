@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from stream_nb.cells.scanners import Tag
+from stream_nb.cells.text_column import TextColumn
 from stream_nb.errors import brief
 from stream_nb.sources.reading.times import seconds_of
-from stream_nb.sources.scanning.scanners import Tag
-from stream_nb.sources.scanning.text_column import TextColumn
 
 _TEMPORAL = (datetime, timedelta, np.datetime64, np.timedelta64)
 

@@ -8,13 +8,13 @@ from itertools import count, groupby, repeat
 import numpy as np
 import pyarrow as pa
 
+from stream_nb.cells.sparse_columns import SparseColumns
 from stream_nb.records import arrays
 from stream_nb.records.sparse_records import NO_POOL, SparseRecords
 from stream_nb.sources.options import Reading
 from stream_nb.sources.reading.convert import ARROW_TYPES
 from stream_nb.sources.reading.guess import MIXED
 from stream_nb.sources.reading.values import Choice, Values
-from stream_nb.sources.scanning.sparse_columns import SparseColumns
 
 
 def _kinds(

@@ -8,6 +8,8 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from stream_nb.cells.scanners import Kind
+from stream_nb.cells.text_column import Literals, TextColumn
 from stream_nb.errors import brief
 from stream_nb.records import arrays
 from stream_nb.sources.options import ModelReadOptions, Reading, flag
@@ -21,8 +23,6 @@ from stream_nb.sources.reading.convert import (
     is_string_type,
 )
 from stream_nb.sources.reading.times import DateForm
-from stream_nb.sources.scanning.scanners import Kind
-from stream_nb.sources.scanning.text_column import Literals, TextColumn
 from stream_nb.sources.transport.feed import Column
 
 SAMPLE_RECORDS = 1000

@@ -10,10 +10,10 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
+from stream_nb.cells.scanners import MAX_COLUMNS, MAX_RECORD_BYTES
 from stream_nb.errors import SourceError, brief
 from stream_nb.sources.options import ReadOptions, fold
 from stream_nb.sources.scanning.formats import refuse_other_formats
-from stream_nb.sources.scanning.scanners import MAX_COLUMNS, MAX_RECORD_BYTES
 
 HEADER_SEARCH_LINES = 30
 NOT_UTF8 = "the text is not UTF-8; name its encoding with --encoding, such as cp1252 or utf-16"

@@ -12,8 +12,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
+from stream_nb.cells.text_column import TextColumn
 from stream_nb.errors import brief
-from stream_nb.sources.scanning.text_column import TextColumn
 
 log = logging.getLogger("stream_nb")
 

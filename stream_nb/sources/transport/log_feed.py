@@ -12,9 +12,9 @@ from collections.abc import Collection, Generator, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 
+from stream_nb.cells.scanners import Scan
 from stream_nb.errors import SourceError
 from stream_nb.sources.options import ReadOptions
-from stream_nb.sources.scanning.scanners import Scan
 from stream_nb.sources.transport import compression
 from stream_nb.sources.transport.feed import POLL_SECONDS, Position, RawBatch, Warn, saved_count
 from stream_nb.sources.transport.log_file import LogFile, Truncated, without_hole

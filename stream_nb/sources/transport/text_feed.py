@@ -7,18 +7,18 @@ from contextlib import closing
 
 import numpy as np
 
-from stream_nb.errors import SourceError
-from stream_nb.sources.options import ReadOptions
-from stream_nb.sources.scanning.header import NOT_UTF8, Header, find_header
-from stream_nb.sources.scanning.scanners import (
+from stream_nb.cells.scanners import (
     BARE_DELIMITERS,
     MAX_RECORD_BYTES,
     Scan,
     scan_csv,
     scan_json,
 )
-from stream_nb.sources.scanning.sparse_columns import SparseColumns, is_sparse
-from stream_nb.sources.scanning.text_column import TextColumn
+from stream_nb.cells.sparse_columns import SparseColumns, is_sparse
+from stream_nb.cells.text_column import TextColumn
+from stream_nb.errors import SourceError
+from stream_nb.sources.options import ReadOptions
+from stream_nb.sources.scanning.header import NOT_UTF8, Header, find_header
 from stream_nb.sources.transport import chunks
 from stream_nb.sources.transport.feed import (
     NEW_SOURCE,

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from stream_nb.cells.scanners import Scan, Tag, scan_json
+from stream_nb.cells.text_column import TextColumn
 from stream_nb.records import arrays
-from stream_nb.sources.scanning.scanners import Scan, Tag, scan_json
-from stream_nb.sources.scanning.text_column import TextColumn
 from stream_nb.sources.transport import chunks
 from stream_nb.sources.transport.feed import RawBatch
 from stream_nb.sources.transport.kafka.registry import Registry, Unreadable

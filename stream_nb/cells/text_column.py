@@ -9,8 +9,7 @@ from functools import cached_property, lru_cache, reduce
 import numpy as np
 import pyarrow as pa
 
-from stream_nb.records import arrays
-from stream_nb.sources.scanning.scanners import (
+from stream_nb.cells.scanners import (
     Kind,
     Markers,
     Tag,
@@ -18,6 +17,7 @@ from stream_nb.sources.scanning.scanners import (
     gather,
     number_distinct,
 )
+from stream_nb.records import arrays
 
 MISSING_MARKERS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N")
 # These could be categories, so they are missing only among numbers.

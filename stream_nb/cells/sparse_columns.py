@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from stream_nb.cells.scanners import Scan
+from stream_nb.cells.text_column import TextColumn
 from stream_nb.records.sparse_records import grouped
-from stream_nb.sources.scanning.scanners import Scan
-from stream_nb.sources.scanning.text_column import TextColumn
 
 _FEWEST_COLUMNS = 32
 # With fewer cells than this, taking a column by itself costs more than its cells do.

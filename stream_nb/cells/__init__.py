@@ -1,0 +1,1 @@
+"""Finds the cells in CSV and JSON, and tells what each one spells."""
