@@ -1,6 +1,7 @@
 # A record as it reaches a stream, from a dict or a batch, and the copy of it that can wait.
 
 NOT_PORTABLE = "cannot be kept in a checkpoint: use a string, a number, bytes or a tuple of them"
+cdef Py_ssize_t MOST_ID_DIGITS = 100
 
 
 cdef struct Record:
@@ -36,10 +37,16 @@ cdef double time_of(object t) except? -1:
 
 
 cdef object id_of(object key):
-    """An id that a checkpoint can hold, or None. A UUID is its text, as it is in a file."""
+    """An id that a checkpoint can hold, or None.
+
+    A UUID is its text, and text that spells a whole number is that number, since a source may
+    write either one for the other.
+    """
     cdef Value value
-    if key is None or type(key) is str or type(key) is int:
+    if key is None or type(key) is int:
         return key
+    if type(key) is str:
+        return int(key) if spells_whole_number(<str>key) else key
     if isinstance(key, uuid.UUID):
         return str(key)
     read_object(key, &value)
@@ -47,7 +54,19 @@ cdef object id_of(object key):
         return None
     if not is_portable(key):
         raise refused(key, Refusal(NOT_PORTABLE), role="id")
-    return plain(key)
+    key = plain(key)
+    return id_of(key) if type(key) is str else key
+
+
+cdef bint spells_whole_number(str text) noexcept:
+    """Whether it is just how a number is written: "007" and "+7" are not 7."""
+    cdef Py_ssize_t size = len(text), start = size > 1 and text[0] == "-", place
+    if not 0 < size <= MOST_ID_DIGITS or (text[start] == "0" and size > 1):
+        return False
+    for place in range(start, size):
+        if not "0" <= text[place] <= "9":
+            return False
+    return True
 
 
 cdef bint is_portable(object key) except -1:

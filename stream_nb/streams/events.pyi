@@ -46,6 +46,9 @@ class WaitingRoom:
     counts: dict[str, int]
     holds: bool
     def __init__(self, max_waiting: int, max_age: float | None, holds: bool) -> None: ...
+    def restore_ids(
+        self, labelled: Iterable[tuple[Hashable, bool]], expired: Iterable[tuple[Hashable, bool]]
+    ) -> None: ...
 
 class Scoreboard:
     labels: list[Hashable]

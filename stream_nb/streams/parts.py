@@ -215,8 +215,7 @@ class RoomPart(Part[RoomState]):
         room.counts = {name: counts[name] for name in room.counts}
         room.known_fields = set(map(decode, state.known_fields))
         room.common_fields = set(map(decode, state.common_fields))
-        room.expired.update(state.expired)
-        room.labelled.update(state.labelled)
+        room.restore_ids(state.labelled, state.expired)
         for queue, rows in (room.events, state.waiting), (room.early_labels, state.early_labels):
             latest = -1
             for event in _events(rows, learner):

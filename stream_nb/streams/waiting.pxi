@@ -61,7 +61,7 @@ cdef class Event:
     def from_row(dict row not None, Py_ssize_t label_count):
         """Nothing is taken on trust, since the codes index arrays."""
         cdef Event event = Event.__new__(Event)
-        event.id, event.label, event.features = row["id"], row["label"], row["features"]
+        event.id, event.label, event.features = id_of(row["id"]), row["label"], row["features"]
         event.number, event.served, event.time = row["number"], row["served"], row["time"]
         event.classes = row["classes"]
         event.guesses = Guesses(row["likeliest"], row["decided"], row["majority"], row["previous"])
@@ -188,6 +188,10 @@ cdef class WaitingRoom:
         self.expired = OrderedDict()  # the latest ids to leave unlearned, whose labels cannot wait
         self.known_fields, self.common_fields = set(), set()  # of any event that waited, and of all
         self.latest_fields = None  # those that were last added to them
+
+    def restore_ids(self, labelled, expired):
+        self.labelled.update([(id_of(key), was_silent) for key, was_silent in labelled])
+        self.expired.update([(id_of(key), False) for key, _ in expired])
 
     cdef bint is_stale(self, Event event) noexcept:
         if event.time == event.time:

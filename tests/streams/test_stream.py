@@ -117,7 +117,7 @@ def test_waiting_events_keep_their_keys_and_values(tmp_path):
         **{"tags": ["Gold Member", "new"], "user": {"country": "fr"}, "pair": ("a", 1)},
         **{"price": decimal.Decimal("1.25"), "np": np.float32(0.5), "odd": "\ud800 text"},
     }
-    ids = [7, "7", 2**80, 0.5, b"7", ("a", 7), uuid.UUID(int=7)]
+    ids = [7, "07", 2**80, 0.5, b"7", ("a", 7), uuid.UUID(int=7)]
     model = nb.NaiveBayes(features={"tags": nb.Text(), "odd": nb.Text()})
     with nb.Stream(model.clone(), state=tmp_path) as stream:
         for key in ids:
@@ -129,6 +129,26 @@ def test_waiting_events_keep_their_keys_and_values(tmp_path):
         assert [stream.label(key, ("label", 1)) for key in ids] == ["learned"] * len(ids)
     model.learn_one(x, ("label", 1), w=len(ids))
     assert learned_by(nb.load(tmp_path)) == learned_by(model)
+
+
+@pytest.mark.parametrize("number", [17, 0, -4, 2**70])
+@pytest.mark.parametrize(("of_event", "of_label"), [(int, str), (str, int), (np.str_, int)])
+def test_an_id_and_its_text_are_one_as_in_a_run(tmp_path, number, of_event, of_label):
+    with nb.Stream(state=tmp_path) as stream:
+        stream.predict({"x": 1}, id=of_event(number))
+        stream.predict_many([[1]], ids=[of_event(number + 1)])
+    with nb.Stream(state=tmp_path) as stream:
+        assert stream.label(of_label(number), "a") == "learned"
+        assert stream.label_many([of_label(number + 1)], ["a"]) == ["learned"]
+        assert stream.label(of_event(number), "a") == "repeated"
+
+
+@pytest.mark.parametrize("text", ["07", "+7", " 7", "7 ", "\u0667", "-", "-0", "7" * 5000])
+def test_other_text_is_an_id_of_its_own(text):
+    stream = nb.Stream()
+    for key in 7, 0, text:
+        stream.predict({"x": 1}, id=key)
+    assert [stream.label(key, "a") for key in (text, 7, 0)] == ["learned"] * 3
 
 
 def test_an_event_that_no_longer_suits_the_model_loses_only_that_value(caplog):
