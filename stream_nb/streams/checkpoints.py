@@ -55,7 +55,7 @@ class Checkpoints:
             self.resources = stack.pop_all()  # They are freed after the last checkpoint.
 
     def has(self, name: str) -> bool:
-        """Say whether the folder held a state of this name when it was opened."""
+        """Say whether there is a saved state of this name, which no part has yet taken over."""
         return self.saved is not None and name in self.saved
 
     def state(self, name: str, kind: type[S]) -> S:
@@ -73,6 +73,8 @@ class Checkpoints:
             with self.validating():
                 part.restore(self.state(name, part.state_type))
         self._parts[name] = part
+        if self.saved is not None:
+            self.saved.parts.pop(name, None)
 
     def start(self, changes: Callable[[], int], prepare: Callable[[], None] = lambda: None) -> None:
         """Save whenever `changes` has grown. `prepare` comes first, and is run without the lock."""
