@@ -11,13 +11,22 @@ import numpy as np
 
 from stream_nb.errors import RecordError, SourceError, brief
 from stream_nb.location import PathOrUri
+from stream_nb.notices import Code, Notices
 from stream_nb.options import Option
 from stream_nb.outputs.writers import RejectWriter
+from stream_nb.records import arrays
 
 if TYPE_CHECKING:
     from stream_nb.sources import Rows
 
 MOST_CHARACTERS = 1 << 28  # that wait to be written
+
+UNLABELLED = Code(
+    "unlabelled", "{subject:,} of {records:,} records have no label, and were left out"
+)
+SET_ASIDE = Code(
+    "set aside", "{subject:,} of {records:,} records were set aside. The first is {first}"
+)
 
 
 class Reject(NamedTuple):
@@ -69,6 +78,18 @@ class Rejects:
                 self.add(rows, fault, rows.faults[fault])
                 done += 1
 
+    def isolate_labelled(
+        self, rows: Rows, work: Callable[[Rows], object], most: int | None = None
+    ) -> None:
+        """Do as `isolate` does, but give `work` the rows, and pass over those with no label."""
+        assert rows.labels is not None
+        if rows.labels.null_count:
+            is_kept = arrays.is_valid(rows.labels).copy()
+            is_kept[list(rows.faults)] = True
+            rows = rows[np.flatnonzero(is_kept)]
+        whole = slice(0, len(rows))
+        self.isolate(rows, lambda run: work(rows if run == whole else rows[run]), most)
+
     def add(self, rows: Rows, row: int, reason: str) -> None:
         self._hold(Reject(rows.source, tuple(rows.place(row).items()), reason, rows.raw(row)))
 
@@ -95,6 +116,13 @@ class Rejects:
         for reject in other.held:
             self._hold(reject)
         return self
+
+    def account_for(self, records: int, taken: int, notices: Notices) -> None:
+        """Say what became of the records that were not taken: each was bad, or had no label."""
+        if self.held:
+            notices.add(SET_ASIDE, self.count, records=records, first=min(self.held))
+        if unlabelled := records - taken - self.count:
+            notices.add(UNLABELLED, unlabelled, records=records)
 
     def write(self, writer: RejectWriter, *, names_source: bool = False) -> None:
         """Write those that are held, in their order, and hold them no longer."""

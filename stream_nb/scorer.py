@@ -6,20 +6,17 @@ import copy
 import logging
 import os
 import time
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from stream_nb.location import Location
-from stream_nb.metrics import Answers, Decision, outcomes_of
+from stream_nb.metrics import Answers, Decision
 from stream_nb.metrics.labels import label_text
-from stream_nb.models import display, load
+from stream_nb.models import batches, display, load
 from stream_nb.models.reasons import reasons, runner_up
 from stream_nb.models.report import require_model
-from stream_nb.records import arrays
 from stream_nb.snapshot.files import snapshot_file
-from stream_nb.sources import Reader, ReadOptions, Rows, Source, reader_for, use_model
+from stream_nb.sources import Reader, ReadOptions, Source, reader_for, use_model
 from stream_nb.tables import name_of, short
 
 if TYPE_CHECKING:
@@ -43,7 +40,7 @@ class Scorer:
         self, model: Model, decision: Decision | None = None, options: ReadOptions | None = None
     ) -> None:
         require_model(model)
-        steady = model._frozen()
+        steady = model.steady()
         self.model = copy.copy(model) if steady is model else steady
         self.decision, self.options = decision or Decision(), options or ReadOptions()
         self.labels = self.model.classes  # in tie order
@@ -61,24 +58,16 @@ class Scorer:
 
     def score(self, frame: Any) -> Answers:
         """Answer every row, or else raise `RecordError`."""
-        labels, probabilities, likeliest = self.model._score(frame)
-        decided = self.decision.decide(labels, probabilities, likeliest)
-        return Answers(labels, probabilities, decided)
+        model = self.model
+        labels, by_label = batches.score(model.core, model.frame(frame), "probabilities")
+        return self.decision.answers(labels, by_label.T)
 
-    def outcomes(self, rows: Rows, code_of: Callable[[Hashable], int]) -> np.ndarray:
-        """Answer rows that all have labels, and return what `Metrics` counts of each."""
-        assert rows.labels is not None
-        labels, probabilities, likeliest = self.model._score(rows.frame)
-        encoded = rows.labels.dictionary_encode()
-        truth = np.array([*map(code_of, encoded.dictionary.to_pylist())])
-        truth = truth[arrays.to_numpy(encoded.indices, np.int32, 0)]
-        decided = self.decision.decide(labels, probabilities, likeliest)
-        codes = np.array([*map(code_of, labels)])
-        return outcomes_of(probabilities, codes, truth, likeliest, decided)
+    def probabilities(self, record: Mapping[Any, Any]) -> dict[Hashable, float]:
+        return self.model.predict_proba_one(record)
 
     def answer(self, record: Mapping[Any, Any]) -> tuple[Hashable, dict[Hashable, float]]:
         """Return one record's label, or None, and the probabilities to write."""
-        return self.decision.answer(self.model.predict_proba_one(record))
+        return self.decision.answer(self.probabilities(record))
 
     def explain(self, record: Mapping[Any, Any]) -> dict[str, Any]:
         """Return each feature's part in each class's score, ready for JSON."""

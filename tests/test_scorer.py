@@ -1,5 +1,7 @@
 """A scorer answers as its model did when it was made, and leaves that model alone."""
 
+import json
+
 import pyarrow as pa
 import pytest
 
@@ -35,3 +37,15 @@ def test_a_frame_gets_the_answers_of_its_records(decision):
         label, expected = scorer.answer({"size": size})
         assert label == (labels[place] if place >= 0 else None)
         assert list(row) == pytest.approx(list(expected.values()))
+
+
+@pytest.mark.parametrize("source", ["dicts", "file"])
+def test_a_flagged_line_has_its_answers_probability_under_top(tmp_path, source):
+    (tmp_path / "file").write_text('{"size": 2.0}\n')
+    records = [{"size": 2.0}] if source == "dicts" else tmp_path / "file"
+    model, out = trained(), tmp_path / "out.jsonl"
+    chance = model.predict_proba_one({"size": 2.0})["b"]
+    assert 0.01 < chance < 0.5
+    nb.predict(records, model, out, positive="b", threshold=0.01, top=1)
+    line = json.loads(out.read_text())
+    assert line == {"prediction": "b", "probabilities": {"b": pytest.approx(chance)}}

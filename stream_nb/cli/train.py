@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import logging
 import time
 from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any
@@ -27,9 +26,6 @@ from stream_nb.text_safety import printable
 if TYPE_CHECKING:
     from stream_nb.models.model import Model
     from stream_nb.shards.job import Trained
-    from stream_nb.shards.validation import CrossValidation
-
-log = logging.getLogger("stream_nb")
 
 _LISTED_CLASSES = 30
 
@@ -89,39 +85,39 @@ def command(
         raise click.UsageError("Missing option '--model'.")
     with quick_imports():
         from stream_nb.outputs.preflight import check_files
-        from stream_nb.shards.job import open_job
-        from stream_nb.shards.validation import validate
+        from stream_nb.shards.job import TrainOptions, train_files
 
     started = time.perf_counter()
+    kafka = flags["settings"].kafka
     inputs = {"source": sources, "base": flags["base"], "settings": flags["settings"].path}
-    files = check_files(inputs, model=output, rejects=flags["rejects"])
-    passed_on = "engine", "jobs", "cluster", "allow_duplicates", "rejects"
-    where = {name: flags[name] for name in passed_on}
-    with open_job(sources, _base(flags), read_options(flags), progress=True, **where) as job:
-        trained, report = validate(job, folds) if folds else (job.result(job.learn()), None)
-        if output is not None:
-            save_model(trained.model, files["model"])
-    summary = _summary(trained, report, time.perf_counter() - started)
-    click.echo(json.dumps(summary) if as_json else _text(summary, trained.model, report))
+    files = check_files(inputs, kafka=kafka, model=output, rejects=flags["rejects"])
+    given = {name: flags[name] for name in ("engine", "jobs", "cluster", "allow_duplicates")}
+    how = TrainOptions(**given, rejects=files.get("rejects"), kafka=kafka, progress=True)
+    trained = train_files(sources, *_models(flags), read_options(flags), how, folds)
+    if output is not None:
+        save_model(trained.model, files["model"])
+    summary = _summary(trained, time.perf_counter() - started)
+    click.echo(json.dumps(summary) if as_json else _text(summary, trained))
 
 
-def _base(flags: Mapping[str, Any]) -> Model:
+def _models(flags: Mapping[str, Any]) -> tuple[Model | None, Model | None]:
+    """Return the base and the settings."""
     import stream_nb as nb
     from stream_nb.location import redact
-    from stream_nb.sources import adapted
 
     if flags["base"] is None:
-        return new_model(flags)
+        return None, new_model(flags)
     base = nb.merge_snapshots(flags["base"])  # Unlike `load`, it gives any model a fingerprint.
-    if (given := given_model(flags)) is not None and given._settings() != base._settings():
+    if (given := given_model(flags)) is not None and given.settings != base.settings:
         raise ValueError(
             f"{redact(flags['base'])} has other settings than those given; "
             "leave out --adaptive, --half-life and --settings to keep its own"
         )
-    return adapted(base, read_options(flags))
+    return base, None
 
 
-def _summary(trained: Trained, report: CrossValidation | None, seconds: float) -> dict[str, Any]:
+def _summary(trained: Trained, seconds: float) -> dict[str, Any]:
+    report = trained.report
     figures = report.to_dict() if report else dict.fromkeys(["accuracy", "log_loss", "confusion"])
     return figures | {
         "shards": trained.shards,
@@ -134,7 +130,8 @@ def _summary(trained: Trained, report: CrossValidation | None, seconds: float) -
     }
 
 
-def _text(summary: Mapping[str, Any], model: Model, report: CrossValidation | None) -> str:
+def _text(summary: Mapping[str, Any], trained: Trained) -> str:
+    model, report = trained.model, trained.report
     by_reading: dict[str, list[str]] = {}
     for name, reading in summary["columns"].items():
         by_reading.setdefault(reading, []).append(printable(name))

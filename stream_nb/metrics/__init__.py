@@ -2,6 +2,7 @@
 
 from stream_nb.metrics.accumulator import Metrics
 from stream_nb.metrics.decision import Answers, Decision
+from stream_nb.metrics.evaluation import Evaluation
 from stream_nb.metrics.outcomes import ABSTAINED, NO_ANSWER, OUTCOME, outcomes_of
 from stream_nb.metrics.recent import Recent
 from stream_nb.metrics.report import Report
@@ -12,6 +13,7 @@ __all__ = [
     "OUTCOME",
     "Answers",
     "Decision",
+    "Evaluation",
     "Metrics",
     "Recent",
     "Report",

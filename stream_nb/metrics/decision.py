@@ -25,6 +25,9 @@ class Answers(NamedTuple):
     def of(self, events: slice | np.ndarray) -> Answers:
         return Answers(self.labels, self.probabilities[events], self.decided[events])
 
+    def likeliest(self) -> np.ndarray:
+        return _PLAIN.answers(self.labels, self.probabilities).decided
+
 
 @dataclass(frozen=True)
 class Decision:
@@ -40,7 +43,7 @@ class Decision:
     min_probability
         Abstain when the class that would be the answer has a lower probability than this.
     top
-        Write the probabilities of only so many of the likeliest classes.
+        Write the probabilities of only so many classes: the answer and the likeliest others.
     """
 
     positive: Hashable = None
@@ -99,6 +102,12 @@ class Decision:
             self.rule(labels),
         )
 
+    def answers(self, labels: list[Hashable], probabilities: np.ndarray) -> Answers:
+        """Decide each row of probabilities, whose columns are the labels in tie order."""
+        ties = probabilities.T.max(axis=0) * np.exp(-1e-9) <= probabilities.T
+        decided = self.decide(labels, probabilities, ties.argmax(axis=0).astype(np.int32))
+        return Answers(labels, probabilities, decided)
+
     def answer(
         self, probabilities: dict[Hashable, float]
     ) -> tuple[Hashable, dict[Hashable, float]]:
@@ -113,12 +122,26 @@ class Decision:
             place = self.decide(labels, row, np.array([labels.index(label)]))[0]
             label = labels[place] if place >= 0 else None
         if self.top is not None:
-            probabilities = dict(sorted(probabilities.items(), key=lambda x: -x[1])[: self.top])
+            kept = top_labels(probabilities, label, self.top)
+            probabilities = {each: probabilities[each] for each in kept}
         return label, probabilities
 
-    def top_places(self, probabilities: np.ndarray) -> np.ndarray:
-        """For each row, the places of the `top` likeliest classes, from the likeliest down."""
-        return np.argsort(-probabilities, axis=1, kind="stable")[:, : self.top]
+
+_PLAIN = Decision()
+
+
+def top_labels(probabilities: dict[Hashable, float], answer: Hashable, top: int) -> list[Hashable]:
+    """Return the likeliest labels, in order. An answer that is not among them is the last."""
+    labels = sorted(probabilities, key=probabilities.__getitem__, reverse=True)[:top]
+    return labels if answer is None or answer in labels else [*labels[:-1], answer]
+
+
+def top_places(probabilities: np.ndarray, decided: np.ndarray, top: int) -> np.ndarray:
+    """Do as `top_labels` does for each row, with the places of its columns."""
+    places = np.argsort(-probabilities, axis=1, kind="stable")[:, :top]
+    lacking = (decided >= 0) & (places != decided[:, None]).all(axis=1)
+    places[lacking, -1:] = decided[lacking, None]
+    return places
 
 
 def _probability(name: str, value: object) -> float:

@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 from stream_nb.errors import brief
 from stream_nb.location import Location, PathOrUri, Topic
 from stream_nb.metrics import Answers as Answers
+from stream_nb.metrics.decision import top_labels, top_places
 from stream_nb.metrics.labels import label_text
 from stream_nb.outputs import lines
 from stream_nb.outputs.kafka import KafkaSink
@@ -159,7 +160,7 @@ class PredictionWriter(Writer):
         if self.delimiter is not None:
             fields["probability"] = lines.numbers(_chosen(probabilities, decided))
         if self._top is not None:
-            fields |= self._likeliest(cells, names, probabilities)
+            fields |= self._likeliest(cells, names, answers)
         elif self.delimiter is None:
             fields["probabilities"] = _json_probabilities(names, probabilities)
         elif self._fixed_classes:
@@ -171,10 +172,9 @@ class PredictionWriter(Writer):
             fields["explanation"] = texts
         self._write(fields, ids)
 
-    def _likeliest(
-        self, cells: pa.Array, names: list[str], probabilities: np.ndarray
-    ) -> dict[str, Any]:
-        order = np.argsort(-probabilities, axis=1, kind="stable")
+    def _likeliest(self, cells: pa.Array, names: list[str], answers: Answers) -> dict[str, Any]:
+        probabilities = answers.probabilities
+        order = top_places(probabilities, answers.decided, self._top or 0)
         keys = arrays.from_strings([f",{_to_json(name)}:" for name in names])
         fields: dict[str, pa.Array] = {}
         entries = []
@@ -204,7 +204,7 @@ class PredictionWriter(Writer):
         numbers = [p if 0 < p < 1 else int(p) for p in probabilities.values()]
         shown: Sequence[int] = range(len(labels))
         if self._top is not None:
-            shown = sorted(shown, key=numbers.__getitem__, reverse=True)[: self._top]
+            shown = list(map(labels.index, top_labels(probabilities, label, self._top)))
         if self.delimiter is None:
             keys, text = self._json_keys, "{"
             for name, value in fields.items():

@@ -3,42 +3,40 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from starlette.exceptions import HTTPException
 
 from stream_nb.engine.core import Lock
 from stream_nb.errors import RecordError
+from stream_nb.metrics import Decision
 from stream_nb.scorer import RELOAD_SECONDS, ScorerFile
 from stream_nb.serve import bodies, status
 from stream_nb.serve.service import Service, placed, with_roles
 from stream_nb.sources import ReadOptions
 from stream_nb.streams.timer import Timer
 
-if TYPE_CHECKING:
-    from stream_nb.metrics import Decision
-
 
 class AnsweringService(Service):
     def __init__(
         self, path: str | os.PathLike[str], options: ReadOptions, decision: Decision, reload: bool
     ) -> None:
-        self._options, self._decision, self._lock = with_roles(options), decision, Lock()
-        self._counts = {"predicted": 0, "reloads": -1}
-        self._file = ScorerFile(path, decision, self._options)
-        self._take_up()
+        self._decision, self._lock = decision, Lock()
+        self._counts = {"predicted": 0, "reloads": 0}
+        self._file = ScorerFile(path, decision, with_roles(options))
+        self._use_scorer()
         self._watch = Timer(self._reload, RELOAD_SECONDS) if reload else None
 
     def _reload(self) -> None:
         if self._file.reload():
-            self._take_up()
+            self._use_scorer()
+            self._counts["reloads"] += 1
 
-    def _take_up(self) -> None:
+    def _use_scorer(self) -> None:
         scorer = self._file.scorer
         reader = scorer.reader(iter(()))
         with self._lock:
-            self._model, self._reader, self._labels = scorer.model, reader, scorer.labels
-            self._counts["reloads"] += 1
+            self._scorer, self._model, self._reader = scorer, scorer.model, reader
 
     def take(self, route: str, body: bytes) -> tuple[Any, bool]:
         if route != "predict":
@@ -54,12 +52,12 @@ class AnsweringService(Service):
             finally:
                 self._reader.undo()  # so that replicas agree, whatever each was asked before
             self._counts["predicted"] += len(answers)
-            bodies.spell_labels(answers, self._labels)
+            bodies.spell_labels(answers, self._scorer.labels)
         return answers if is_list else answers[0], False
 
     def _answer(self, request: bodies.Event) -> bodies.Answer:
         features = self._read(request)[0]
-        label, probabilities = self._decision.answer(self.model.predict_proba_one(features))
+        label, probabilities = self._scorer.answer(features)
         answer = bodies.Answer(label, probabilities, request.id)  # type: ignore[arg-type]
         if not features:
             self._warn_of_no_evidence(request, answer)

@@ -2,33 +2,43 @@
 
 from __future__ import annotations
 
-import dataclasses
 from typing import TYPE_CHECKING
 
 from stream_nb.durations import has_unit
+from stream_nb.models.report import require_model
+from stream_nb.options import Option
 from stream_nb.shards.times import Timing
-from stream_nb.sources import ReadOptions, adapted, model_for
+from stream_nb.sources import ReadOptions, Setup, resolve
 
 if TYPE_CHECKING:
     from stream_nb.models.model import Model
 
 
-def prepared(model: Model | None, options: ReadOptions) -> Model:
-    """The model to add to, checked against the options and without the features they ignore."""
-    model = model_for(options, model)
+def roles_of(model: Model | None) -> tuple[Model | None, Model | None]:
+    """Return a function's `model` as a base if it has learned, and otherwise as the settings."""
+    if model is not None:
+        require_model(model)
+    return (model, None) if model is not None and model.classes else (None, model)
+
+
+def resolve_shards(
+    base: Model | None, options: ReadOptions, settings: Model | None
+) -> tuple[Model, Setup]:
+    """Do as `resolve` does, for records that have no order."""
+    model, setup = resolve(base, options, settings)
     if timing_of(model) is not None and options.time is None:
         raise ValueError(
-            "--half-life needs --time here: shards have no order, so counting records would "
-            "not give the model of one stream"
+            f"{Option('half_life')} needs {Option('time')} here: shards have no order, so counting "
+            "records would not give the model of one stream"
         )
-    return adapted(model, dataclasses.replace(options, text=(), categorical=()))
+    return model, setup
 
 
 def timing_of(model: Model) -> Timing | None:
     """None for a model that does not forget by a half-life."""
-    if (half_life := model._arguments.get("half_life")) is None:
+    if (half_life := model.arguments.get("half_life")) is None:
         return None
-    clock = model._shown.clock
+    clock = model.engine.clock
     if clock.counting == "time":
         return Timing(half_life, clock=clock.now)
     return Timing(half_life, lacks_unit=not has_unit(getattr(model, "half_life", None)))

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from stream_nb.records import arrays
+from stream_nb.shards.pieces import Piece
 from stream_nb.sources import Rows
 
 
@@ -20,23 +21,15 @@ def usable(rows: Rows) -> np.ndarray:
     return np.flatnonzero(is_usable)
 
 
-def numbers_of(rows: Rows) -> np.ndarray:
-    """Each record's line or row in its file."""
-    return next(iter(rows.places.values()))
-
-
-def deal(
-    rows: Rows, indices: np.ndarray, fingerprint: str, folds: int
-) -> Iterator[tuple[int, Rows, np.ndarray]]:
-    """Each fold, with those of the rows at these indices that belong to it, and their indices."""
+def deal(rows: Rows, piece: Piece, folds: int) -> Iterator[Rows]:
+    """Yield the rows of each fold, in turn."""
     if folds == 1:
-        yield 0, rows if len(indices) == len(rows) else rows[indices], indices
+        yield rows
         return
-    chosen = fold_of(fingerprint, numbers_of(rows)[indices], folds)
-    indices = indices[np.argsort(chosen, kind="stable")]
-    in_order, start = rows[indices], 0
-    for fold, end in enumerate(np.bincount(chosen, minlength=folds).cumsum().tolist()):
-        yield fold, in_order[start:end], indices[start:end]
+    chosen = fold_of(piece.fingerprint, next(iter(rows.places.values())), folds)
+    in_order, start = rows[np.argsort(chosen, kind="stable")], 0
+    for end in np.bincount(chosen, minlength=folds).cumsum().tolist():
+        yield in_order[start:end]
         start = end
 
 

@@ -19,11 +19,12 @@ import pyarrow as pa
 
 from stream_nb.errors import RecordError, brief
 from stream_nb.metrics import Decision
+from stream_nb.metrics.decision import top_places
 from stream_nb.models.report import require_model
 from stream_nb.records import arrays
-from stream_nb.shards.base import prepared
+from stream_nb.shards.base import resolve_shards, roles_of
 from stream_nb.shards.partial import Partial
-from stream_nb.shards.reading import gather, log_warnings
+from stream_nb.shards.pieces import gather, log_warnings
 from stream_nb.sources import (
     Reader,
     ReadOptions,
@@ -61,7 +62,8 @@ class FrameTraining:
         self._add_to(model)
 
     def _add_to(self, model: Model | None) -> None:
-        self.base = prepared(model, self._options)
+        base, settings = roles_of(model)
+        self.base = resolve_shards(base, self._options, settings)[0]
         self._as_given = not self._has_options and _takes_as_given(self.base, self._features)
 
     def adding_to(self, model: Model) -> FrameTraining:
@@ -82,7 +84,7 @@ class FrameTraining:
     def learn(self, partition: Iterable[Any]) -> Partial:
         result = self.empty()
         model = result.models[0]
-        with result.noticing(model):
+        with result.learning(model):
             for features, labels, weights, times in self._parts(partition, result):
                 model.learn_many(features, labels, w=weights, t=times)
         return result
@@ -162,7 +164,9 @@ class FrameScoring:
         )
         is_written = np.full(probabilities.shape, self._decision.top is None)
         if self._decision.top is not None:
-            np.put_along_axis(is_written, self._decision.top_places(probabilities), True, axis=1)
+            np.put_along_axis(
+                is_written, top_places(probabilities, decided, self._decision.top), True, axis=1
+            )
         columns = map(arrays.from_numpy, probabilities.T, is_written.T)
         by_label = dict(zip(labels, columns, strict=True))
         in_order = map(by_label.get, self._model.classes)

@@ -1,34 +1,33 @@
-"""One run of training: the files, the backend and the model, from the checks to the result."""
+"""One job of training on files: the checks, the passes over the pieces, and the result."""
 
 from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pyarrow import fs
 from tqdm import tqdm
 
 from stream_nb.errors import SourceError, brief
 from stream_nb.location import Location, PathOrUri, PathsOrUris
-from stream_nb.outputs.preflight import check_files
+from stream_nb.notices import Notices
+from stream_nb.options import Option
 from stream_nb.shards import backends
 from stream_nb.shards.backends import Advance, Backend, Total
-from stream_nb.shards.base import prepared, timing_of
+from stream_nb.shards.base import resolve_shards, timing_of
 from stream_nb.shards.learning import Task, learn_piece
 from stream_nb.shards.partial import Partial
+from stream_nb.shards.pieces import Piece, Warnings, log_warnings
 from stream_nb.shards.plan import Plan, make_plan, refuse_repeats, stream_plan
-from stream_nb.shards.reading import Piece, Warnings, log_warnings
+from stream_nb.shards.validation import CrossValidation, Folds
 from stream_nb.sources import (
     Reading,
     ReadOptions,
-    flag,
     second_spellings,
-    setup_for,
     unite_readings,
 )
 
@@ -41,32 +40,95 @@ log = logging.getLogger("stream_nb")
 _TIME_TOPICS = ("time", "half_life")
 
 
+@dataclass(frozen=True, kw_only=True)
+class TrainOptions:
+    """These say where a job runs, and what it puts up with. `train` describes each."""
+
+    engine: str = "local"
+    jobs: int | None = None
+    cluster: str | None = None
+    filesystem: fs.FileSystem | None = None
+    kafka: Mapping[str, Any] | None = None
+    allow_duplicates: bool = False
+    rejects: PathOrUri | None = None
+    progress: bool = False
+
+
 @dataclass(frozen=True)
 class Trained:
+    """This is a job's model, with an account of what it read."""
+
     model: Model
     shards: int
     records: int
     learned: int
     rejected: int
     readings: dict[str, Reading]
+    report: CrossValidation | None
+
+
+def train_files(
+    sources: PathsOrUris,
+    base: Model | None,
+    settings: Model | None,
+    reading: ReadOptions,
+    options: TrainOptions,
+    folds: int | None = None,
+) -> Trained:
+    """Do the work of `train`, of `cross_validate` and of their command.
+
+    `base` and `settings` are as for `resolve`. The caller has run `check_files`.
+    """
+    model, setup = resolve_shards(base, reading, settings)
+    files = _files(sources, options)
+    if folds and files[0].is_stream:
+        raise ValueError("cross-validation reads its records twice, so it needs files")
+    with backends.start(options.engine, options.jobs, options.cluster) as backend:
+        if files[0].is_stream:
+            plan = stream_plan(files[0], setup.readings, options.kafka)
+        else:
+            remembered = model._reading["columns"] if model._reading else ()
+            plan = make_plan(backend, files, setup.options, setup.readings, remembered)
+        if not options.allow_duplicates:
+            refuse_repeats(plan, model.shards)
+        return _Training(backend, plan, model, setup.options, options).run(folds)
+
+
+def _files(sources: PathsOrUris, options: TrainOptions) -> list[Location]:
+    given = Location.parse_all(sources, options.filesystem)
+    if not (streams := [location for location in given if location.is_stream]):
+        return [file for location in given for file in location.files()]
+    if len(given) > 1 or options.engine != "local":
+        raise ValueError(f"{streams[0]} can be read only once, so it goes alone and locally")
+    return streams
 
 
 @dataclass(frozen=True)
-class Job:
+class _Training:
     backend: Backend
     plan: Plan
     base: Model
-    options: ReadOptions
-    rejects: Location | None
-    progress: bool
+    reading: ReadOptions
+    options: TrainOptions
+    notices: Notices = field(default_factory=Notices)
 
-    def total(self, task: Callable[[Piece, Advance], Total], doing: str) -> Total:
+    def run(self, folds: int | None) -> Trained:
+        total, report = self._learn(folds or 1), None
+        others = Folds(total, self.base, self.reading) if folds else None
+        model = self._sum(total)
+        if others is not None:
+            score = partial(others.score_piece, classes=model.classes)
+            report = self._total(score, "Scoring").report(model)
+        counts = len(self.plan.shards), total.records, total.learned, total.rejects.count
+        return Trained(model, *counts, self._readings(total), report)
+
+    def _total(self, task: Callable[[Piece, Advance], Total], doing: str) -> Total:
         size = sum(piece.size for piece in self.plan.pieces)
-        shown = None if self.progress else True  # None leaves it to whether there is a terminal.
+        shown = None if self.options.progress else True  # None asks for a terminal.
         with tqdm(desc=doing, total=size, unit="B", unit_scale=True, disable=shown) as bar:
             return self.backend.total(task, self.plan.pieces, bar.update)
 
-    def learn(self, folds: int = 1) -> Partial:
+    def _learn(self, folds: int) -> Partial:
         if self.plan.pieces:
             total = self._learn_pieces(folds)
         else:
@@ -77,15 +139,17 @@ class Job:
         if timing := timing_of(self.base):
             for message in timing.warnings(total.times):
                 log.warning("%s", message)
-        if self.rejects is not None:
-            total.rejects.write(self.rejects)
+        if self.options.rejects is not None:
+            total.rejects.save(self.options.rejects, self.options.kafka, names_source=True)
         self._account_for_records(total)
         return total
 
     def _learn_pieces(self, folds: int) -> Partial:
         timing = timing_of(self.base)
-        task = Task(self.base.clone(), self.options, folds, self.rejects is not None, timing)
-        total = self.total(partial(learn_piece, task=task), "Learning")
+        task = Task(
+            self.base.clone(), self.reading, folds, self.options.rejects is not None, timing
+        )
+        total = self._total(partial(learn_piece, task=task), "Learning")
         if (
             timing is None
             or self.plan.is_stream
@@ -93,36 +157,29 @@ class Job:
         ):
             return total
         task = replace(task, timing=replace(timing, horizon=horizon))
-        return self.total(partial(learn_piece, task=task), "Learning again, without wild times")
+        return self._total(partial(learn_piece, task=task), "Learning again, without wild times")
 
     def _warn(self, warnings: Warnings) -> None:
         log_warnings(warnings, skipped={*self.plan.warnings, *_TIME_TOPICS})
         self.plan.warnings.update(warnings)
 
     def _account_for_records(self, total: Partial) -> None:
-        rejected = len(total.rejects)
         if total.records and not total.learned:
-            if rejected:
-                raise SourceError(f"no record could be learned. {total.rejects.example}")
-            raise SourceError(f"no record has a value for {flag('label', str(self.options.label))}")
-        if rejected:
-            share = f"{rejected:,} of {total.records:,}"
-            log.warning("%s records were set aside. %s", share, total.rejects.example)
-        if unlabelled := total.records - total.learned - rejected:
-            share = f"{unlabelled:,} of {total.records:,}"
-            log.warning("%s records have no label, and were left out", share)
+            if rejected := total.rejects.held:
+                raise SourceError(f"no record could be learned. The first is {rejected[0]}")
+            raise SourceError(f"no record has a value for {Option('label', self.reading.label)}")
+        total.rejects.account_for(total.records, total.learned, self.notices)
 
-    def result(self, total: Partial) -> Trained:
-        """The base model and every fold as one. The total's first model is used up."""
+    def _sum(self, total: Partial) -> Model:
+        """Add the base model and every fold into the total's first model."""
         model, *others = total.models
         for other in [*others, self.base]:
             total.add_model(model, other, "the files cannot be added to the model")
-        model._shards.update(self.plan.shards)
+        model.shards.update(self.plan.shards)
         self._warn(total.warnings)
         for message in second_spellings(model).values():
             log.warning("%s", message)
-        counts = len(self.plan.shards), total.records, total.learned, len(total.rejects)
-        return Trained(model, *counts, self._readings(total))
+        return model
 
     def _readings(self, total: Partial) -> dict[str, Reading]:
         """One reading of each column, now that those which start out empty are known too."""
@@ -134,39 +191,6 @@ class Job:
             for column in readings.keys() - united.keys():
                 raise SourceError(
                     f"column {brief(column)} of {name} is spelled otherwise in another file; "
-                    "name it in an option such as --numeric or --string to make them one"
+                    f"name it in {Option('numeric')} or {Option('string')} to make them one"
                 )
         return united
-
-
-@contextmanager
-def open_job(
-    sources: PathsOrUris,
-    model: Model | None,
-    options: ReadOptions,
-    *,
-    engine: str = "local",
-    jobs: int | None = None,
-    cluster: str | None = None,
-    filesystem: fs.FileSystem | None = None,
-    allow_duplicates: bool = False,
-    rejects: PathOrUri | None = None,
-    progress: bool = False,
-) -> Iterator[Job]:
-    model = prepared(model, options)
-    given = Location.parse_all(sources, filesystem)
-    streams = [location for location in given if location.is_stream]
-    if streams and (len(given) > 1 or engine != "local"):
-        raise ValueError(f"{streams[0]} can be read only once, so it goes alone and locally")
-    files = [] if streams else [file for location in given for file in location.files()]
-    target = check_files({"source": streams or files}, rejects=rejects).get("rejects")
-    setup = setup_for(model, options)
-    with backends.start(engine, jobs, cluster) as backend:
-        if streams:
-            plan = stream_plan(streams[0], setup.readings)
-        else:
-            remembered = model._reading["columns"] if model._reading else ()
-            plan = make_plan(backend, files, setup.options, setup.readings, remembered)
-        if not allow_duplicates:
-            refuse_repeats(plan, model._shards)
-        yield Job(backend, plan, model, setup.options, target, progress)

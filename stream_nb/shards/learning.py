@@ -6,15 +6,17 @@ import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from stream_nb.errors import LimitError, RecordError
+from stream_nb.errors import LimitError
+from stream_nb.rejects import Rejects
 from stream_nb.shards.backends import Advance
 from stream_nb.shards.folds import deal, usable
 from stream_nb.shards.partial import Partial, remedy_at_limit
-from stream_nb.shards.reading import Piece, blaming, most_rows
+from stream_nb.shards.pieces import Piece, most_rows
 from stream_nb.shards.times import QUORUM, Timing
 from stream_nb.sources import ReadOptions, Rows, remember
 
@@ -37,7 +39,7 @@ class Task:
 def learn_piece(piece: Piece, advance: Advance, *, task: Task) -> Partial:
     learner = _Learner(piece, task)
     result = learner.result
-    with blaming(piece.file.name):
+    with piece.wording_errors():
         reader = piece.reader(task.options, result.warnings)
         for rows in learner.timed(piece.batches(reader, advance)):
             learner.learn(rows)
@@ -50,7 +52,8 @@ def learn_piece(piece: Piece, advance: Advance, *, task: Task) -> Partial:
 class _Learner:
     def __init__(self, piece: Piece, task: Task) -> None:
         self._piece, self._task = piece, task
-        self.result = Partial([task.template.clone() for _ in range(task.folds)], piece.name)
+        models = [task.template.clone() for _ in range(task.folds)]
+        self.result = Partial(models, piece.name, rejects=Rejects(allowed=task.keeps_rejects))
 
     def timed(self, batches: Iterable[Rows]) -> Iterator[Rows]:
         """Note each batch's times, and hold it until enough records follow to judge them by."""
@@ -67,14 +70,18 @@ class _Learner:
         yield from held
 
     def learn(self, rows: Rows) -> None:
-        reasons = {row: self._rejected(rows, row, why) for row, why in sorted(rows.faults.items())}
-        indices = usable(rows)
-        timed = self._within_horizon(rows, indices)
-        for fold, own, places in deal(timed, indices, self._piece.fingerprint, self._task.folds):
-            refusals = self._learn_fold(self.result.models[fold], own)
-            reasons |= {int(places[row]): why for row, why in refusals.items()}
         self.result.records += len(rows)
-        self.result.rejects.add(self._piece.file.name, rows, reasons)
+        folds = deal(self._within_horizon(rows, usable(rows)), self._piece, self._task.folds)
+        for model, own in zip(self.result.models, folds, strict=True):
+            self.result.rejects.isolate_labelled(own, partial(self._learn, model), most_rows(own))
+
+    def _learn(self, model: Model, rows: Rows) -> None:
+        try:
+            with self.result.learning(model, rows.error):
+                model.learn_read(rows.frame, rows.labels, t=rows.times)
+        except LimitError as error:  # Setting it aside would lose all the records after it.
+            raise rows.error(error.row or 0, error.reason + remedy_at_limit(error)) from None
+        self.result.learned += len(rows)
 
     def _within_horizon(self, rows: Rows, indices: np.ndarray) -> Rows:
         timing, result = self._task.timing, self.result
@@ -86,33 +93,3 @@ class _Learner:
         for row in indices[is_wild[indices]].tolist():
             result.times.note_wild(str(rows.error(row, f"the time {rows.times[row]:.15g}")))
         return replace(rows, times=np.where(is_wild, horizon, rows.times))
-
-    def _learn_fold(self, model: Model, rows: Rows) -> dict[int, str]:
-        """Returns why any rows were refused.
-
-        A refused step is tried again up to the row at fault, which may rest on those before it.
-        """
-        refusals, done = {}, 0
-        step = most = most_rows(rows)
-        while done < len(rows):
-            part = rows if not done and len(rows) <= step else rows[done : done + step]
-            try:
-                with self.result.noticing(model, part.error):
-                    model.learn_many(part.frame, part.labels, t=part.times)
-            except LimitError as error:  # Setting it aside would lose all the records after it.
-                raise part.error(error.row or 0, error.reason + remedy_at_limit(error)) from None
-            except RecordError as error:
-                if not error.row:
-                    refusals[done] = self._rejected(rows, done, error.reason)
-                    done += 1
-                step = error.row or max(step // 2, 1)
-            else:
-                self.result.learned += len(part)
-                done, step = done + len(part), min(2 * step, most)
-        return refusals
-
-    def _rejected(self, rows: Rows, row: int, reason: str) -> str:
-        """The reason, if bad records are being set aside."""
-        if not self._task.keeps_rejects:
-            raise rows.error(row, f"{reason} (--rejects FILE sets bad records aside)") from None
-        return reason

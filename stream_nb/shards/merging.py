@@ -12,6 +12,7 @@ from pyarrow import fs
 from stream_nb.errors import MergeError, SnapshotError, brief
 from stream_nb.location import Location, PathsOrUris
 from stream_nb.models import from_arrow, merge
+from stream_nb.options import Option
 from stream_nb.snapshot.files import CHECKPOINT, read_table
 from stream_nb.sources import fold, second_spellings
 
@@ -67,11 +68,11 @@ def merge_snapshots(
         for file in files:
             model = _load(file)
             loaded.append(file.path)
-            for fingerprint, shard in model._shards.items():
+            for fingerprint, shard in model.shards.items():
                 if fingerprint in holders and not allow_duplicates:
                     raise MergeError(
                         f"it holds {shard}, and so does {holders[fingerprint]}; "
-                        "pass --allow-duplicates to count that twice"
+                        f"pass {Option('allow_duplicates')} to count that twice"
                     )
                 holders[fingerprint] = file.path
             for name, family in model.families.items():
@@ -124,6 +125,6 @@ def _load(file: Location) -> Model:
         model = from_arrow(read_table(file))
     except SnapshotError as error:
         raise SnapshotError(f"{file.path}: {error}") from None
-    if model.classes and not model._shards:  # It was not made by `train`, so it is its own shard.
-        model._shards[replace(file, partition={}).fingerprint()] = f"the model {file.path}"
+    if model.classes and not model.shards:  # It was not made by `train`, so it is its own shard.
+        model.shards[replace(file, partition={}).fingerprint()] = f"the model {file.path}"
     return model

@@ -38,7 +38,7 @@ class MicroBatches:
     def add(self, query: str, batch: int, learn: Callable[[FrameTraining], Partial]) -> bool:
         """Learn and save the batch, unless it is a replay. Returns whether `learn` was called."""
         model = self._latest(query)
-        last = int(model._shards[query].removeprefix(_SHARD)) if query in model._shards else -1
+        last = int(model.shards[query].removeprefix(_SHARD)) if query in model.shards else -1
         if batch == last:
             return False
         if batch != last + 1:
@@ -49,7 +49,7 @@ class MicroBatches:
             )
         training = self._first.adding_to(model)
         model = training.added(learn(training), self._told)
-        model._shards[query] = f"{_SHARD}{batch}"
+        model.shards[query] = f"{_SHARD}{batch}"
         model.save(self._path)
         return True
 
@@ -57,12 +57,12 @@ class MicroBatches:
         if not self._path.has_content():
             return self._first.base
         saved = load(self._path)
-        if query not in saved._shards:
+        if query not in saved.shards:
             raise StateError(
                 f"{self._path} holds a model that was not trained with this checkpoint, and whose "
                 f"records might be read again. {_START_AGAIN}"
             )
-        if saved._settings() != self._first.base._settings() and "settings" not in self._told:
+        if saved.settings != self._first.base.settings and "settings" not in self._told:
             self._told.add("settings")
             log.warning("%s keeps its own settings, which differ from those given", self._path.name)
         return saved

@@ -8,14 +8,16 @@ from collections.abc import Container, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from stream_nb.errors import MergeError, SourceError
 from stream_nb.location import Location
+from stream_nb.options import Option
 from stream_nb.shards.backends import Backend, unwatched
-from stream_nb.shards.reading import Piece, Warnings, blaming, log_warnings
+from stream_nb.shards.pieces import Piece, Warnings, log_warnings
 from stream_nb.sources import (
     ARROW_FILE_MAGIC,
     MAGICS,
@@ -101,9 +103,11 @@ def make_plan(
     return Plan(sorted(pieces, key=lambda piece: -piece.size), shards, readings, warnings)
 
 
-def stream_plan(stream: Location, learned: Mapping[str, Reading]) -> Plan:
+def stream_plan(
+    stream: Location, learned: Mapping[str, Reading], kafka: Mapping[str, Any] | None = None
+) -> Plan:
     """For a source that cannot be looked into beforehand, and so gets a random fingerprint."""
-    piece = Piece(stream, fingerprint=uuid.uuid4().hex, readings=learned)
+    piece = Piece(stream, fingerprint=uuid.uuid4().hex, readings=learned, kafka=kafka)
     shards = {piece.fingerprint: f"the stream {piece.name}"}
     return Plan([piece], shards, {BASE_MODEL: dict(learned)})
 
@@ -119,8 +123,8 @@ def refuse_repeats(plan: Plan, held: Mapping[str, str]) -> None:
             if held.get(piece.fingerprint) == piece.file.path:
                 fault = "is already in the model"
             raise MergeError(
-                f"{piece.file.path} {fault}; leave it out, or pass --allow-duplicates to count it "
-                "twice"
+                f"{piece.file.path} {fault}; leave it out, or pass {Option('allow_duplicates')} "
+                "to count it twice"
             )
         seen[piece.fingerprint] = f"{piece.file.path}, which is also given"
     for name in sorted(set(held.values()).intersection(plan.shards.values())):
@@ -132,7 +136,7 @@ def refuse_repeats(plan: Plan, held: Mapping[str, str]) -> None:
 def survey(whole: Piece, options: ReadOptions) -> Survey:
     file, records = whole.file, 0
     warnings: Warnings = {}
-    with blaming(file.path):
+    with whole.wording_errors():
         pieces = _cut(file)
         reader = whole.reader(options, warnings)
         with closing(whole.batches(reader, unwatched)) as batches:

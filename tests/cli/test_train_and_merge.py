@@ -72,7 +72,6 @@ def test_a_corrupt_shard_leaves_the_output_untouched(run, shards, tmp_path):
         ("--model data.csv", 1, "cannot be both the source and the model"),
         ("--model m --half-life 5", 1, "--half-life needs --time"),
         ("--model m --base base.arrow --settings uniform.toml", 1, "has other settings"),
-        ("--model m --base base.arrow --text x", 1, "does not declare 'x' as Text"),
     ],
 )
 def test_refusals(run, tmp_path, flags, status, message):
@@ -145,3 +144,13 @@ def test_a_half_life_with_a_unit_and_named_columns(run, tmp_path):
     assert "needs --time" in run(line, status=2).stderr
     run(line, "--time", "day")
     assert nb.load("m").class_counts == pytest.approx({"a": 0.5, "b": 1})
+
+
+def test_a_base_takes_a_new_text_column(run, tmp_path):
+    (tmp_path / "old.csv").write_text("x,y\n1,a\n2,b\n")
+    (tmp_path / "new.csv").write_text("x,note,y\n1,very ripe,a\n2,still green,b\n")
+    run("train old.csv --label y --model base")
+    run("train new.csv --label y --base base --text note --model m")
+    for model in nb.load("m"), nb.train("new.csv", nb.load("base"), label="y", text=["note"]):
+        assert model.families == {"x": nb.Gaussian(), "note": nb.Text()}
+        assert (model.class_counts, model.predict_one({"note": "green"})) == ({"a": 2, "b": 2}, "b")

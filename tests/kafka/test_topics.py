@@ -4,9 +4,11 @@ import json
 import types
 
 import pytest
+from click.testing import CliRunner
 
 import stream_nb as nb
 from benchmarks import brokers
+from stream_nb.cli import main
 from stream_nb.sources.transport.kafka import client
 from tests.kafka.topics import Topic, following
 from tests.streams.running import events, invoke, lines_in, read, wait_for
@@ -30,6 +32,16 @@ def test_values_may_span_lines_or_be_absent(topic):
     spread = json.dumps(events(1)[0], indent=1)
     topic.send([spread, None, spread.replace("\n", "\r"), "", spread], partition=2)
     assert nb.run(topic.uri, "y").learned == 3
+
+
+def test_train_gives_the_client_its_settings(tmp_path, topic):
+    topic.send(events(8))
+    assert sum(nb.train(topic.uri, label="y").class_counts.values()) == 8
+    (tmp_path / "s.toml").write_text('[kafka]\n"no.such.setting" = 1\n')
+    flags = "--label", "y", "--model", tmp_path / "m", "--settings", tmp_path / "s.toml"
+    assert (
+        "no.such.setting" in CliRunner().invoke(main, ["train", topic.uri, *map(str, flags)]).stderr
+    )
 
 
 def test_following(tmp_path, topic):

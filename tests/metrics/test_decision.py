@@ -1,6 +1,8 @@
+import numpy as np
 import pytest
 
 from stream_nb.metrics import Decision
+from stream_nb.metrics.decision import top_places
 
 ANSWER = {"a": 0.25, "b": 0.6, "c": 0.15}
 
@@ -42,3 +44,11 @@ def test_text_finds_a_number_or_a_boolean(positive, labels):
 def test_settings_are_checked(settings):
     with pytest.raises(ValueError, match=list(settings)[-1]):
         Decision(**settings)
+
+
+@pytest.mark.parametrize(("top", "kept"), [(1, ["c"]), (2, ["b", "c"]), (3, ["b", "a", "c"])])
+def test_top_always_keeps_the_answer(top, kept):
+    decision, labels = Decision("c", 0.1, top=top), list(ANSWER)
+    assert list(decision.answer(ANSWER)[1]) == kept
+    _, probabilities, decided = decision.answers(labels, np.array([list(ANSWER.values())]))
+    assert [labels[place] for place in top_places(probabilities, decided, top)[0]] == kept

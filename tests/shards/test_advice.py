@@ -25,11 +25,14 @@ def visits(start, stop):
 
 
 @pytest.mark.parametrize("each", [30, 80], ids=["in the merge", "in one file"])
-def test_an_id_column_meets_a_remedy_that_works(write, tmp_path, each):
+def test_an_id_column_makes_room_at_its_limit(write, caplog, each):
     files = [write(f"{n}.csv", visits(n * each, n * each + each)) for n in range(2)]
     model = nb.NaiveBayes(nominal=nb.Categorical(max_categories=50))
-    with pytest.raises(ValueError, match=r"\.csv.*limit of 50.*pass --ignore user$"):
-        nb.train(files, model, label="label", rejects=tmp_path / "bad")
+    trained = nb.train(files, model, label="label")
+    assert trained.class_counts == {"a": each, "b": each}
+    assert 0 < len({row["value"] for row in trained.table("user")}) <= 50
+    assert caplog.text.count("max_categories") == 1
+    assert nb.cross_validate(files, model, label="label").count == 2 * each
     assert list(nb.train(files, model, label="label", ignore=["user"]).families) == ["x"]
 
 

@@ -46,9 +46,9 @@ def test_each_record_is_learned_once(shards, table):
     learned = []
 
     class Counting(nb.NaiveBayes):
-        def learn_many(self, X, y, w=None, t=None):
+        def learn_read(self, X, y, w=None, t=None):
             learned.append(len(y))
-            super().learn_many(X, y, w, t)
+            super().learn_read(X, y, w, t)
 
     nb.cross_validate(shards, Counting(), label="label", folds=10)
     assert sum(learned) == len(table)

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import stream_nb as nb
-from stream_nb.shards import rejects
+from stream_nb import rejects
 from stream_nb.sources import SourceError
 
 COUNTS = nb.NaiveBayes(numeric=nb.Poisson())
@@ -26,7 +26,7 @@ def data(tmp_path):
 
 
 def test_the_remedy_sets_each_bad_record_aside_with_its_file(data, tmp_path, caplog):
-    with pytest.raises(SourceError, match=r"1\.csv, line 3: .*--rejects"):
+    with pytest.raises(SourceError, match=r"1\.csv, line 3: .*`rejects`"):
         nb.train(data / "1.csv", COUNTS, label="label")
     model = nb.train(data, COUNTS, label="label", rejects=tmp_path / "bad.jsonl")
     assert model.class_counts == {"a": 21, "b": 22}

@@ -142,7 +142,7 @@ def test_forgetting_by_event_time_gives_the_single_stream(tmp_path):
     model = nb.train(tmp_path, nb.NaiveBayes(half_life=50), label="label", time="at")
     expected = one_stream(table, nb.NaiveBayes(half_life=50), time="at")
     assert_same_answers(model, expected, table.drop_columns("at"))
-    with pytest.raises(ValueError, match="--half-life needs --time"):
+    with pytest.raises(ValueError, match="`half_life` needs `time`"):
         nb.train(tmp_path, nb.NaiveBayes(half_life=50), label="label")
 
 
@@ -151,7 +151,7 @@ def test_unlabelled_records_are_left_out_and_counted(tmp_path, caplog):
     (tmp_path / "2.csv").write_text("x,label\n4,\n")
     assert nb.train(tmp_path, label="label").class_counts == {"a": 1, "b": 1}
     assert "2 of 4 records have no label" in caplog.text
-    with pytest.raises(SourceError, match="no record has a value for --label label"):
+    with pytest.raises(SourceError, match="no record has a value for label='label'"):
         nb.train(tmp_path / "2.csv", label="label")
 
 
@@ -182,7 +182,7 @@ def test_progress_adds_up_to_the_size_of_the_files(shards, monkeypatch):
     [
         ({"engine": "threads"}, "engine is one of local, dask, spark"),
         ({"jobs": 0}, "jobs must be"),
-        ({"cluster": "tcp://127.0.0.1:1"}, "--cluster needs --engine"),
+        ({"cluster": "tcp://127.0.0.1:1"}, "`cluster` needs engine="),
         ({"model": nb.NaiveBayes(), "text": ["colour"]}, "does not declare 'colour' as Text"),
     ],
 )

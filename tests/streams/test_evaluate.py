@@ -87,7 +87,7 @@ def test_a_bad_record_stops_it_until_rejects_are_given(folder):
     done = command(*arguments, "--rejects", "bad.jsonl")
     assert [report["count"] for report in json.loads(done.stdout)] == [1500, 1500]
     assert json.loads((folder / "bad.jsonl").read_text())["line"] == 1502
-    assert "1 record had no label" in done.stderr
+    assert "1 of 1,502 records have no label" in done.stderr
 
 
 def test_records_that_only_the_model_refuses_are_rejected(tmp_path):

@@ -9,7 +9,8 @@ from contextlib import AbstractContextManager
 from typing import Protocol, TypeVar
 
 from stream_nb.errors import brief
-from stream_nb.shards.reading import Piece
+from stream_nb.options import Option
+from stream_nb.shards.pieces import Piece
 
 BACKENDS = ("local", "dask", "spark")
 
@@ -21,8 +22,6 @@ Advance = Callable[[float], None]
 
 class Summable(Protocol):
     def __iadd__(self: Total, other: Total) -> Total: ...
-
-    def copy(self: Total) -> Total: ...
 
 
 class Backend(Protocol):
@@ -42,9 +41,13 @@ def start(engine: str, jobs: int | None, cluster: str | None) -> AbstractContext
     if jobs is not None and (not isinstance(jobs, int) or jobs < 1):
         raise ValueError(f"jobs must be a whole number, at least 1, not {brief(jobs)}")
     if cluster is not None and engine == "local":
-        raise ValueError("--cluster needs --engine dask or --engine spark")
+        raise ValueError(
+            f"{Option('cluster')} needs {Option('engine', 'dask')} or {Option('engine', 'spark')}"
+        )
     if cluster is not None and jobs is not None:
-        raise ValueError("--jobs cannot go with --cluster: a cluster has its own number of workers")
+        raise ValueError(
+            f"{Option('jobs')} cannot go with {Option('cluster')}: it has its own number of workers"
+        )
     module = importlib.import_module(f"{__name__}.{engine}")
     return module.start(jobs or _cores(), cluster)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ from typing import Any
 
 from stream_nb.errors import import_extra
 from stream_nb.shards.backends import Advance, Item, Total, require_same_release, unwatched
-from stream_nb.shards.reading import Piece
+from stream_nb.shards.pieces import Piece
 
 distributed = import_extra("distributed", "dask")
 
@@ -26,7 +27,7 @@ def tree(nodes: list[Any], join: Callable[[list[Any]], Any]) -> Any:
 
 
 def add_all(results: list[Any]) -> Any:
-    total = results[0].copy()  # Dask shares a result between tasks, and may run this one again.
+    total = copy.deepcopy(results[0])  # Dask shares results, and may run this task again.
     for result in results[1:]:
         total += result
     return total

@@ -15,7 +15,7 @@ from functools import reduce
 
 from stream_nb.shards.backends import Advance, Item, Total
 from stream_nb.shards.backends.process import Processes
-from stream_nb.shards.reading import Piece
+from stream_nb.shards.pieces import Piece
 
 # How far a thread may run ahead of the oldest unfinished task, which bounds the results held.
 _TASKS_PER_THREAD = 3

@@ -16,7 +16,7 @@ from functools import partial
 from typing import Any
 
 from stream_nb.shards.backends import Advance, Item
-from stream_nb.shards.reading import Piece
+from stream_nb.shards.pieces import Piece
 
 
 class Processes:

@@ -15,7 +15,7 @@ from typing import Any
 
 from stream_nb.errors import MergeError, RecordError, SourceError, import_extra
 from stream_nb.shards.backends import Advance, Item, Total, require_same_release, unwatched
-from stream_nb.shards.reading import Piece
+from stream_nb.shards.pieces import Piece
 
 sql = import_extra("pyspark.sql", "spark")
 

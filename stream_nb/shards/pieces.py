@@ -7,12 +7,14 @@ from collections.abc import Callable, Container, Generator, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 import pyarrow as pa
 
 from stream_nb.errors import SourceError
 from stream_nb.location import Location
 from stream_nb.models import batches
+from stream_nb.options import Spelling, spelled, spelling
 from stream_nb.sources import Reader, Reading, ReadOptions, Rows
 
 log = logging.getLogger("stream_nb")
@@ -36,12 +38,26 @@ class Piece:
     fingerprint: str = ""
     """The whole file's."""
     readings: Mapping[str, Reading] = field(default_factory=dict)
+    kafka: Mapping[str, Any] | None = None
+    spelling: Spelling = field(default_factory=spelling)
+    """That of the program that made it, which a worker's messages follow."""
 
     @property
     def name(self) -> str:
         if self.row_groups is None:
             return self.file.name
         return f"{self.file.name} (row groups {self.row_groups[0]} to {self.row_groups[-1]})"
+
+    @contextmanager
+    def wording_errors(self) -> Iterator[None]:
+        """Make sure that a failure says which of the many files it was, in the caller's terms."""
+        try:
+            with spelled(self.spelling):
+                yield
+        except pa.ArrowException as error:
+            raise SourceError(f"{self.file.name} cannot be read: {error}") from None
+        except OSError as error:
+            raise OSError(f"{self.file.name} cannot be read: {error}") from None
 
     def reader(self, options: ReadOptions, warnings: Warnings) -> Reader:
         """Its warnings are gathered, since they would otherwise end in some worker's log."""
@@ -51,6 +67,7 @@ class Piece:
             readings=self.readings,
             filesystem=self.file.filesystem,
             row_groups=self.row_groups,
+            kafka=self.kafka,
             constants=self.file.partition,
             warn=partial(gather, warnings),
             check_names=self.file.is_stream,  # The plan checks them against all the files.
@@ -84,14 +101,3 @@ def log_warnings(warnings: Warnings, skipped: Container[str] = ()) -> None:
 def most_rows(rows: Rows) -> int:
     """How many of them to give a model at once."""
     return max(_MOST_CELLS * len(rows) // max(rows.cells + len(rows), 1), 1)
-
-
-@contextmanager
-def blaming(name: str) -> Iterator[None]:
-    """Make sure that a failure to read says which of the many files it was."""
-    try:
-        yield
-    except pa.ArrowException as error:
-        raise SourceError(f"{name} cannot be read: {error}") from None
-    except OSError as error:
-        raise OSError(f"{name} cannot be read: {error}") from None
