@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from stream_nb.errors import import_extra
-from stream_nb.metrics import Decision
 from stream_nb.shards.backends.dask import add_all, check_workers, current_client, tree
 from stream_nb.shards.frames import FrameScoring, FrameTraining
 
@@ -59,16 +57,7 @@ def train(
     return training.result(tree(leaves, _dask.delayed(add_all)).compute(), "a Dask DataFrame")
 
 
-def predict(
-    frame: Any,
-    model: Model,
-    *,
-    positive: Hashable = None,
-    threshold: float | None = None,
-    min_probability: float | None = None,
-    top: int | None = None,
-    **reading: Any,
-) -> Any:
+def predict(frame: Any, model: Model, **options: Any) -> Any:
     """The frame, lazily, with a column `prediction` and one `probability_CLASS` for each class.
 
     Parameters
@@ -77,14 +66,10 @@ def predict(
         Its columns are matched to the model's features, and read, as a Parquet file's would be.
     model
         It answers as one that has stopped learning.
-    positive, threshold
-        Answer `positive` when its probability reaches `threshold`.
-    min_probability
-        Answer null where the answer's probability would be lower.
-    top
-        Leave null the probabilities of all but so many of each row's likeliest classes.
-    **reading
-        The fields of `ReadOptions`. They come before what the model remembers.
+    **options
+        `positive`, `threshold`, `min_probability` and `top` set the decision, as in `nb.predict`.
+        Where there is no answer, or a probability is not among the `top`, the cell is null. The
+        rest are the fields of `ReadOptions`, and come before what the model remembers.
 
     Examples
     --------
@@ -94,10 +79,9 @@ def predict(
     >>> predict(events, model).compute()["prediction"].tolist()
     ['apple', 'plum']
     """
-    decision = Decision(positive, threshold, min_probability, top)
-    scoring = FrameScoring(model, frame.columns, decision, reading)
+    scoring = FrameScoring(model, frame.columns, options)
     check_workers(current_client())
-    may_abstain = min_probability is not None
+    may_abstain = options.get("min_probability") is not None
     meta = _beside(frame._meta, scoring.schema.empty_table(), may_abstain)
     return frame.map_partitions(_score, _opaque(scoring), may_abstain, meta=meta)
 

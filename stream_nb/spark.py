@@ -11,13 +11,14 @@ import itertools
 import operator
 import os
 import pickle
-from collections.abc import Callable, Hashable, Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from stream_nb.errors import import_extra
-from stream_nb.metrics import Decision
+from stream_nb.errors import brief, import_extra
+from stream_nb.options import Option
 from stream_nb.shards.backends import require_same_release
 from stream_nb.shards.backends.spark import FAN_IN, receiving_errors, sending_errors
 from stream_nb.shards.frames import FrameScoring, FrameTraining
@@ -34,6 +35,7 @@ _cloudpickle = import_extra("pyspark.cloudpickle", "spark")
 
 _Batches = Iterator[pa.RecordBatch]
 _RESULTS = "result binary"  # the schema of pickled `Partial`s
+_GLOB_CHARACTER = re.compile(r"[][{}*?\\]")  # Spark's readers take any path for a pattern.
 
 
 def train(
@@ -69,7 +71,7 @@ def train(
         raise ValueError("this frame is a stream, which stream_nb.spark.train_stream learns")
     roles = {"label": label, "weight": weight, "time": time}
     training = FrameTraining(model, frame.columns, roles, reading)
-    _check_workers(frame.sparkSession)
+    _check(frame, training.reads)
     return training.result(_learn(frame, training, as_tree=True), "a Spark DataFrame")
 
 
@@ -116,30 +118,23 @@ def train_stream(
     if not frame.isStreaming:
         raise ValueError("this frame is not a stream, so stream_nb.spark.train learns it")
     roles = {"label": label, "weight": weight, "time": time}
-    batches = MicroBatches(FrameTraining(model, frame.columns, roles, reading), os.fspath(path))
-    _check_workers(frame.sparkSession)
+    training = FrameTraining(model, frame.columns, roles, reading)
+    batches = MicroBatches(training, os.fspath(path))
+    _check(frame, training.reads)
     folder, query = os.fspath(checkpoint), ""
+    metadata = _GLOB_CHARACTER.sub(r"\\\g<0>", folder) + "/metadata"
 
     def add(batch: Any, number: int) -> None:
         nonlocal query
         if not query or number == 0:  # On Connect, a batch cannot tell which query it is from.
-            query = batch.sparkSession.read.schema("id string").json(f"{folder}/metadata").head().id
+            query = batch.sparkSession.read.schema("id string").json(metadata).head().id
         if not batches.add(query, number, functools.partial(_learn, batch, as_tree=False)):
             batch.write.format("noop").mode("append").save()  # A join must still keep its state.
 
     return frame.writeStream.foreachBatch(add).option("checkpointLocation", folder)
 
 
-def predict(
-    frame: Any,
-    model: Model,
-    *,
-    positive: Hashable = None,
-    threshold: float | None = None,
-    min_probability: float | None = None,
-    top: int | None = None,
-    **reading: Any,
-) -> Any:
+def predict(frame: Any, model: Model, **options: Any) -> Any:
     """The frame, lazily, with a column `prediction` and one `probability_CLASS` for each class.
 
     Parameters
@@ -149,14 +144,10 @@ def predict(
         file's would be.
     model
         It answers as one that has stopped learning.
-    positive, threshold
-        Answer `positive` when its probability reaches `threshold`.
-    min_probability
-        Answer null where the answer's probability would be lower.
-    top
-        Leave null the probabilities of all but so many of each row's likeliest classes.
-    **reading
-        The fields of `ReadOptions`. They come before what the model remembers.
+    **options
+        `positive`, `threshold`, `min_probability` and `top` set the decision, as in `nb.predict`.
+        Where there is no answer, or a probability is not among the `top`, the cell is null. The
+        rest are the fields of `ReadOptions`, and come before what the model remembers.
 
     Examples
     --------
@@ -165,11 +156,31 @@ def predict(
     >>> [row.prediction for row in predict(events, model).collect()]
     ['apple', 'plum']
     """
-    decision = Decision(positive, threshold, min_probability, top)
-    scoring = FrameScoring(model, frame.columns, decision, reading)
-    _check_workers(frame.sparkSession)
+    minds_case = frame.sparkSession.conf.get("spark.sql.caseSensitive").lower() == "true"
+    scoring = FrameScoring(model, frame.columns, options, str if minds_case else str.lower)
+    _check(frame, scoring.reads)
     fields = [*frame.schema, *_types.from_arrow_schema(scoring.schema)]
     return _map_batches(frame, functools.partial(_beside, scoring), type(frame.schema)(fields))
+
+
+def _check(frame: Any, reads: Callable[[str], bool]) -> None:
+    for name, kind in _leaves(frame.schema):
+        if kind in ("map", "variant") and reads(name):
+            raise ValueError(
+                f"the column {brief(name)} is a {kind.upper()}, which cannot be read: select its "
+                f"fields as columns, or pass {Option('ignore', name)}"
+            )
+    _check_workers(frame.sparkSession)
+
+
+def _leaves(struct: Any, prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Yield each column's dotted name, and the name of its type or of its elements' type."""
+    for field in struct:
+        kind = field.dataType
+        if kind.typeName() == "struct":
+            yield from _leaves(kind, f"{prefix}{field.name}.")
+        else:
+            yield prefix + field.name, getattr(kind, "elementType", kind).typeName()
 
 
 def _check_workers(session: Any) -> None:

@@ -9,7 +9,7 @@ import copy
 import itertools
 import logging
 import uuid
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -20,8 +20,9 @@ import pyarrow as pa
 from stream_nb.errors import RecordError, brief
 from stream_nb.metrics import Decision
 from stream_nb.metrics.decision import top_places
-from stream_nb.models.report import require_model
+from stream_nb.options import Option, split
 from stream_nb.records import arrays
+from stream_nb.scorer import Scorer
 from stream_nb.shards.base import resolve_shards, roles_of
 from stream_nb.shards.partial import Partial
 from stream_nb.shards.pieces import gather, log_warnings
@@ -30,6 +31,7 @@ from stream_nb.sources import (
     ReadOptions,
     Rows,
     fold,
+    is_ignored,
     reader_for,
     remember,
     second_spellings,
@@ -39,6 +41,10 @@ if TYPE_CHECKING:
     from stream_nb.models.model import Model
 
 log = logging.getLogger("stream_nb")
+
+
+def _as_written(name: Hashable) -> Hashable:
+    return name
 
 
 class FrameTraining:
@@ -52,6 +58,7 @@ class FrameTraining:
         reading: Mapping[str, Any],
     ) -> None:
         """`roles` names the columns of the "label", the "weight" and the "time"."""
+        _refuse_repeats(columns)
         for role, name in roles.items():
             if (name is not None or role == "label") and name not in columns:
                 raise ValueError(f"the frame has no column {brief(name)} for its {role}")
@@ -65,6 +72,9 @@ class FrameTraining:
         base, settings = roles_of(model)
         self.base = resolve_shards(base, self._options, settings)[0]
         self._as_given = not self._has_options and _takes_as_given(self.base, self._features)
+
+    def reads(self, column: str) -> bool:
+        return not (is_ignored(column, self._options) or column in self.base.core.ignored)
 
     def adding_to(self, model: Model) -> FrameTraining:
         """The same training, from another model."""
@@ -101,7 +111,7 @@ class FrameTraining:
             warn, start = partial(gather, result.warnings), 0
             reader = reader_for(_as_source(table), self.base, self._options, warn=warn)
             for rows in _sound_rows(reader):
-                weights = None if w is None else w[start : start + len(rows)]
+                weights = None if w is None else getattr(w, "iloc", w)[start : start + len(rows)]
                 yield rows.features, rows.labels, weights, rows.times
                 start += len(rows)
             remember(result.models[0], reader)
@@ -111,7 +121,7 @@ class FrameTraining:
         is_empty = not total.models[0].classes
         model = self.added(total, told=set())
         if not is_empty:
-            model._shards[uuid.uuid4().hex] = name
+            model.shards[uuid.uuid4().hex] = name
         return model
 
     def added(self, total: Partial, told: set[str]) -> Model:
@@ -133,17 +143,20 @@ class FrameScoring:
         self,
         model: Model,
         columns: Collection[Hashable],
-        decision: Decision,
-        reading: Mapping[str, Any],
+        options: Mapping[str, Any],
+        key: Callable[[Any], Any] = _as_written,
     ) -> None:
-        require_model(model)
-        self.schema = _score_schema(model, columns)
-        decision.require_positive(model.classes)
-        # A copy, so that what the model learns before the frame is computed does not count.
-        self._model, self._decision = copy.copy(model._frozen()), decision
-        self._options = ReadOptions(**reading)
+        """The engine takes names with one `key` for the same column."""
+        decision, reading = split(options, Decision, ReadOptions)
+        self._scorer = Scorer(model, decision, reading)
+        self.schema = _score_schema(model.classes)
+        _refuse_repeats(columns, self.schema.names, key)
         self._columns = _used_columns(model, columns)
-        self._as_given = not reading and _takes_as_given(model, self._columns)
+        self._as_given = reading == ReadOptions() and _takes_as_given(model, self._columns)
+
+    def reads(self, column: str) -> bool:
+        is_known = _features_in(self._scorer.model.families, [column])[column]
+        return bool(is_known) and not is_ignored(column, self._scorer.options)
 
     def scores(self, partition: Iterable[Any]) -> Iterator[pa.RecordBatch]:
         """The columns of `schema` for each row, in batches of any size."""
@@ -152,40 +165,50 @@ class FrameScoring:
             parts: Iterable[Any] = itertools.chain([first], batches)
             if not self._as_given and (table := _to_arrow(first)) is not None:
                 source = _as_source(table, batches)
-                reader = reader_for(source, self._model, self._options, scoring=True)
+                reader = self._scorer.reader(source)
                 parts = (rows.features for rows in _sound_rows(reader))
             yield from map(self._answers, parts)
 
     def _answers(self, features: Any) -> pa.RecordBatch:
-        labels, probabilities, likeliest = self._model._score(features)
-        decided = self._decision.decide(labels, probabilities, likeliest)
+        labels, probabilities, decided = self._scorer.score(features)
         predictions = pa.array(labels, self.schema.types[0]).take(
             arrays.from_numpy(decided, decided >= 0)
         )
-        is_written = np.full(probabilities.shape, self._decision.top is None)
-        if self._decision.top is not None:
-            np.put_along_axis(
-                is_written, top_places(probabilities, decided, self._decision.top), True, axis=1
-            )
+        top = self._scorer.decision.top
+        is_written = np.full(probabilities.shape, top is None)
+        if top is not None:
+            np.put_along_axis(is_written, top_places(probabilities, decided, top), True, axis=1)
         columns = map(arrays.from_numpy, probabilities.T, is_written.T)
-        by_label = dict(zip(labels, columns, strict=True))
-        in_order = map(by_label.get, self._model.classes)
-        return pa.record_batch([predictions, *in_order], schema=self.schema)
+        return pa.record_batch([predictions, *columns], schema=self.schema)
 
 
-def _score_schema(model: Model, columns: Collection[Hashable]) -> pa.Schema:
-    """The columns that scoring adds to a frame that has these."""
-    if not model.classes:
-        raise ValueError("the model has learned nothing, so it cannot score a frame")
-    kinds = set(map(type, model.classes))
-    if kinds not in ({str}, {int}, {bool}, {float}, {int, float}, {bytes}):
-        raise ValueError(f"one column cannot hold the classes {brief(model.classes)}")
-    fields = [("prediction", pa.array(model.classes).type)]
-    fields += [(f"probability_{label}", pa.float64()) for label in model.classes]
-    for name, _ in fields:
-        if name in columns:
-            raise ValueError(f"the frame already has a column {brief(name)}: drop or rename it")
-    return pa.schema(fields)
+def _score_schema(classes: list[Hashable]) -> pa.Schema:
+    """Return the columns that scoring adds to a frame."""
+    if set(map(type, classes)) not in ({str}, {int}, {bool}, {float}, {int, float}, {bytes}):
+        raise ValueError(f"one column cannot hold the classes {brief(classes)}")
+    probabilities = [(f"probability_{label}", pa.float64()) for label in classes]
+    return pa.schema([("prediction", pa.array(classes).type), *probabilities])
+
+
+def _refuse_repeats(
+    columns: Iterable[Hashable], added: Iterable[str] = (), key: Callable[[Any], Any] = _as_written
+) -> None:
+    """An engine cannot tell apart two columns whose names have one `key`."""
+    own: dict[Any, Hashable] = {}
+    for name in columns:
+        if key(name) in own:
+            raise ValueError(f"the frame has two columns named {brief(name)}: drop or rename one")
+        own[key(name)] = name
+    new: dict[Any, str] = {}
+    for name in added:
+        if key(name) in own:
+            held = brief(own[key(name)])
+            raise ValueError(f"the frame already has a column {held}: drop or rename it")
+        if (twin := new.setdefault(key(name), name)) != name:
+            raise ValueError(
+                f"the columns {brief(twin)} and {brief(name)} would be taken for one: "
+                f"give the model's edit {Option('rename_classes')} to rename a class"
+            )
 
 
 def _features_in(

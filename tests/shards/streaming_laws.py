@@ -27,7 +27,7 @@ def drain(writer):
 
 
 def train(frame, folder):
-    places = {"path": folder / "model", "checkpoint": folder / "checkpoint"}
+    places = {"path": folder / "model", "checkpoint": folder / "checkpoint[1]"}
     drain(stream_nb.spark.train_stream(frame, label="label", **places))
     return nb.load(folder / "model")
 
@@ -70,7 +70,7 @@ def check_late_labels(session, table, tmp_path):
     labelled = labelled.drop("id", "event_id", "at", "labelled_at")
 
     assert_same_answers(train(labelled, tmp_path), one_stream(rows[:20]), table)
-    commits = tmp_path / "checkpoint" / "commits"
+    commits = tmp_path / "checkpoint[1]" / "commits"
     last = max(int(path.name) for path in commits.glob("[0-9]*"))
     for path in commits / f"{last}", commits / f".{last}.crc":
         path.unlink()

@@ -137,6 +137,14 @@ def test_a_frame_with_weights_is_added_to_a_model(frame, table):
         stream_nb.dask.train(frame, label="kind")
 
 
+@pytest.mark.parametrize("reading", [{}, {"ignore": ["note"]}])
+def test_weights_go_by_position_and_stay_weights(tmp_path, reading):
+    rows = pd.DataFrame({"x": [1.0, 2.0, 8.0], "w": [1.0, 2.0, 4.0], "y": list("aab"), "note": "n"})
+    frame = dd.from_pandas(rows.set_index(pd.Index([0.5, 7.5, 9.5])), npartitions=1)
+    model = stream_nb.dask.train(frame, label="y", weight="w", **reading)
+    assert model.class_counts == {"a": 3, "b": 4}
+
+
 def test_scoring_keeps_the_frame_and_adds_the_models_answers(frame, table):
     model = one_stream(table)
     lazy = stream_nb.dask.predict(frame.assign(seen=np.datetime64("2024-03-01")), model)

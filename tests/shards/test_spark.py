@@ -67,6 +67,37 @@ def test_a_frame_gives_the_single_stream(frame, table):
     assert_same_answers(stream_nb.spark.train(frame, label="label"), one_stream(table), table)
 
 
+@pytest.mark.parametrize(
+    ("column", "name", "kind"),
+    [
+        ("map('k', width) AS extra", "extra", "MAP"),
+        ("parse_json('[1]') AS extra", "extra", "VARIANT"),
+        ("named_struct('tags', map('k', width)) AS extra", "extra.tags", "MAP"),
+    ],
+)
+def test_a_map_or_a_variant_is_refused_by_name_until_ignored(frame, table, column, name, kind):
+    wider = frame.coalesce(1).selectExpr("*", column)
+    with pytest.raises(ValueError, match=f"'{name}' is a {kind}.*ignore='{name}'"):
+        stream_nb.spark.train(wider, label="label")
+    model = stream_nb.spark.train(wider, label="label", ignore=name)
+    assert_same_answers(model, one_stream(table), table)
+    scored = stream_nb.spark.predict(wider.limit(1), model)
+    assert scored.head().prediction in model.classes
+
+
+def test_names_that_spark_takes_for_one_are_refused(frame, table):
+    model = one_stream(table[:50])
+    twice = frame.selectExpr("*", "depth AS width")
+    with pytest.raises(ValueError, match="two columns named 'width'"):
+        stream_nb.spark.train(twice, label="label")
+    with pytest.raises(ValueError, match="two columns named 'width'"):
+        stream_nb.spark.predict(twice, model)
+    with pytest.raises(ValueError, match="already has a column 'Prediction'"):
+        stream_nb.spark.predict(frame.withColumnRenamed("label", "Prediction"), model)
+    with pytest.raises(ValueError, match="'probability_Oak' and 'probability_oak'"):
+        stream_nb.spark.predict(frame, model.edit(rename_classes={"elm": "Oak"}))
+
+
 def test_a_frame_with_weights_is_added_to_a_model(frame, table):
     weighted = frame.coalesce(1).withColumn("w", functions.lit(2.0))
     model = stream_nb.spark.train(weighted, one_stream(table), label="label", weight="w")
