@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from stream_nb.location import Location
 from stream_nb.metrics import Answers, Decision
 from stream_nb.metrics.labels import label_text
-from stream_nb.models import batches, display, load
+from stream_nb.models import display, load
 from stream_nb.models.reasons import reasons, runner_up
 from stream_nb.models.report import require_model
 from stream_nb.snapshot.files import snapshot_file
@@ -58,9 +58,7 @@ class Scorer:
 
     def score(self, frame: Any) -> Answers:
         """Answer every row, or else raise `RecordError`."""
-        model = self.model
-        labels, by_label = batches.score(model.core, model.frame(frame), "probabilities")
-        return self.decision.answers(labels, by_label.T)
+        return self.decision.answers(*self.model.score_read(frame))
 
     def probabilities(self, record: Mapping[Any, Any]) -> dict[Hashable, float]:
         return self.model.predict_proba_one(record)

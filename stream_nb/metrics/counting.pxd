@@ -1,5 +1,7 @@
 from libc.stdint cimport int32_t
 
+from stream_nb.engine.core cimport TIE
+
 
 cdef enum:
     NO_ANSWER = -1
@@ -12,6 +14,23 @@ cdef struct Rule:
     double min_probability
 
 
+cdef inline int32_t likeliest_of(
+    const double* probabilities, const int32_t* tie_order, int32_t count, int32_t barred
+) noexcept nogil:
+    """The first class within TIE of the best, apart from `barred`. If there is none, `barred`."""
+    cdef int32_t place, other
+    cdef double best = 0
+    for place in range(count):
+        other = tie_order[place] if tie_order else place
+        if other != barred:
+            best = max(best, probabilities[other])
+    for place in range(count):
+        other = tie_order[place] if tie_order else place
+        if other != barred and probabilities[other] >= best * (1 - TIE):
+            return other
+    return barred
+
+
 cdef inline int32_t decide(
     const Rule* rule,
     const double* probabilities,
@@ -21,18 +40,14 @@ cdef inline int32_t decide(
 ) noexcept nogil:
     """The index of the class to answer with, or NO_ANSWER, or ABSTAINED.
 
-    `tie_order` lists the indices of the `count` classes that may be chosen.
+    `tie_order` lists the indices of the `count` classes that may be chosen. NULL stands for
+    all of them, in order.
     """
-    cdef int32_t place, other, chosen = likeliest
+    cdef int32_t chosen = likeliest
     if likeliest < 0:
         return NO_ANSWER
     if rule.positive >= 0 and probabilities[rule.positive] >= rule.threshold:
         chosen = rule.positive
     elif likeliest == rule.positive:
-        for place in range(count):
-            other = tie_order[place]
-            if other != rule.positive and (
-                chosen == rule.positive or probabilities[other] > probabilities[chosen] * (1 + 1e-9)
-            ):
-                chosen = other
+        chosen = likeliest_of(probabilities, tie_order, count, rule.positive)
     return ABSTAINED if probabilities[chosen] < rule.min_probability else chosen

@@ -1,8 +1,7 @@
 import numpy as np
 
-def decide_rows(
-    probabilities: np.ndarray, likeliest: np.ndarray, rule: dict[str, float]
-) -> np.ndarray: ...
+def decide_rows(probabilities: np.ndarray, rule: dict[str, float]) -> np.ndarray: ...
+def decide_one(probabilities: list[float], rule: dict[str, float]) -> int: ...
 
 BAND_EDGES: tuple[float, ...]
 BAND_SHIFT: int

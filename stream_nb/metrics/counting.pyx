@@ -1,6 +1,7 @@
 """The loop that counts outcomes, and the sparse counter that it counts them in."""
 
 cimport cython
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.math cimport log
 from libc.stdint cimport int64_t, uint64_t, uint8_t
 from libc.string cimport memcpy

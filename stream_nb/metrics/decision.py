@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_nb.errors import brief
-from stream_nb.metrics.counting import decide_rows
+from stream_nb.metrics.counting import decide_one, decide_rows
 from stream_nb.metrics.labels import find_label
 from stream_nb.options import Option
 
@@ -65,11 +65,6 @@ class Decision:
             if self.top < 1:
                 raise ValueError(f"top must be at least 1, not {brief(self.top)}")
 
-    @property
-    def is_plain(self) -> bool:
-        """Whether the answer is always the likeliest class."""
-        return self.threshold is None and not self.min_probability
-
     def positive_place(self, labels: Sequence[Hashable]) -> int:
         """Where the positive class is among the labels, or -1."""
         return -1 if self.positive is None else find_label(self.positive, labels)
@@ -90,23 +85,9 @@ class Decision:
             "min_probability": self.min_probability or 0.0,
         }
 
-    def decide(
-        self, labels: Sequence[Hashable], probabilities: np.ndarray, likeliest: np.ndarray
-    ) -> np.ndarray:
-        """For each row, a place in the labels (which are in tie order), NO_ANSWER or ABSTAINED."""
-        if self.is_plain:
-            return likeliest
-        return decide_rows(
-            np.ascontiguousarray(probabilities, np.float64),
-            np.ascontiguousarray(likeliest, np.int32),
-            self.rule(labels),
-        )
-
     def answers(self, labels: list[Hashable], probabilities: np.ndarray) -> Answers:
         """Decide each row of probabilities, whose columns are the labels in tie order."""
-        ties = probabilities.T.max(axis=0) * np.exp(-1e-9) <= probabilities.T
-        decided = self.decide(labels, probabilities, ties.argmax(axis=0).astype(np.int32))
-        return Answers(labels, probabilities, decided)
+        return Answers(labels, probabilities, decide_rows(probabilities, self.rule(labels)))
 
     def answer(
         self, probabilities: dict[Hashable, float]
@@ -114,13 +95,9 @@ class Decision:
         """For one record's probabilities, in tie order: the label or None, and those to write."""
         if not probabilities:
             return None, probabilities
-        least = max(probabilities.values()) * (1 - 1e-9)
-        label = next(label for label, p in probabilities.items() if p >= least)
-        if not self.is_plain:
-            labels = list(probabilities)
-            row = np.array([list(probabilities.values())])
-            place = self.decide(labels, row, np.array([labels.index(label)]))[0]
-            label = labels[place] if place >= 0 else None
+        labels = list(probabilities)
+        place = decide_one(list(probabilities.values()), self.rule(labels))
+        label = labels[place] if place >= 0 else None
         if self.top is not None:
             kept = top_labels(probabilities, label, self.top)
             probabilities = {each: probabilities[each] for each in kept}

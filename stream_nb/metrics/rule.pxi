@@ -1,17 +1,43 @@
-# The decision rule, over a batch.
+# The decision rule of counting.pxd, for Python. Probabilities come in tie order.
 
 
 @cython.boundscheck(True)
-def decide_rows(const double[:, ::1] probabilities, const int32_t[::1] likeliest, Rule rule):
-    """The columns are in tie order."""
+def decide_rows(const double[:, :] probabilities, Rule rule):
+    """Return each row's answer, as the index of a column or else ABSTAINED."""
     cdef Py_ssize_t row
-    cdef int32_t count = probabilities.shape[1]
-    cdef int32_t[::1] order = np.arange(count, dtype=np.int32)
-    decisions = np.full(likeliest.shape[0], NO_ANSWER, np.int32)
+    cdef int32_t place, count = probabilities.shape[1]
+    cdef double[::1] one = np.empty(count)
+    decisions = np.empty(probabilities.shape[0], np.int32)
     cdef int32_t[::1] out = decisions
-    for row in range(likeliest.shape[0]):
-        if max(likeliest[row], rule.positive) >= count:
-            raise IndexError("there is no such class")
-        if likeliest[row] >= 0:
-            out[row] = decide(&rule, &probabilities[row, 0], &order[0], count, likeliest[row])
+    check(&rule, count)
+    with nogil:
+        for row in range(probabilities.shape[0]):
+            for place in range(count):
+                one[place] = probabilities[row, place]
+            out[row] = answer_of(&rule, &one[0], count)
     return decisions
+
+
+def decide_one(list probabilities not None, Rule rule):
+    """Return one record's answer, as an index or else ABSTAINED."""
+    cdef int32_t place, count = len(probabilities)
+    check(&rule, count)
+    cdef double* one = <double*>PyMem_Malloc(count * sizeof(double))
+    if one == NULL:
+        raise MemoryError
+    try:
+        for place in range(count):
+            one[place] = probabilities[place]
+        return answer_of(&rule, one, count)
+    finally:
+        PyMem_Free(one)
+
+
+cdef int check(const Rule* rule, int32_t count) except -1:
+    if max(rule.positive, 0) >= count:
+        raise IndexError("there is no such class")
+    return 0
+
+
+cdef inline int32_t answer_of(const Rule* rule, const double* one, int32_t count) noexcept nogil:
+    return decide(rule, one, NULL, count, likeliest_of(one, NULL, count, -1))

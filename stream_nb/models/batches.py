@@ -6,7 +6,7 @@ import contextlib
 import os
 from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 
@@ -24,12 +24,6 @@ _LEAST_TILED_CELLS = (
 _LEAST_THREAD_CELLS = 500_000
 _MAX_THREADS = 1024
 _threads: int | None = None
-
-
-class Scored(NamedTuple):
-    labels: list[Hashable]  # in tie order
-    probabilities: np.ndarray  # by row and label; NaN where there is none
-    predicted: np.ndarray  # places in `labels`; -1 where there is none
 
 
 def set_threads(count: int | None) -> None:
@@ -131,15 +125,6 @@ def score(core: Core, frame: Frame, answer: Answer) -> tuple[list[Hashable], np.
         )
         _in_parts(work, scorers, frame.length)
     return labels, out
-
-
-def predict(core: Core, frame: Frame) -> Scored:
-    labels, probabilities = score(core, frame, "probabilities")
-    predicted = np.full(frame.length, -1, np.int32)
-    if labels:
-        ties = probabilities >= probabilities.max(axis=0) * np.exp(-1e-9)
-        predicted = ties.argmax(axis=0).astype(np.int32)
-    return Scored(labels, probabilities.T, predicted)
 
 
 def predict_and_learn(

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+import numpy as np
+
 from stream_nb.frames.frame import Frame
 from stream_nb.frames.sparse_frame import SparseFrame
 from stream_nb.models import batches
@@ -62,9 +64,10 @@ class Internals(Inspection):
         batches.learn(self._core, self.frame(X, t).labelled(y, w))
         self._core.classes.notices.warn(2)
 
-    def score_read(self, X: Any) -> batches.Scored:
-        """Score rows that the schema has already read."""
-        return batches.predict(self._core, self.frame(X))
+    def score_read(self, X: Any) -> tuple[list[Hashable], np.ndarray]:
+        """Return the labels, and their probabilities by row, for rows that the schema has read."""
+        labels, by_label = batches.score(self._core, self.frame(X), "probabilities")
+        return labels, by_label.T
 
     def excerpt(
         self, name: Hashable, labels: Any = None, top: int | None = None
@@ -73,7 +76,7 @@ class Internals(Inspection):
         return self._excerpt(name, labels, top)
 
     # The former names, until their callers have moved.
-    _frame, _score = frame, score_read
+    _frame = frame
 
     def _frozen(self) -> Self:
         return self.steady()

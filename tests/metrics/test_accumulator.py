@@ -66,9 +66,7 @@ def test_counts_agree_with_abstentions_and_a_class_that_the_model_lacks():
     codes = np.array([1, 0, 2])  # The model knows fig, pear and plum.
     probabilities = softmax(rng.normal(size=(2000, 3)) + 2 * (truth[:, None] == codes), axis=1)
     likeliest = probabilities.argmax(axis=1)
-    decided = Decision(min_probability=0.6).decide(
-        ["fig", "pear", "plum"], probabilities, likeliest
-    )
+    decided = Decision(min_probability=0.6).answers(["fig", "pear", "plum"], probabilities).decided
     report = counted(outcomes_of(probabilities, codes, truth, likeliest, decided)).report(labels)
 
     true = [labels[code] for code in truth]

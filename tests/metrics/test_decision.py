@@ -52,3 +52,18 @@ def test_top_always_keeps_the_answer(top, kept):
     assert list(decision.answer(ANSWER)[1]) == kept
     _, probabilities, decided = decision.answers(labels, np.array([list(ANSWER.values())]))
     assert [labels[place] for place in top_places(probabilities, decided, top)[0]] == kept
+
+
+@pytest.mark.parametrize(
+    ("settings", "chances", "expected"),
+    [
+        ({}, [0.2, 0.4, 0.4 + 1e-12], "b"),
+        ({}, [0.2, 0.4, 0.4 + 1e-8], "c"),
+        ({"positive": "a", "threshold": 0.9}, [0.6, 0.2, 0.2 + 1e-12], "b"),
+        ({"positive": "a", "threshold": 0.9}, [0.6, 0.2, 0.2 + 1e-8], "c"),
+    ],
+)
+def test_the_first_of_those_that_tie_wins(settings, chances, expected):
+    decision, labels = Decision(**settings), list("abc")
+    assert decision.answer(dict(zip(labels, chances, strict=True)))[0] == expected
+    assert labels[decision.answers(labels, np.array([chances])).decided[0]] == expected
