@@ -24,6 +24,7 @@ cdef struct Dialect:
     Quotes quotes
     bint is_guessed
     bint may_be_bare
+    bint keeps_empty
     Py_ssize_t named  # The columns up to the last that has a name. A record may stop there.
     const char* header
     Py_ssize_t header_length
@@ -41,9 +42,10 @@ cdef struct Cursor:
     bint has_quotation  # Whether a field begins with a quote, and goes on after the next.
 
 
-def scan_csv(Scan scan not None, header, quotes):
-    """Fill the scan with the records below a header. Blank rows and repeated headers are skipped.
+def scan_csv(Scan scan not None, header, quotes, bint keeps_empty=False):
+    """Fill the scan with the records below a header. Blank lines and repeated headers are skipped.
 
+    So is a row of empty cells, unless it `keeps_empty` ones.
     Without `quotes` they are doubled, unless a record makes sense only in another way.
     """
     cdef bytes text = header.text.encode()
@@ -56,6 +58,7 @@ def scan_csv(Scan scan not None, header, quotes):
         quotes=style,
         is_guessed=quotes is None,
         may_be_bare=header.delimiter in BARE_DELIMITERS,
+        keeps_empty=keeps_empty,
         named=named,
         header=text,
         header_length=len(text),
@@ -67,9 +70,7 @@ def scan_csv(Scan scan not None, header, quotes):
 
 cdef int scan_records(Scan scan, const Dialect* dialect) except -1 nogil:
     cdef Cursor cursor
-    cdef Py_ssize_t start
     while scan.has_room():
-        start = scan.consumed
         scan_record(scan, &cursor, dialect.delimiter, dialect.quotes)
         if dialect.is_guessed and (cursor.inner_lines or not is_clean(scan, dialect, &cursor)):
             try_other_quotes(scan, dialect, &cursor)
@@ -80,16 +81,31 @@ cdef int scan_records(Scan scan, const Dialect* dialect) except -1 nogil:
             break
         elif cursor.ending != COMPLETE:
             refuse_quote(scan, &cursor)
-        elif cursor.last_filled == 0 or (
-            cursor.at - start == dialect.header_length
-            and memcmp(scan.text + start, dialect.header, dialect.header_length) == 0
-        ):
+        elif is_blank(scan, dialect, &cursor) or repeats_header(scan, dialect, &cursor):
             scan.skip(cursor.at, cursor.inner_lines)
         elif cursor.fields < dialect.named or cursor.last_filled > scan.width:
             refuse_width(scan, &cursor)
         else:
             scan.accept(cursor.at, cursor.inner_lines)
     return 0
+
+
+cdef inline bint is_blank(Scan scan, const Dialect* dialect, const Cursor* cursor) noexcept nogil:
+    if cursor.last_filled:
+        return False
+    cdef bint has_cells = cursor.fields > 1 or scan.text[scan.consumed] == c'"'
+    return not (dialect.keeps_empty and has_cells and cursor.fields >= dialect.named)
+
+
+cdef inline bint repeats_header(
+    Scan scan, const Dialect* dialect, const Cursor* cursor
+) noexcept nogil:
+    """A lone column's name may well be one of its values."""
+    return (
+        cursor.at - scan.consumed == dialect.header_length
+        and memcmp(scan.text + scan.consumed, dialect.header, dialect.header_length) == 0
+        and not (dialect.keeps_empty and scan.width == 1)
+    )
 
 
 cdef inline bint is_clean(Scan scan, const Dialect* dialect, const Cursor* cursor) noexcept nogil:
@@ -182,7 +198,8 @@ cdef int refuse_width(Scan scan, const Cursor* cursor) except -1 with gil:
 cdef int refuse_quote(Scan scan, const Cursor* cursor) except -1 with gil:
     restore_text(scan, cursor)
     reason = "a quote opens a field and is not closed at its end"
-    return scan.refuse(scan.line_end(), 0, f"{reason}; pass --quotes none if quotes are plain text")
+    remedy = f"pass {Option('quotes', 'none')} if quotes are plain text"
+    return scan.refuse(scan.line_end(), 0, f"{reason}; {remedy}")
 
 
 cdef inline void restore_text(Scan scan, const Cursor* cursor) noexcept nogil:

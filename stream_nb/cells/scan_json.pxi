@@ -94,10 +94,7 @@ cdef class Scanner:
 
     cdef int scan_record(self) except -1 nogil:
         if self.peek() != c'{':
-            malformed(
-                "the line is not a JSON object; JSON Lines has one object on each line "
-                "(`jq -c '.[]'` makes that from an array)"
-            )
+            malformed("the record is not a JSON object")
         self.scan_object(0, 1, True)
         self.peek()
         if self.at < self.end:

@@ -16,6 +16,8 @@ import json
 
 import numpy as np
 
+from stream_nb.options import Option
+
 from stream_nb.errors import brief
 
 include "words.pxi"

@@ -39,7 +39,7 @@ class KafkaSink(Sink):
                 if str(own.get("allow.auto.create.topics")).lower() != "true":
                     self._failure = (
                         "there is no such topic; create it, or set allow.auto.create.topics in "
-                        "the [kafka] table of --settings"
+                        "the [kafka] settings"
                     )
             elif code != kafka.KafkaError.LEADER_NOT_AVAILABLE:
                 self._failure = error.args[0].str()

@@ -18,6 +18,7 @@ from stream_nb.records import arrays
 
 # A spreadsheet takes these for the start of a formula, in their full-width forms too.
 _FORMULA = "^(\\s*[-=+@\uff1d\uff0b\uff0d\uff20]|[\t\r])"
+_NUMBER = r"^[-+]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"  # which is no formula
 _NEEDS_QUOTES = '[",;\t\r\n]'
 
 Cells = tuple[np.ndarray, np.ndarray, np.ndarray]  # starts, ends, and the text that they are in
@@ -79,6 +80,7 @@ def csv_cells(values: pa.Array) -> pa.Array:
         return text
     risky = pc.match_substring_regex(text, _FORMULA)
     if risky.true_count:
+        risky = pc.and_not(risky, pc.match_substring_regex(text, _NUMBER))
         text = pc.if_else(risky, concatenated("'", text), text)
     awkward = pc.match_substring_regex(text, _NEEDS_QUOTES)
     if awkward.true_count:
@@ -92,7 +94,7 @@ def csv_cell(value: Hashable) -> str:
     if value is None or isinstance(value, int | float):
         return "" if value is None else label_text(value)
     text = label_text(value)
-    text = "'" + text if re.match(_FORMULA, text) else text
+    text = "'" + text if re.match(_FORMULA, text) and not re.fullmatch(_NUMBER, text) else text
     return '"' + text.replace('"', '""') + '"' if re.search(_NEEDS_QUOTES, text) else text
 
 

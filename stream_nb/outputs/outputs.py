@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,6 +10,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from stream_nb.errors import StateError
 from stream_nb.location import Location
+from stream_nb.notices import Code, Notices
+from stream_nb.options import Option
 from stream_nb.outputs.sinks import holds, whole_lines
 from stream_nb.outputs.writers import Answers, PredictionWriter, RejectWriter, Writer, delimiter_of
 from stream_nb.sources import Position
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from stream_nb.sources import Rows
 
 W = TypeVar("W", bound=Writer)
-log = logging.getLogger("stream_nb")
+NEW_OUTPUT = Code("new output", "{subject} is new, so it will lack the predictions made before now")
 
 # Fewer predictions than this are not worth handing to another thread.
 BACKGROUND_ROWS = 1000
@@ -69,11 +70,10 @@ class Outputs(ExitStack):
             has_header = (
                 position and _is_at(position, path) and delimiter_of(target) and not is_blank
             )
+            remedy = f"give {Option(role)} a new file"
             columns = (position or {}).get("columns", self._columns)
             if role == "out" and has_header and columns != self._columns:
-                raise StateError(
-                    f"{path} has the columns of other classes or flags; give --out a new file"
-                )
+                raise StateError(f"{path} has the columns of other classes or flags; {remedy}")
             if not replays:
                 self._starts[role] = whole_lines(path)
             elif (
@@ -83,15 +83,15 @@ class Outputs(ExitStack):
             elif position and _is_at(position, path) and not is_blank:
                 raise StateError(
                     f"{path} no longer holds the {position['size']:,} bytes that the checkpoint "
-                    f"has written there; put it back, move it away, or give --{role} a new file"
+                    f"has written there; put it back, move it away, or {remedy}"
                 )
             elif not is_blank:
                 raise StateError(
                     f"{path} was not written by the run that is being resumed, and would be "
-                    f"overwritten; give --{role} a new file"
+                    f"overwritten; {remedy}"
                 )
             elif role == "out":
-                log.warning("%s is new, so it will lack the predictions made before now", path)
+                Notices().add(NEW_OUTPUT, path)
 
     def open(self) -> None:
         self.is_open = True

@@ -15,18 +15,19 @@ import pyarrow as pa
 
 from stream_nb.cells.text_column import BLANK_MARKERS, MISSING_MARKERS, TextColumn
 from stream_nb.errors import SourceError, StateError, brief
+from stream_nb.notices import Notices
 from stream_nb.records import arrays
 from stream_nb.sources.options import Reading, ReadOptions, fold
 from stream_nb.sources.reading.columns import Columns
 from stream_nb.sources.reading.dicts import DictReader
 from stream_nb.sources.rows import Rows
 from stream_nb.sources.transport.feed import (
-    NEW_SOURCE,
     Column,
     RawBatch,
     SourceKind,
     Warn,
     log_warning,
+    new_source_remedy,
     saved_count,
 )
 from stream_nb.sources.transport.opening import Source as Source
@@ -105,6 +106,7 @@ class Reader:
         self._constants = constants or {}
         named = [*(name for _, name in options.named()), *readings]
         expected = [name for name in named if name not in self._constants]
+        notices = Notices(lambda notice: warn(notice.code.name, str(notice)))
         self._feed = open_feed(
             source,
             options,
@@ -113,10 +115,10 @@ class Reader:
             row_groups=row_groups,
             follow=follow,
             kafka=kafka or {},
-            warn=warn,
+            notices=notices,
         )
         self._feed.stop = stop or threading.Event()
-        self._feed.warn = warn
+        self._feed.warn, self._feed.notices = warn, notices
         self._records = (
             None if isinstance(source, str | os.PathLike | pa.RecordBatchReader) else source
         )
@@ -268,7 +270,7 @@ class Reader:
         if kind != self._feed.kind:
             raise StateError(
                 f"the checkpoint was made from {_DESCRIPTIONS[kind]}, and {self.name} is "
-                f"{_DESCRIPTIONS[self._feed.kind]}; {NEW_SOURCE}"
+                f"{_DESCRIPTIONS[self._feed.kind]}; {new_source_remedy()}"
             )
         self.columns.restore(state["columns"])
         if state["position"] is not None:

@@ -159,7 +159,7 @@ def test_a_recreated_topic_is_refused_until_it_is_a_new_source(tmp_path, topic):
     nb.run(topic.uri, "y", state=tmp_path)
     recreate(topic)
     topic.send(events(40))
-    with pytest.raises(ValueError, match=r"deleted and made again.*--new-source"):
+    with pytest.raises(ValueError, match=r"deleted and made again.*new_source=True"):
         nb.run(topic.uri, "y", state=tmp_path)
     assert nb.run(topic.uri, "y", state=tmp_path, new_source=True).learned == 44
 
@@ -167,7 +167,7 @@ def test_a_recreated_topic_is_refused_until_it_is_a_new_source(tmp_path, topic):
 def test_a_topic_that_is_recreated_while_it_is_followed_ends_the_run(tmp_path, topic):
     topic.send(events(4))
     with (
-        pytest.raises(ValueError, match="--new-source"),
+        pytest.raises(ValueError, match="new_source=True"),
         following(topic.uri, "y", out=tmp_path / "out.jsonl") as run,
     ):
         wait_for(lambda: lines_in(tmp_path / "out.jsonl") == 4)

@@ -78,7 +78,7 @@ def test_another_cluster_is_refused_until_it_is_a_new_source(tmp_path, topic, co
     with brokers.mock_cluster() as cluster:
         other = Topic(cluster, topic.name)
         other.send(events(count))
-        with pytest.raises(ValueError, match=f"{cause}.*--new-source"):
+        with pytest.raises(ValueError, match=f"{cause}.*new_source=True"):
             nb.run(other.uri, "y", state=tmp_path)
         for _ in range(2):
             assert nb.run(other.uri, "y", state=tmp_path, new_source=True).learned == 8 + count

@@ -76,6 +76,23 @@ def test_rejected_text_cannot_become_a_formula(tmp_path):
 def test_a_record_that_the_model_refuses_stops_the_run_at_its_line(tmp_path):
     source = write(tmp_path / "in.jsonl", [{"c": c, "y": 1} for c in (1, 2, 1, -3, 4)])
     model = nb.NaiveBayes(numeric=nb.Poisson())
-    with pytest.raises(ValueError, match=r"in\.jsonl, line 4: .*'c'.*--rejects"):
+    with pytest.raises(ValueError, match=r"in\.jsonl, line 4: .*'c'.*`rejects`"):
         nb.run(source, "y", model=model)
     assert model.class_counts == {1: 3}
+
+
+@pytest.mark.parametrize("as_file", [False, True])
+def test_text_that_is_only_a_number_is_left_alone(tmp_path, as_file):
+    ids = ["+3120555", "-1.5e3", "+1+1", "-"]
+    records = [{"id": text, "x": 1, "y": "a"} for text in ids]
+    source = write(tmp_path / "in.jsonl", records) if as_file else iter(records)
+    nb.run(source, "y", id="id", out=tmp_path / "out.csv")
+    with open(tmp_path / "out.csv") as file:
+        assert [row["id"] for row in csv.DictReader(file)] == [*ids[:2], "'+1+1", "'-"]
+
+
+@pytest.mark.parametrize("text", ['note\nup\n""\nnote\n\n""\n', "note,n\nup,1\n,\n\ndown,2\n,\n"])
+def test_every_row_gets_an_answer_though_it_is_empty(tmp_path, text):
+    model = nb.run([{"note": "up", "y": "a"}, {"note": "down", "y": "b"}], "y").model
+    (tmp_path / "in.csv").write_text(text)
+    assert nb.predict(tmp_path / "in.csv", model, tmp_path / "out.jsonl") == 4

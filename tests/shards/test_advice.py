@@ -100,7 +100,7 @@ def test_a_partition_named_na_is_a_category(tmp_path):
 def test_compressed_files_without_a_header(tmp_path):
     (tmp_path / "1.csv.bz2").write_bytes(bz2.compress(b"1.5,pear\n2.5,plum\n"))
     (tmp_path / "2.csv.zst").write_bytes(pa.compress(b"3.5,pear\n", "zstd", asbytes=True))
-    with pytest.raises(SourceError, match="--columns"):
+    with pytest.raises(SourceError, match="`columns`"):
         nb.train(tmp_path, label="label")
     model = nb.train(tmp_path, label="label", columns=["mass", "label"])
     assert model.class_counts == {"pear": 2, "plum": 1}

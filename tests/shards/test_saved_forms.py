@@ -70,8 +70,8 @@ def test_every_form_in_one_job(table, tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("latin.csv", "colour,label\ncafé,ash\n".encode("latin-1"), "--encoding"),
-        ("unicode.txt", "colour\tlabel\nred\tash\n".encode("utf-16"), "--encoding"),
+        ("latin.csv", "colour,label\ncafé,ash\n".encode("latin-1"), "`encoding`"),
+        ("unicode.txt", "colour\tlabel\nred\tash\n".encode("utf-16"), "`encoding`"),
         ("README.md", b"# Trees\n\nOne file a day.\n", "label"),
     ],
 )

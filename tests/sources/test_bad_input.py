@@ -56,7 +56,7 @@ def test_lines_count_the_title_and_those_inside_quotes(tmp_path):
     ("content", "why"),
     [
         (gzip.compress(b"a,b\n1,2\n")[:-6], "damaged gzip"),
-        (b"PK\x03\x04 and so on", "save the table as CSV"),
+        (b"PK\x03\x04 and so on", "zip archive that cannot be read"),
         (b"PAR1 and no more", "cannot be read"),
         (b"a,b,a\n1,2,3\n", "names column 'a' 2 times"),
         (",".join(f"c{i}" for i in range(10_001)) + "\n", "limit of 10,000 columns"),

@@ -1,4 +1,4 @@
-"""Compressed files, formats that we only name, URIs, and the limits of size."""
+"""Compressed files, JSON arrays, other formats, URIs, and the limits of size."""
 
 import bz2
 import gzip
@@ -68,14 +68,37 @@ OTHERS = {
     "pickle": pickle.dumps([1]),
     "tar archive": tarred(),
     "XML": "<?xml version='1.0'?>\n<rows/>\n",
-    "zip archive of .*a.csv.*b.csv": zipped("a.csv", "b.csv"),
+    "zip of two": zipped("a.csv", "b.csv"),
+    "UTF-16": TEXT.decode().encode("utf-16"),
+    "labelled lines": "__label__a one thing\n__label__b another\n",
+    "Zeek": "#separator \\x09\n#fields\tts\ty\n#types\ttime\tstring\n1.5\ta\n2.5\tb\n",
+    "indented JSON": json.dumps({"x": 1, "y": "a"}, indent=2) * 2,
+    "a log": "[INFO] started\n[INFO] stopped\n",
 }
 
 
+@pytest.mark.parametrize("name", ["data", "data.csv"])
 @pytest.mark.parametrize("kind", OTHERS)
-def test_another_format_is_named(tmp_path, kind):
-    with pytest.raises(SourceError, match=f"data.csv is .*{kind}.*; (convert|save|unpack)"):
-        read(saved(tmp_path, OTHERS[kind]), label="y")
+def test_another_format_gets_the_one_message(tmp_path, kind, name):
+    with pytest.raises(SourceError, match=f"{name} begins with ['\"].*formats that are read are"):
+        list(Reader(saved(tmp_path, OTHERS[kind], name), ReadOptions(label="y")).batches())
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_a_json_array_is_read_as_its_lines_are(tmp_path, small_blocks, indent, encoding):
+    records = [{"x": n / 7, "note": {"é": f"}}],\n{n % 3}"}, "y": "a"} for n in range(300)]
+    array = json.dumps(records, indent=indent, ensure_ascii=False).encode(encoding)
+    lines = saved(tmp_path, "\n".join(map(json.dumps, records)), "data.jsonl")
+    assert read(saved(tmp_path, gzip.compress(array), "data"), label="y") == read(lines, label="y")
+    with pytest.raises(SourceError, match="array is cut short"):
+        read(saved(tmp_path, array[:-1], "cut.json"))
+
+
+def test_a_bad_element_of_an_array_is_named_by_its_line(tmp_path):
+    with pytest.raises(SourceError, match="line 5: the record is not a JSON object"):
+        read(saved(tmp_path, '[\n {\n  "x": 1\n },\n "oops"\n]', "data.json"))
+    assert read(saved(tmp_path, " [ ]\n", "empty.json")) == []
 
 
 @pytest.mark.parametrize("name", ["ORCID", "BZh9", "Obj", "X", "% share", "@relations"])

@@ -22,7 +22,7 @@ def test_a_table_with_no_quoting(tmp_path, caplog, delimiter, count):
     lines = [f"y{delimiter}body", *(f"a{delimiter}{text}" for text in BARE[:count])]
     path = saved(tmp_path, "\n".join(lines) + "\n", "data")
     assert bodies(path, quotes="none") == BARE[:count]
-    assert "--quotes" not in caplog.text
+    assert "quotes=" not in caplog.text
     assert bodies(path) == BARE[:count]
     assert "line 2: a quote there" in caplog.text
 
@@ -36,7 +36,7 @@ def test_a_table_with_proper_quoting(tmp_path, caplog, delimiter, columns):
     writer.writeheader()
     writer.writerows({"y": "a", "body": body, "n": 1} for body in texts)
     assert bodies(saved(tmp_path, text.getvalue(), "data")) == texts
-    assert "--quotes" not in caplog.text
+    assert "quotes=" not in caplog.text
 
 
 @pytest.mark.parametrize("delimiter", ",\t")
@@ -44,13 +44,13 @@ def test_the_flag_settles_a_field_that_looks_like_records(tmp_path, caplog, deli
     text = 'y,body\na,"one\nb,two\nb,three"\n'.replace(",", delimiter)
     path = saved(tmp_path, text, "data")
     assert len(bodies(path)) == (1 if delimiter == "," else 3)
-    assert "pass --quotes double or --quotes none" in caplog.text
+    assert "pass quotes='double' or quotes='none'" in caplog.text
     assert (len(bodies(path, quotes="double")), len(bodies(path, quotes="none"))) == (1, 3)
 
 
 def test_a_quote_that_is_never_closed_in_csv(tmp_path):
     path = saved(tmp_path, 'y,body\na,"one\nb,two\n')
-    with pytest.raises(SourceError, match=r"line 2: .*--quotes none"):
+    with pytest.raises(SourceError, match=r"line 2: .*quotes='none'"):
         bodies(path)
     assert bodies(path, quotes="none") == ['"one', "two"]
 
@@ -99,7 +99,7 @@ def test_a_line_break_in_a_name(tmp_path, title, end):
 @pytest.mark.parametrize("rows", ["1.5,2,a\n3,4,b\n", "red,red,a\nblue,red,b\n"])
 def test_no_header(tmp_path, delimiter, rows):
     path = saved(tmp_path, rows.replace(",", delimiter))
-    with pytest.raises(SourceError, match="--columns"):
+    with pytest.raises(SourceError, match="`columns`"):
         read(path, label="y")
     expected = read(saved(tmp_path, "p,q,y\n" + rows, "named"), label="y")
     assert read(path, label="y", columns="p,q,y") == expected

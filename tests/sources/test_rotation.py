@@ -268,7 +268,7 @@ def test_following_takes_over_from_a_run_that_did_not(log):
         log.rotate()
     log.write(1)
     follower.restart(follow=False)
-    with pytest.raises(SourceError, match="--follow if it is a rotated log"):
+    with pytest.raises(SourceError, match="`follow` if it is a rotated log"):
         follower.read()
     follower.restart()
     assert follower.read() == list(range(3, 8))
@@ -283,3 +283,95 @@ def test_a_growing_gzip_file(tmp_path):
             file.writelines(gzip.compress(b'{"n": %d, "y": 1}\n' % k) for k in (n, n + 1))
         assert follower.read() == list(range(n + 2))
         follower.restart()
+
+
+def sed(path, old, new):
+    path.with_name("sed0").write_text(path.read_text().replace(old, new))
+    path.with_name("sed0").rename(path)
+
+
+@pytest.mark.parametrize("stopped", [False, True])
+@pytest.mark.parametrize("old", ['"n": 0', '"n": 2'])
+def test_an_edited_log_is_refused_and_nothing_is_read_twice(log, follower, old, stopped):
+    sed(log.path, old, '"n": 77')
+    if stopped:
+        follower.restart()
+    with pytest.raises(SourceError, match=r"edited or moved away.*line 4.*new_source"):
+        follower.read()
+    assert follower.seen == [0, 1, 2]
+
+
+@pytest.mark.parametrize("stopped", [False, True])
+def test_an_edit_that_leaves_what_was_read_is_followed(log, follower, stopped):
+    sed(log.path, "absent", "")
+    log.write(2)
+    if stopped:
+        follower.restart()
+    assert follower.read() == list(range(5))
+
+
+@pytest.mark.parametrize("stopped", [False, True])
+@pytest.mark.parametrize("how", ["rename", "copytruncate"])
+def test_a_log_behind_a_link(tmp_path, log, how, stopped):
+    (tmp_path / "links").mkdir()
+    (link := tmp_path / "links" / "current").symlink_to(log.path)
+    (follower := Follower(link)).read()
+    for _ in range(3):
+        log.write(1)
+        log.rotate(how)
+    log.write(1)
+    if stopped:
+        follower.restart()
+    assert follower.read() == list(range(7))
+    assert not follower.warnings
+
+
+def test_a_link_that_is_moved_on_each_day(tmp_path, log):
+    def begin(day):
+        log.write(2, tmp_path / f"web-2024-03-0{day}.jsonl")
+        link.unlink(missing_ok=True)
+        link.symlink_to(f"web-2024-03-0{day}.jsonl")
+
+    link = tmp_path / "web.jsonl"
+    begin(1)
+    begin(2)
+    (follower := Follower(link)).read()
+    log.write(1, link)
+    begin(3)
+    begin(4)
+    follower.restart()
+    assert follower.read() == list(range(5, 12))
+
+
+@pytest.mark.parametrize("stopped", [False, True])
+@pytest.mark.parametrize("how", ["rename", "copytruncate"])
+def test_a_log_that_is_rotated_into_a_subfolder(tmp_path, log, how, stopped):
+    (tmp_path / "old").mkdir()
+    log.old = lambda number, suffix="": tmp_path / "old" / f"app.jsonl.{number}{suffix}"
+    log.rotate(how)
+    log.write(1)
+    (follower := Follower(log.path)).read()
+    for _ in range(3):
+        log.write(1)
+        log.rotate(how)
+    log.compress(2)
+    log.write(1)
+    while stopped and len(follower.seen) < 5:
+        follower.restart()
+        before = len(follower.seen)
+        while len(follower.seen) == before:
+            follower.step()
+    assert follower.read() == list(range(3, 8))
+    assert not follower.warnings
+
+
+def test_a_log_that_was_rotated_out_of_sight_is_refused(tmp_path_factory, log, follower):
+    log.write(1)
+    away = log.path.rename(tmp_path_factory.mktemp("away") / "app.jsonl.1")
+    log.write(1)
+    follower.restart()
+    with pytest.raises(SourceError, match="Put its rotated files beside it"):
+        follower.read()
+    away.rename(log.old(1))
+    follower.restart()
+    assert follower.read() == list(range(5))

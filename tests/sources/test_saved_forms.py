@@ -61,7 +61,7 @@ def test_text(tmp_path, form):
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_another_encoding_is_named_and_then_read(tmp_path, encoding):
     path = saved(tmp_path, CLEAN.encode(encoding))
-    with pytest.raises(ValueError, match="--encoding"):
+    with pytest.raises(ValueError, match="`encoding`"):
         read(path, label="kind")
     assert read(path, label="kind", encoding=encoding) == RECORDS
 

@@ -275,7 +275,7 @@ def test_a_new_source_keeps_the_waiting_events_and_is_read_once(tmp_path):
     stream, flags = with_late_labels(events(200), 30), {"id": "id", "state": tmp_path / "state"}
     flags["out"], night = tmp_path / "out.jsonl", tmp_path / "night.jsonl"
     nb.run(write(tmp_path / "first.jsonl", stream[:100]), "y", **flags)
-    with pytest.raises(ValueError, match="--new-source"):
+    with pytest.raises(ValueError, match="new_source=True"):
         nb.run(write(night, stream[100:250]), "y", **flags)
     for part in stream[100:250], stream[100:250], stream[250:]:
         summary = nb.run(write(night, part), "y", new_source=True, **flags)

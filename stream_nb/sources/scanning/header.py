@@ -12,11 +12,10 @@ from itertools import islice
 
 from stream_nb.cells.scanners import MAX_COLUMNS, MAX_RECORD_BYTES
 from stream_nb.errors import SourceError, brief
+from stream_nb.options import Option
 from stream_nb.sources.options import ReadOptions, fold
-from stream_nb.sources.scanning.formats import refuse_other_formats
 
 HEADER_SEARCH_LINES = 30
-NOT_UTF8 = "the text is not UTF-8; name its encoding with --encoding, such as cp1252 or utf-16"
 _DELIMITERS = ",;\t|"
 _LINE = re.compile(rb"([^\r\n]*)(\r\n?|\n|\Z)")
 _OPEN_FIELD = rb'(?<![^,;\t|])"(?:[^"]|"")*+'
@@ -24,7 +23,8 @@ _QUOTED_LINE = re.compile(rb'((?:%s"(?![^,;\t|\r\n])|[^\r\n])*+)(\r\n?|\n|\Z)' %
 _UNCLOSED = re.compile(rb'[^\r\n]*?%s"?\Z' % _OPEN_FIELD)
 _QUOTED_HEADER_BYTES = 1 << 16
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
-_NO_HEADER = "if the file has no header, name its columns with --columns A,B,C"
+_INDENTED_JSON = re.compile(rb"\s*+(\{[ \t]*\r?\n|\{[^\n]*[,{\[][ \t]*\r?\n[ \t])")
+_SIGNATURE_BYTES = 16  # A binary file has a zero among these, or else before its first names.
 
 
 @dataclass(frozen=True)
@@ -58,12 +58,14 @@ def find_header(
         if len(head) > MAX_RECORD_BYTES:
             raise SourceError(f"{name} begins with over the limit of 8 MiB of blank space")
         return Header(len(head)) if settled else None
-    if (options.format or _format_by_name(name) or ("jsonl" if first in b"{[" else "")) == "jsonl":
-        refuse_other_formats(head, name, is_declared=True)
-        return Header(start)
-    refuse_other_formats(head, name, is_declared=options.format is not None)
-
     settled = settled or len(head) > MAX_RECORD_BYTES
+    if b"\0" in head[:_SIGNATURE_BYTES]:
+        raise _other_format(head, name)
+    if (options.format or _format_by_name(name) or ("jsonl" if first == b"{" else "")) == "jsonl":
+        if _INDENTED_JSON.match(head, start):
+            raise _other_format(head, name)
+        return Header(start) if settled or b"\n" in head.lstrip() or b"\r" in head else None
+
     lines = list(islice(_lines(head, start, settled, options), HEADER_SEARCH_LINES))
     if lines and len(lines[0].text) > MAX_RECORD_BYTES:
         raise SourceError(f"{name}, line 1: the header is over the size limit of 8 MiB")
@@ -87,9 +89,27 @@ def find_header(
         header = _by_names(candidates, expected)
     if header is None and (settled or not expected):
         header = _by_width(candidates)
-        _refuse_a_record(header, candidates, name, expected)
+        if _is_no_header(header, candidates, expected):
+            raise _other_format(head, name, expected)
+    if header and (b"\0" in head[: header.skip_bytes] or header.names[0].lower() == "#fields"):
+        raise _other_format(head, name)  # A log that has such a line has other directives too.
     header = header and _with_unnamed(header, candidates, settled, options)
     return header and _checked(header, name)
+
+
+def _other_format(head: bytes, name: str, expected: Collection[str] = ()) -> SourceError:
+    line = head.lstrip()[:200].splitlines()[0].decode(errors="replace")
+    lacks = f", and has no column for {brief(next(iter(expected)))}" if expected else ""
+    return SourceError(
+        f"{name} begins with {brief(line)}{lacks}. The formats that are read are CSV or TSV with "
+        f"a header or {Option('columns')}, JSON with an object on each line or in an array, and "
+        f"plain Parquet or Arrow files. Text is UTF-8 or of the given {Option('encoding')}, and "
+        "may be compressed"
+    )
+
+
+def not_utf8() -> str:
+    return f"the text is not UTF-8; name its {Option('encoding')}, such as cp1252 or utf-16"
 
 
 def _format_by_name(name: str) -> str | None:
@@ -178,26 +198,18 @@ def _by_width(candidates: list[Header]) -> Header:
     return next(c for c in candidates if c.delimiter == delimiter and len(c.names) >= width)
 
 
-def _refuse_a_record(
-    header: Header, candidates: list[Header], name: str, expected: Collection[str]
-) -> None:
-    """Refuse a first line that names no expected column, and looks like the lines below it."""
-    _refuse_other_encodings(header, name)
+def _is_no_header(header: Header, candidates: list[Header], expected: Collection[str]) -> bool:
+    """Whether a line names no expected column, and is not split or looks like those below it."""
     if not expected or set(map(fold, expected)).intersection(map(fold, header.names)):
-        return
+        return False
     below = {
         cell
         for line in candidates
         if line.delimiter == header.delimiter and line.text != header.text
         for cell in enumerate(line.names)
     }
-    if any(
-        _NUMBER.fullmatch(cell[1]) or cell in below for cell in enumerate(header.names) if cell[1]
-    ):
-        raise SourceError(
-            f"{name} has no column for {brief(next(iter(expected)))}, and its first line, "
-            f"{brief(header.text)}, looks like a record; {_NO_HEADER}"
-        )
+    cells = [cell for cell in enumerate(header.names) if cell[1]]
+    return len(cells) == 1 or any(_NUMBER.fullmatch(cell[1]) or cell in below for cell in cells)
 
 
 def _with_unnamed(
@@ -219,18 +231,15 @@ def _with_unnamed(
     return replace(header, names=names[: max(MAX_COLUMNS, len(header.names) + 1)])
 
 
-def _refuse_other_encodings(header: Header, name: str) -> None:
-    if re.search("[\0\udc80-\udcff]", header.text):
-        raise SourceError(f"{name}: {NOT_UTF8}")
-
-
 def _checked(header: Header, name: str) -> Header:
-    _refuse_other_encodings(header, name)
+    if re.search("[\udc80-\udcff]", header.text):
+        raise SourceError(f"{name}: {not_utf8()}")
     if len(header.names) > MAX_COLUMNS:
         raise SourceError(f"{name} has over the limit of {MAX_COLUMNS:,} columns")
     for column, count in Counter(filter(None, header.names)).items():
         if count > 1:
             raise SourceError(
-                f"{name}: the header names column {brief(column)} {count} times; {_NO_HEADER}"
+                f"{name}: the header names column {brief(column)} {count} times; if the file has "
+                f"no header, name its {Option('columns')}"
             )
     return header

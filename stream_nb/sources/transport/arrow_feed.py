@@ -15,12 +15,12 @@ from stream_nb.errors import SourceError, brief
 from stream_nb.records import arrays
 from stream_nb.sources.transport.chunks import from_file
 from stream_nb.sources.transport.feed import (
-    NEW_SOURCE,
     Column,
     Feed,
     Position,
     RawBatch,
     SourceKind,
+    new_source_remedy,
     saved_count,
 )
 
@@ -65,7 +65,7 @@ class ArrowFeed(Feed):
         if self.start and self.start["crc32"] != self._crc32:
             raise SourceError(
                 f"{self.name} differs from the source that the checkpoint has read, so it was "
-                f"replaced or edited; {NEW_SOURCE}"
+                f"replaced or edited; {new_source_remedy()}"
             )
         skip = self.start["rows"] if self.start else 0
         try:

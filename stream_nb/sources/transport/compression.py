@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import bz2
-import gzip
 import io
 import lzma
+import os
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -15,13 +15,14 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from stream_nb.errors import SourceError, brief
-from stream_nb.sources.scanning.formats import SPREADSHEET
+from stream_nb.errors import SourceError
 from stream_nb.sources.transport import chunks
 
 SUFFIXES = r"\.(?:gz|bz2|xz|zst|lz4|zip)"
 MAGIC_BYTES = 6
+_ZIP_MAGIC = b"PK\x03\x04"
 _MAGICS = {
+    _ZIP_MAGIC: "zip",
     b"\x1f\x8b": "gzip",
     **{b"BZh%d1A" % level: "bzip2" for level in range(1, 10)},
     b"\xfd7zXZ\x00": "xz",
@@ -29,55 +30,40 @@ _MAGICS = {
     b"\x04\x22\x4d\x18": "lz4",
 }
 _OPENERS: dict[str, Callable[[Any], Any]] = {
-    "gzip": gzip.open,
     "bzip2": bz2.open,
     "xz": lzma.open,
     "zstd": partial(pa.CompressedInputStream, compression="zstd"),
     "lz4": partial(pa.CompressedInputStream, compression="lz4"),
 }
-_ZIP_MAGIC = b"PK\x03\x04"
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
 
 
 def compression_of(head: bytes) -> str | None:
-    if head.startswith(_ZIP_MAGIC):
-        return "zip"
     return next((kind for magic, kind in _MAGICS.items() if head.startswith(magic)), None)
 
 
 def from_packed_file(file: IO[bytes], name: str) -> Iterator[bytes]:
-    """What a file holds, whether it is plain, compressed, or the one file in a zip archive."""
+    """Yield what a file holds, whether it is plain, compressed, or alone in a zip archive."""
     file.seek(0)
-    kind = compression_of(file.read(MAGIC_BYTES))
+    is_zip = file.read(len(_ZIP_MAGIC)) == _ZIP_MAGIC
     file.seek(0)
-    if kind != "zip":
-        yield from decompressed(chunks.from_file(file), name, live=False)
-        return
+    yield from decompressed(_unzipped(file, name) if is_zip else chunks.from_file(file), name)
+
+
+def _unzipped(file: IO[bytes], name: str) -> Iterator[bytes]:
+    """An archive of several files, such as a spreadsheet, is left for the reader to refuse."""
     try:
-        with zipfile.ZipFile(file) as archive, archive.open(_only_member(archive, name)) as member:
-            yield from decompressed(chunks.from_file(member), name, live=False)
+        archive = zipfile.ZipFile(file)
+        # Folders, and what macOS adds, do not count.
+        paths = [path for path in archive.namelist() if os.path.basename(path)[:1] not in "."]
+        file.seek(0)
+        yield from chunks.from_file(archive.open(paths[0]) if len(paths) == 1 else file)
     except (*_DAMAGE, RuntimeError) as error:  # The last is for a password, or an unknown method.
-        raise SourceError(
-            f"{name} is a zip archive that cannot be read ({error}); "
-            "unpack it, or save the table as CSV"
-        ) from None
+        raise SourceError(f"{name} is a zip archive that cannot be read: {error}") from None
 
 
-def _only_member(archive: zipfile.ZipFile, name: str) -> str:
-    paths = archive.namelist()
-    if {"[Content_Types].xml", "mimetype"}.intersection(paths):
-        raise SourceError(f"{name} is {SPREADSHEET}")
-    # Folders, and what macOS adds, do not count.
-    files = [path for path in paths if path.rpartition("/")[2][:1] not in ("", ".")]
-    if len(files) != 1:
-        raise SourceError(
-            f"{name} is a zip archive of {brief(files)}; unpack it, and give one file"
-        )
-    return files[0]
-
-
-def decompressed(raw: Iterator[bytes], name: str, *, live: bool) -> Iterator[bytes]:
-    """The chunks themselves or, if they are compressed, what they hold."""
+def decompressed(raw: Iterator[bytes], name: str) -> Iterator[bytes]:
+    """Yield the chunks themselves or, if they are compressed, what they hold."""
     head = b""
     for chunk in raw:
         head += chunk
@@ -86,14 +72,14 @@ def decompressed(raw: Iterator[bytes], name: str, *, live: bool) -> Iterator[byt
         if not chunk:
             yield b""
     raw, kind = chain([head], raw), compression_of(head)
-    if kind not in _OPENERS:
+    if kind in (None, "zip"):
         yield from raw
         return
     try:
-        if live and kind == "gzip":
+        if kind == "gzip":
             yield from _gunzip_as_it_comes(raw)
         else:
-            with _OPENERS[kind](io.BufferedReader(_Joined(raw))) as file:
+            with _OPENERS[str(kind)](io.BufferedReader(_Joined(raw))) as file:
                 yield from chunks.from_file(file)
     except _DAMAGE as error:
         raise SourceError(f"{name} is a damaged {kind} file: {error}") from None

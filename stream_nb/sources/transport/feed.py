@@ -14,6 +14,8 @@ import pyarrow as pa
 
 from stream_nb.cells.text_column import TextColumn
 from stream_nb.errors import brief
+from stream_nb.notices import Notices
+from stream_nb.options import Option
 
 log = logging.getLogger("stream_nb")
 
@@ -21,8 +23,6 @@ Column: TypeAlias = TextColumn | pa.Array
 Position = dict[str, Any]
 Warn = Callable[[str, str], None]
 """Takes a warning's topic, which is the same for any source with that fault, and its message."""
-
-NEW_SOURCE = "pass --new-source to keep what was learned and read it from its start"
 
 # How long a quiet source is waited on before the reader gets a turn to checkpoint or stop.
 POLL_SECONDS = 0.1
@@ -63,6 +63,10 @@ def saved_count(value: Any) -> int:
     return value
 
 
+def new_source_remedy() -> str:
+    return f"pass {Option('new_source', True)} to keep what was learned and read it from its start"
+
+
 def log_warning(topic: str, message: str) -> None:
     log.warning("%s", message)
 
@@ -86,6 +90,7 @@ class Feed:
     expired_offsets = 0
     stop: threading.Event
     warn: Warn
+    notices: Notices
     times_of: Callable[[RawBatch], np.ndarray]
     """Reads a batch's times ahead of its turn, for a feed that has to put records in order."""
 

@@ -14,23 +14,42 @@ from dataclasses import dataclass, replace
 
 from stream_nb.cells.scanners import Scan
 from stream_nb.errors import SourceError
+from stream_nb.notices import Code, Notices
 from stream_nb.sources.options import ReadOptions
 from stream_nb.sources.transport import compression
-from stream_nb.sources.transport.feed import POLL_SECONDS, Position, RawBatch, Warn, saved_count
+from stream_nb.sources.transport.feed import (
+    POLL_SECONDS,
+    Position,
+    RawBatch,
+    new_source_remedy,
+    saved_count,
+)
 from stream_nb.sources.transport.log_file import LogFile, Truncated, without_hole
 from stream_nb.sources.transport.places import Mark, Place
 from stream_nb.sources.transport.rotation import (
     HEAD_BYTES,
     Fingerprint,
+    Log,
     Sibling,
-    rotated_files,
-    siblings,
     sort_out,
 )
 from stream_nb.sources.transport.text_feed import TextFeed
 
 Opened = tuple[LogFile, Iterator[bytes]]
 _OUT_OF_REACH = (FileNotFoundError, PermissionError, SourceError)
+
+UNREADABLE = Code("unreadable log", "{subject}; any unread records in it could not be recovered")
+TRUNCATED = Code(
+    "truncated log",
+    "no file beside it holds all that was read, so any records from its line {line:,} on could "
+    "not be recovered; reading goes on with what was written since",
+)
+LATE_WRITE = Code(
+    "late write",
+    "a rotated file was written to after the next had been begun, and those records could not be "
+    "recovered; have the writer reopen the log sooner",
+    recurs=True,
+)
 
 
 @dataclass(frozen=True)
@@ -59,14 +78,14 @@ class LogFeed(TextFeed):
     live = True
 
     def __init__(
-        self, path: str, options: ReadOptions, expected: Collection[str], warn: Warn
+        self, path: str, options: ReadOptions, expected: Collection[str], notices: Notices
     ) -> None:
         super().__init__(path, options, expected)
-        self.warn = warn
+        self.notices, self._log = notices, Log(path)
         self._head = b""
         self._known_heads: dict[tuple[int, int, int], bytes] = {}
         self._left: LogFile | None = None  # The file before this one, watched for late writes.
-        if not (rotated := rotated_files(path)):
+        if not (rotated := self._log.rotated()):
             os.stat(path)  # It may be missing only for the moment of a rotation.
         history = self._heads(rotated).values()
         trail = Trail(tuple(map(Fingerprint.of_whole, history)))
@@ -84,6 +103,7 @@ class LogFeed(TextFeed):
         self._trail = Trail.from_json(saved) if saved else self._guess_trail(place)
         try:
             while not self.stop.is_set():
+                self._find_olddir(place.mark)
                 find = self._reopen if place.mark.offset else self._open_next
                 if opened := (yield from find(place)):
                     place = yield from self._follow(*opened)
@@ -107,8 +127,13 @@ class LogFeed(TextFeed):
                     return Place(self._mark, self._header)
                 return self._next_start()
             except _Unreadable as error:
-                self.warn("lost records", f"{error}; the rest of its records are lost")
+                self.notices.add(UNREADABLE, str(error))
             else:
+                self._find_olddir(self._mark)
+                if not self.stop.is_set() and self._was_edited(file):
+                    if self._holds(self.name, self._mark):  # Only what is unread has changed.
+                        return Place(self._mark, self._header)
+                    raise self._lost(self._mark)
                 if self._left:
                     self._left.close()
                 self._left = file
@@ -117,15 +142,52 @@ class LogFeed(TextFeed):
         return (yield from self._pass(fingerprint(self._head)))
 
     def _give_up(self, place: Place) -> Generator[RawBatch, None, Place]:
-        self.warn(
-            "lost records",
-            f"{self.name} was truncated or replaced, and no file beside it holds all that was "
-            f"read, so any records from its line {place.mark.line:,} on could not be recovered; "
-            "reading goes on with what was written since",
-        )
+        """Go on after a truncation, or the deletion of a rotated file. Refuse anything else."""
+        is_truncated = False
+        with suppress(FileNotFoundError):
+            is_truncated = os.stat(self.name).st_ino == self._trail.inode
+        unread, _ = sort_out(self._heads(self._log.rotated()), self._trail.passed)
+        if self._begins_alike(self.name) or not (is_truncated or unread):
+            raise self._lost(place.mark)
+        self.notices.add(TRUNCATED, place.mark, self.name, line=place.mark.line)
         # A copy that was made before the last records were written must not be read again.
         self._move_to(place)
         return (yield from self._pass(self._trail.opening))
+
+    def _was_edited(self, file: LogFile) -> bool:
+        """Whether the file has ended by no rotation, and the log may hold its records again."""
+        if any(self._begins_alike(rotated.path) for rotated in self._log.rotated()):
+            return False
+        return bool(self._trail.opening and file.was_overwritten) or self._begins_alike(self.name)
+
+    def _begins_alike(self, path: str) -> bool:
+        opening = self._trail.opening
+        with suppress(*_OUT_OF_REACH):
+            return opening is not None and opening.matches(self._read_head(path))
+        return False
+
+    def _lost(self, mark: Mark) -> SourceError:
+        return SourceError(
+            f"{self.name} was edited or moved away after it was read up to line {mark.line:,}, so "
+            "going on could repeat or lose records. Put its rotated files beside it, or else "
+            f"{new_source_remedy()}"
+        )
+
+    def _find_olddir(self, mark: Mark) -> None:
+        """Adopt the subfolder that holds the latest file we know. The older ones are history."""
+        trail = self._trail
+        latest = trail.opening or (trail.passed[-1] if trail.passed else None)
+        if latest is None or self._log.rotated() or self._begins_alike(self.name):
+            return
+        for folder in self._log.subfolders():
+            heads = list(self._heads(self._log.rotated_in(folder)).items())
+            for index, (file, head) in enumerate(heads):
+                if latest.matches(head) and self._holds(file.path, mark):
+                    history, _ = sort_out(dict(heads[:index]), trail.passed)
+                    older = [Fingerprint.of_whole(dict(heads)[each]) for each in history]
+                    self._log.olddir = folder
+                    self._trail = replace(trail, passed=(*older, *trail.passed))
+                    return
 
     def _pass(self, done: Fingerprint | None) -> Generator[RawBatch, None, Place]:
         """Put the current file behind us, with an empty batch so that a checkpoint can say so."""
@@ -145,12 +207,12 @@ class LogFeed(TextFeed):
         """Open the oldest file that has not been read."""
         self._move_to(place)
         while not self.stop.is_set():
-            listing = rotated_files(self.name)
+            listing = self._log.rotated()
             heads = self._heads(listing)
             unread, passed = sort_out(heads, self._trail.passed)
             with suppress(FileNotFoundError):
-                file = LogFile(unread[0].path if unread else self.name, self.name)
-                if rotated_files(self.name) == listing:
+                file = LogFile(unread[0].path if unread else self.name, self._log)
+                if self._log.rotated() == listing:
                     self._trail = Trail(passed)
                     self._known_heads = {file.version: head for file, head in heads.items()}
                     return file, self._text(file, is_new=True)
@@ -163,17 +225,17 @@ class LogFeed(TextFeed):
     def _reopen(self, place: Place) -> Generator[None, None, Opened | None]:
         """Open the file that holds the text up to a place, whatever it is called by now."""
         while not self.stop.is_set():
-            listing = rotated_files(self.name)
+            listing = self._log.rotated()
             for path in self._candidates(listing):
                 with ExitStack() as cleanup, suppress(FileNotFoundError, _Unreadable, Truncated):
-                    file = cleanup.enter_context(LogFile(path, self.name))
+                    file = cleanup.enter_context(LogFile(path, self._log))
                     text = self._text(file, is_new=False)
                     if not (yield from self._catch_up(text, place)):
                         opening = Fingerprint.of_start(self._head[: place.mark.offset])
                         self._trail = replace(self._trail, opening=self._trail.opening or opening)
                         cleanup.pop_all()
                         return file, text
-            if rotated_files(self.name) == listing:
+            if self._log.rotated() == listing:
                 break
         return None
 
@@ -182,20 +244,17 @@ class LogFeed(TextFeed):
         opening, inode = self._trail.opening, self._trail.inode
 
         def alike(files: list[Sibling]) -> Iterator[str]:
-            for file in files:
-                with suppress(*_OUT_OF_REACH):
-                    if opening is None or opening.matches(self._read_head(file.path)):
-                        yield file.path
+            return (file.path for file in files if not opening or self._begins_alike(file.path))
 
         yield from alike([file for file in listing if file.inode == inode])
         yield self.name
         yield from alike([file for file in reversed(listing) if file.inode != inode])
         if opening is not None:
-            yield from alike([file for file in siblings(self.name) if file not in listing])
+            yield from alike([file for file in self._log.siblings() if file not in listing])
 
     def _guess_trail(self, place: Place) -> Trail:
         """For a checkpoint made without following: the files before its own are history."""
-        heads = self._heads(rotated_files(self.name))
+        heads = self._heads(self._log.rotated())
         own = next((file for file in reversed(heads) if self._holds(file.path, place.mark)), None)
         history = list(heads.values())
         if own and not self._holds(self.name, place.mark):
@@ -219,9 +278,7 @@ class LogFeed(TextFeed):
             except FileNotFoundError:
                 continue
             except (PermissionError, SourceError) as error:
-                self._warn_once(
-                    "unreadable", f"{error}; any new records in it could not be recovered"
-                )
+                self.notices.add(UNREADABLE, str(error))
         return {file: head for file, head in heads.items() if head}
 
     def _read_head(self, path: str) -> bytes:
@@ -234,12 +291,12 @@ class LogFeed(TextFeed):
 
     def _stored_text(self, path: str) -> Iterator[bytes]:
         with open(path, "rb") as file:
-            yield from self._in_utf8(without_hole(compression.from_packed_file(file, path)))
+            yield from self._decoded(without_hole(compression.from_packed_file(file, path)))
 
     def _text(self, file: LogFile, *, is_new: bool) -> Iterator[bytes]:
         self._head = b""
         try:
-            for chunk in self._in_utf8(file.contents()):
+            for chunk in self._decoded(file.contents()):
                 # With nothing read yet, a truncation would leave no trace in the file itself.
                 is_fresh = self._trail.opening is None and is_new
                 if is_fresh and not file.is_rotated and file.has_new_siblings():
@@ -254,11 +311,7 @@ class LogFeed(TextFeed):
 
     def _watch_for_late_writes(self) -> None:
         if self._left and self._left.has_grown():
-            self.warn(
-                "lost records",
-                f"{self.name}: a rotated file was written to after the next had been begun, and "
-                "those records could not be recovered; have the writer reopen the log sooner",
-            )
+            self.notices.add(LATE_WRITE, place=self.name)
             self._left.close()
             self._left = None
 

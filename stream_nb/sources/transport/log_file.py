@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from stream_nb.errors import SourceError
 from stream_nb.sources.transport import chunks, compression
 from stream_nb.sources.transport.feed import POLL_SECONDS
-from stream_nb.sources.transport.rotation import rotated_files
+from stream_nb.sources.transport.rotation import Log
 
 # How long a writer may go on appending to a file that has been renamed.
 GRACE_SECONDS = 2.0
@@ -24,17 +24,19 @@ class Truncated(Exception):
 class LogFile(io.FileIO):
     """The file at `path`, which is the `log` itself or one that was rotated out of it."""
 
-    def __init__(self, path: str, log: str) -> None:
+    def __init__(self, path: str, log: Log) -> None:
         super().__init__(path)
         self.path = path
         self._log = log
         self._status = os.fstat(self.fileno())
         self.inode = self._status.st_ino
-        self._listing = rotated_files(log)
+        self._listing = log.rotated()
         self._renamed: float | None = None
+        self.was_overwritten: bool | None = None
+        """Whether a finished file took its place at a stroke. None for as long as it is the log."""
         if self._listing and path == self._listing[-1].path:
             self._renamed = self._status.st_ctime
-        elif path != log:
+        elif path != log.path:
             self._renamed = 0.0
 
     @property
@@ -42,7 +44,7 @@ class LogFile(io.FileIO):
         return self._renamed is not None
 
     def has_new_siblings(self) -> bool:
-        return set(rotated_files(self._log)) != set(self._listing)
+        return set(self._log.rotated()) != set(self._listing)
 
     def has_grown(self) -> bool:
         return os.fstat(self.fileno()).st_size > self.tell()
@@ -50,11 +52,11 @@ class LogFile(io.FileIO):
     def contents(self) -> Iterator[bytes]:
         """Decompressed chunks, and an empty one whenever there is nothing yet."""
         kind = compression.compression_of(os.pread(self.fileno(), compression.MAGIC_BYTES, 0))
-        if kind and self.path != self._log:
+        if kind and self.path != self._log.path:
             return self._unpacked()
         if kind not in (None, "gzip"):
             raise SourceError(f"{self.path} is a {kind} file, which cannot be followed")
-        return without_hole(compression.decompressed(self._tail(), self.path, live=True))
+        return without_hole(compression.decompressed(self._tail(), self.path))
 
     def _unpacked(self) -> Iterator[bytes]:
         yield from without_hole(compression.from_packed_file(self, self.path))
@@ -77,13 +79,16 @@ class LogFile(io.FileIO):
     def _is_abandoned(self) -> bool:
         """Whether the writer has begun a later file, and left this one alone for a while."""
         try:
-            current = os.stat(self._log)
+            current = os.stat(self._log.path)
         except FileNotFoundError:
             current = None
         if current and os.path.samestat(current, self._status):
             self._renamed = None
             return False
-        now, listing = time.time(), rotated_files(self._log)
+        if self.was_overwritten is None:
+            is_deleted = not os.fstat(self.fileno()).st_nlink
+            self.was_overwritten = is_deleted and bool(current and current.st_size)
+        now, listing = time.time(), self._log.rotated()
         later = [file for file in listing if file.inode != self.inode and file not in self._listing]
         has_successor = bool(current and current.st_size) or self._renamed == 0
         if not (has_successor or (later and listing[-1].inode != self.inode)):

@@ -14,12 +14,13 @@ import pyarrow as pa
 
 from stream_nb.errors import SourceError
 from stream_nb.location import LocalPath, Location, Topic
+from stream_nb.notices import Notices
 from stream_nb.options import Option
 from stream_nb.sources.options import ReadOptions
 from stream_nb.sources.transport import chunks
 from stream_nb.sources.transport.arrow_feed import MAGICS, ArrowFeed, FrameFeed
 from stream_nb.sources.transport.compression import decompressed, from_packed_file
-from stream_nb.sources.transport.feed import Feed, SourceKind, Warn
+from stream_nb.sources.transport.feed import Feed, SourceKind
 from stream_nb.sources.transport.kafka.feed import KafkaFeed
 from stream_nb.sources.transport.log_feed import LogFeed
 from stream_nb.sources.transport.text_feed import SingleTextFeed, TextFeed
@@ -36,7 +37,7 @@ def open_feed(
     row_groups: Sequence[int] | None,
     follow: bool,
     kafka: Mapping[str, Any],
-    warn: Warn,
+    notices: Notices,
 ) -> Feed:
     text_feed = partial(SingleTextFeed, options=options, expected=expected)
     if isinstance(source, pa.RecordBatchReader):
@@ -56,7 +57,7 @@ def open_feed(
         return _file_feed(location, row_groups, text_feed)
     if not isinstance(location, LocalPath):
         raise SourceError(f"{Option('follow')} needs a local path or a Kafka topic, not {location}")
-    return LogFeed(location.path, options, expected, warn)
+    return LogFeed(location.path, options, expected, notices)
 
 
 def _require_records(source: object) -> None:
@@ -79,7 +80,7 @@ def _pipe_feed(path: str, text_feed: Callable[..., TextFeed]) -> TextFeed:
 
     def open_text() -> Generator[bytes, None, None]:
         with nullcontext(sys.stdin) if path == "-" else open(path, "rb") as pipe:
-            yield from decompressed(chunks.from_pipe(pipe.fileno()), name, live=live)
+            yield from decompressed(chunks.from_pipe(pipe.fileno()), name)
 
     return _unreplayable(text_feed(name, open_text), live=live)
 

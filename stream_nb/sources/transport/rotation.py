@@ -1,4 +1,4 @@
-"""The files that a log's rotations leave beside it.
+"""The files that a log's rotations leave beside it, or in a folder there.
 
 Rotating renames, copies and compresses them, so they are known by how their text begins.
 """
@@ -19,6 +19,7 @@ HEAD_BYTES = 16 << 10
 # A file may be out of sight while it is compressed, so the latest are not forgotten at once.
 _KEPT_UNSEEN = 2
 _STAMP = r"[._-](?:\d[\d._:TZ+-]*|old)"
+_DATE = re.compile(r"[._-]\d{4}[._-]?\d\d(?:[\d._:TZ+-]*[\dZ])?")
 
 
 class Fingerprint(NamedTuple):
@@ -53,32 +54,55 @@ class Sibling:
         return self.inode, self.modified, self.size
 
 
-def siblings(log: str, pattern: re.Pattern[str] | None = None) -> list[Sibling]:
-    """The other files in the log's folder that hold something, and whose names match."""
-    folder, name = os.path.split(log)
-    found = []
-    with suppress(FileNotFoundError), os.scandir(folder or ".") as entries:
+class Log:
+    """Lists a log's earlier files. A link stands for the file that it leads to at the moment."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.olddir: str | None = None  # the folder that they are moved to, once that is known
+
+    def siblings(self) -> list[Sibling]:
+        return _files_in(os.path.dirname(os.path.realpath(self.path)), re.compile(".*"), self.path)
+
+    def subfolders(self) -> list[str]:
+        with suppress(OSError), os.scandir(os.path.dirname(os.path.realpath(self.path))) as entries:
+            return sorted(entry.path for entry in entries if entry.is_dir())
+        return []
+
+    def rotated(self) -> list[Sibling]:
+        """Those named as app.log.1, app.log-20240301.gz or app.1.log are, the oldest first."""
+        beside = self.rotated_in(os.path.dirname(os.path.realpath(self.path)))
+        return beside or (self.rotated_in(self.olddir) if self.olddir else [])
+
+    def rotated_in(self, folder: str) -> list[Sibling]:
+        name = os.path.basename(os.path.realpath(self.path))
+        if os.path.islink(self.path):  # It may be moved on to each day's file.
+            name = _DATE.sub("", name)
+        stem, extension = map(re.escape, os.path.splitext(name))
+        pattern = f"{stem}(?:{extension}{_STAMP}|{_STAMP}{extension})(?:{SUFFIXES})?"
+        return _in_order(_files_in(folder, re.compile(pattern), self.path), name)
+
+
+def _files_in(folder: str, pattern: re.Pattern[str], log: str) -> list[Sibling]:
+    """List the files other than the log that hold something, and whose names match."""
+    found, own = [], os.path.realpath(log)
+    with suppress(FileNotFoundError, PermissionError), os.scandir(folder) as entries:
         for entry in entries:
-            if entry.name != name and (pattern is None or pattern.fullmatch(entry.name)):
+            if pattern.fullmatch(entry.name) and os.path.realpath(entry) != own:
                 with suppress(FileNotFoundError):
                     if entry.is_file() and (status := entry.stat()).st_size:
-                        path = os.path.join(folder, entry.name)
                         found.append(
-                            Sibling(path, status.st_ino, status.st_mtime_ns, status.st_size)
+                            Sibling(entry.path, status.st_ino, status.st_mtime_ns, status.st_size)
                         )
     return found
 
 
-def rotated_files(log: str) -> list[Sibling]:
-    """Those named as app.log.1, app.log-20240301.gz or app.1.log are, the oldest first."""
-    stem, extension = map(re.escape, os.path.splitext(os.path.basename(log)))
-    pattern = re.compile(f"{stem}(?:{extension}{_STAMP}|{_STAMP}{extension})(?:{SUFFIXES})?")
-    files = siblings(log, pattern)
+def _in_order(files: list[Sibling], name: str) -> list[Sibling]:
     paths = {file.path for file in files}
     # While a file is being compressed, both forms are there.
     files = [file for file in files if _unpacked(file) == file.path or _unpacked(file) not in paths]
     files.sort(key=lambda file: (_numbers(file), file.path))
-    return files if _count_upwards(files, log) else files[::-1]
+    return files if _count_upwards(files, name) else files[::-1]
 
 
 def _unpacked(file: Sibling) -> str:
@@ -89,9 +113,9 @@ def _numbers(file: Sibling) -> list[int]:
     return [int(digits) for digits in re.findall(r"\d+", os.path.basename(_unpacked(file)))]
 
 
-def _count_upwards(files: list[Sibling], log: str) -> bool:
+def _count_upwards(files: list[Sibling], name: str) -> bool:
     """Dates do. Small numbers count down to the newest, as logrotate's, unless the times object."""
-    if files and len(_unpacked(files[0])) - len(log) > len(".9999"):
+    if files and len(os.path.basename(_unpacked(files[0]))) - len(name) > len(".9999"):
         return True
     # Compressing a file may change its time.
     plain = [file for file in files if _unpacked(file) == file.path]

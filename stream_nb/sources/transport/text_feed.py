@@ -7,26 +7,22 @@ from contextlib import closing
 
 import numpy as np
 
-from stream_nb.cells.scanners import (
-    BARE_DELIMITERS,
-    MAX_RECORD_BYTES,
-    Scan,
-    scan_csv,
-    scan_json,
-)
+from stream_nb.cells.scanners import BARE_DELIMITERS, MAX_RECORD_BYTES, Scan, scan_csv, scan_json
 from stream_nb.cells.sparse_columns import SparseColumns, is_sparse
 from stream_nb.cells.text_column import TextColumn
 from stream_nb.errors import SourceError
+from stream_nb.notices import Code
+from stream_nb.options import Option
 from stream_nb.sources.options import ReadOptions
-from stream_nb.sources.scanning.header import NOT_UTF8, Header, find_header
-from stream_nb.sources.transport import chunks
+from stream_nb.sources.scanning.header import Header, find_header, not_utf8
+from stream_nb.sources.transport import chunks, json_array
 from stream_nb.sources.transport.feed import (
-    NEW_SOURCE,
     Column,
     Feed,
     Position,
     RawBatch,
     SourceKind,
+    new_source_remedy,
 )
 from stream_nb.sources.transport.places import Mark, Place
 from stream_nb.stores.keys import KeyTable
@@ -38,6 +34,13 @@ BATCH_BYTES_PER_COLUMN = 512
 # A record that is too long is passed over, unless even that would take long.
 MAX_LINE_BYTES = 256 << 20
 
+DOUBTFUL_QUOTE = Code(
+    "doubtful quote",
+    "a quote there may open a field or be plain text, and was taken as {taken}; "
+    "pass {double} or {none} to settle it",
+)
+UNNAMED_COLUMN = Code("unnamed column", "a column with no name is left out; name it to use it")
+
 
 class TextFeed(Feed):
     """Cuts text into batches, and keeps the place that it has reached."""
@@ -48,7 +51,6 @@ class TextFeed(Feed):
         self.name = name
         self._options = options
         self._expected = expected
-        self._warned: set[str] = set()
         self._familiar_names = KeyTable()
         self._width = 0  # Of the latest batch.
         self._move_to(Place(Mark(), None))
@@ -56,9 +58,11 @@ class TextFeed(Feed):
     def check_position(self, position: Position) -> None:
         Place.from_json(position)
 
-    def _in_utf8(self, raw: Iterator[bytes]) -> Iterator[bytes]:
+    def _decoded(self, raw: Iterator[bytes]) -> Iterator[bytes]:
+        """Give the text in UTF-8, with a record on each line."""
         encoding = self._options.encoding
-        return chunks.transcoded(raw, encoding, self.name) if encoding else raw
+        text = chunks.transcoded(raw, encoding, self.name) if encoding else raw
+        return text if self._options.format == "csv" else json_array.as_lines(text, self.name)
 
     def _read(self, text: Iterator[bytes]) -> Iterator[RawBatch | None]:
         while not self.stop.is_set():
@@ -115,11 +119,6 @@ class TextFeed(Feed):
         self.delimiter = header.delimiter
         self.fixed_columns = header.delimiter is not None
 
-    def _warn_once(self, topic: str, message: str) -> None:
-        if topic not in self._warned:
-            self._warned.add(topic)
-            self.warn(topic, message)
-
     def _advance(self, size: int, line: int, skipping: bool = False) -> None:
         self._mark = self._mark.after(memoryview(self._pending)[:size], line, skipping)
         self._pending = self._pending[size:]
@@ -158,7 +157,8 @@ class TextFeed(Feed):
         elif self._is_inside_record() and self._pending[:1] not in b"\r\n":
             raise SourceError(
                 f"{self.name}, line {mark.line}: the line has grown since it was learned; "
-                f"{NEW_SOURCE}, and --follow for a file that is being written"
+                f"{new_source_remedy()}, and {Option('follow')} for a file that "
+                "is being written"
             )
         if self._mark.last_byte == ord("\r") and self._pending.startswith(b"\n"):
             self._advance(1, self._mark.line)
@@ -188,14 +188,16 @@ class TextFeed(Feed):
         header, scan = self._header, Scan(text, final)
         if header.delimiter is None:
             return scan, scan_json(scan, self._familiar_names)
-        scan_csv(scan, header, self._options.quotes)
+        # Answers with no id are matched to their records by position, so each row needs one.
+        options = self._options
+        scan_csv(scan, header, options.quotes, options.label is None and options.id is None)
         if scan.doubtful_line >= 0:
-            self._warn_once(
-                "quotes",
-                f"{self.name}, line {self._mark.line + scan.doubtful_line}: a quote there may open "
-                "a field or be plain text, and was taken as "
-                f"{'text' if header.delimiter in BARE_DELIMITERS else 'opening a field'}; "
-                "pass --quotes double or --quotes none to settle it",
+            self.notices.add(
+                DOUBTFUL_QUOTE,
+                place=f"{self.name}, line {self._mark.line + scan.doubtful_line}",
+                taken="text" if header.delimiter in BARE_DELIMITERS else "opening a field",
+                double=Option("quotes", "double"),
+                none=Option("quotes", "none"),
             )
         return scan, header.names
 
@@ -215,9 +217,7 @@ class TextFeed(Feed):
 
         batch = scanned_batch(scan, names, {"line": lines}, position)
         if batch.columns.pop("", None) is not None:
-            self._warn_once(
-                "unnamed", f"{self.name}: a column with no name is left out; name it to use it"
-            )
+            self.notices.add(UNNAMED_COLUMN, place=self.name)
         return batch
 
 
@@ -241,12 +241,13 @@ class SingleTextFeed(TextFeed):
 
     def batches(self) -> Generator[RawBatch | None, None, None]:
         with closing(self._open_text()) as raw:
-            text = self._in_utf8(raw)
+            text = self._decoded(raw)
             if self.start:
                 fault = yield from self._catch_up(text, Place.from_json(self.start))
                 if fault:
                     raise SourceError(
-                        f"{self.name} {fault}; {NEW_SOURCE}, or --follow if it is a rotated log"
+                        f"{self.name} {fault}; {new_source_remedy()}, "
+                        f"or {Option('follow')} if it is a rotated log"
                     )
             yield from self._read(text)
 
@@ -270,7 +271,7 @@ def scanned_batch(
         return scan.data[record_starts[row] : end].decode(errors="backslashreplace")
 
     columns = (SparseColumns.of if is_sparse(scan) else _dense_columns)(scan, names, spoilt)
-    faults = scan.faults | dict.fromkeys(spoilt, NOT_UTF8)
+    faults = scan.faults | dict.fromkeys(spoilt, not_utf8())
     return RawBatch(scan.rows, columns, places, raw, position, faults)
 
 

@@ -93,8 +93,8 @@ def _parse(address: str, settings: Mapping[str, Any]) -> tuple[str, str]:
     """The brokers and the topic."""
     if "@" in address:
         raise SourceError(
-            f"{redact(address)}: give sasl.username and sasl.password in the [kafka] table of "
-            "--settings, not in the address"
+            f"{redact(address)}: give sasl.username and sasl.password in the [kafka] settings, "
+            "not in the address"
         )
     parts = re.fullmatch(rf"{KAFKA_SCHEME}([^/]*)/([\w.-]+)", address)
     if not parts or not (parts[1] or "bootstrap.servers" in settings):

@@ -6,7 +6,6 @@ joined, so no rebalance can move a partition away from the model that has learne
 
 from __future__ import annotations
 
-import math
 import re
 import time
 from collections.abc import Generator, Iterator, Mapping
@@ -18,8 +17,9 @@ import numpy as np
 
 from stream_nb.errors import SourceError, brief, import_extra
 from stream_nb.location import redact
+from stream_nb.notices import Code
 from stream_nb.sources.options import ReadOptions
-from stream_nb.sources.transport.feed import NEW_SOURCE, Feed, Position, RawBatch, SourceKind
+from stream_nb.sources.transport.feed import Feed, Position, RawBatch, SourceKind, new_source_remedy
 from stream_nb.sources.transport.kafka.backlog import take_due
 from stream_nb.sources.transport.kafka.client import KafkaClient
 from stream_nb.sources.transport.kafka.fetching import Fetcher, Partition
@@ -44,6 +44,14 @@ _FIXED = {
 # Only the client's words say where a rewritten log parts from the one that was read.
 _TRUNCATION = re.compile(r"log truncation detected.*end offset is (\d+)")
 
+RETRYING = Code("kafka retry", "{cause}; still trying", recurs=True)
+EXPIRED = Code("kafka expiry", "{subject} expired before they were read")
+TRUNCATED = Code(
+    "kafka truncation",
+    "the log was truncated, and {subject} were lost after they were read. What was learned from "
+    "them stays, and what now has those offsets is read too",
+)
+
 
 class KafkaFeed(Feed):
     kind = SourceKind.KAFKA
@@ -58,7 +66,6 @@ class KafkaFeed(Feed):
         self._settings = {**DEFAULTS, **settings, **_FIXED}
         self._commits = "group.id" in settings
         self._committer: Committer | None = None
-        self._warned_at = -math.inf
         self._is_checked = False  # to be the topic of the checkpoint
         self._has_moved = False  # since the latest batch, though no record was read
 
@@ -67,7 +74,9 @@ class KafkaFeed(Feed):
 
     def acknowledge(self, position: Position) -> None:
         if self._commits and self._is_checked:
-            self._committer = self._committer or Committer(self._address, self._settings, self.warn)
+            self._committer = self._committer or Committer(
+                self._address, self._settings, self.notices
+            )
             self._committer.commit(Offsets.of(position))
 
     def close(self) -> None:
@@ -81,7 +90,7 @@ class KafkaFeed(Feed):
             if self._offsets.topic != client.topic:
                 raise SourceError(
                     f"the checkpoint has read topic {brief(self._offsets.topic)}, not "
-                    f"{brief(client.topic)}; {NEW_SOURCE}"
+                    f"{brief(client.topic)}; {new_source_remedy()}"
                 )
             named = [name for _, name in self._options.named()]
             registry = Registry(client.topic, self._settings)
@@ -116,7 +125,7 @@ class KafkaFeed(Feed):
             if messages is None:
                 yield None
             if self.live and errors:
-                self._warn_of_retry(errors.pop())
+                self.notices.add(RETRYING, place=self.name, cause=errors.pop())
             if self.live and time.monotonic() - refreshed > REFRESH_SECONDS:
                 self._refresh()
                 refreshed = time.monotonic()
@@ -139,12 +148,7 @@ class KafkaFeed(Feed):
         try:
             self._survey(_GLANCE_SECONDS)
         except self._failure as error:
-            self._warn_of_retry(error.args[0].str())
-
-    def _warn_of_retry(self, cause: str) -> None:
-        if time.monotonic() - self._warned_at > SILENCE_SECONDS:
-            self._warned_at = time.monotonic()
-            self.warn(f"retry {cause}", f"{self.name}: {cause}; still trying")
+            self.notices.add(RETRYING, place=self.name, cause=error.args[0].str())
 
     def _survey(self, seconds: float | None = None) -> None:
         """Check that the topic is the one that was read, and take up any new partition."""
@@ -164,12 +168,13 @@ class KafkaFeed(Feed):
         if saved.cluster_id not in (None, cluster_id):
             raise SourceError(
                 f"{self.name} is in cluster {brief(cluster_id)}, and the checkpoint has read a "
-                f"topic of that name in cluster {brief(saved.cluster_id)}; {NEW_SOURCE}"
+                f"topic of that name in cluster {brief(saved.cluster_id)}; {new_source_remedy()}"
             )
         if topic_id and saved.topic_id not in (None, topic_id):
             raise SourceError(
                 f"{self.name} was deleted and made again, so it has replaced the topic that the "
-                f"checkpoint has read (its id is {topic_id}, not {saved.topic_id}); {NEW_SOURCE}"
+                f"checkpoint has read (its id is {topic_id}, not {saved.topic_id}); "
+                f"{new_source_remedy()}"
             )
         self._offsets = replace(saved, cluster_id=cluster_id, topic_id=topic_id or saved.topic_id)
         for number, (low, high) in watermarks.items():
@@ -182,7 +187,7 @@ class KafkaFeed(Feed):
             if (reached := self._offsets.reached(number)) < low:
                 self.expired_offsets += low - reached
                 gap = f"offsets {reached} to {low - 1} of partition {number}"
-                self.warn(f"expired {gap}", f"{self.name}: {gap} expired before they were read")
+                self.notices.add(EXPIRED, gap, self.name)
             self._offsets, self._has_moved = self._offsets.moved(number, low), True
         offset, epoch = self._offsets.offsets[number], self._offsets.epochs.get(number, -1)
         self._fetcher.take_up(Partition(number, offset, epoch, high, follow=self.live))
@@ -196,7 +201,7 @@ class KafkaFeed(Feed):
             except self._failure as error:
                 if not self.live:
                     raise
-                self._warn_of_retry(error.args[0].str())
+                self.notices.add(RETRYING, place=self.name, cause=error.args[0].str())
         elif partition.eof is not None and partition.eof > offsets.reached(number):
             self._offsets = replace(offsets, passed=offsets.passed | {number: partition.eof})
             self._has_moved = True
@@ -208,22 +213,20 @@ class KafkaFeed(Feed):
         low, high = self._client.watermarks([number])[number]
         if cut := _TRUNCATION.search(partition.reset):
             lost = f"offsets {cut[1]} to {partition.offset - 1} of partition {number}"
-            self.warn(
-                f"truncated {lost}",
-                f"{self.name}: the log was truncated, and {lost} were lost after they were read. "
-                "What was learned from them stays, and what now has those offsets is read too",
-            )
+            self.notices.add(TRUNCATED, lost, self.name)
             self._offsets, self._has_moved = self._offsets.moved(number, int(cut[1])), True
         elif partition.offset > high:
             raise self._replaced(number)
         elif partition.offset >= low and "truncation" in partition.reset.lower():
-            raise SourceError(f"{self.name}, partition {number}: {partition.reset}; {NEW_SOURCE}")
+            raise SourceError(
+                f"{self.name}, partition {number}: {partition.reset}; {new_source_remedy()}"
+            )
         self._take_up(number, low, high)
 
     def _replaced(self, partition: int) -> SourceError:
         return SourceError(
             f"{self.name}: partition {partition} ends before the offset that the checkpoint has "
-            f"read, so the topic was truncated or replaced; {NEW_SOURCE}"
+            f"read, so the topic was truncated or replaced; {new_source_remedy()}"
         )
 
 

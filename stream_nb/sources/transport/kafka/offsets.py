@@ -5,15 +5,23 @@ from __future__ import annotations
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from stream_nb.sources.transport.feed import POLL_SECONDS, Position, Warn, saved_count
+from stream_nb.notices import Code, Notices
+from stream_nb.sources.transport.feed import POLL_SECONDS, Position, saved_count
 from stream_nb.sources.transport.kafka.client import KafkaClient
 from stream_nb.sources.transport.kafka.messages import Messages
 
 COMMIT_SECONDS = 5.0
+NOT_COMMITTED = Code(
+    "kafka commit",
+    "the offsets were not committed to group {subject!r}: {cause}. The checkpoint holds them, so "
+    "only the lag that is shown will be wrong",
+    recurs=True,
+)
 
 
 @dataclass(frozen=True)
@@ -72,10 +80,9 @@ class Committer:
     It has a client of its own, since the last checkpoint comes after the reading has ended.
     """
 
-    def __init__(self, address: str, settings: Mapping[str, Any], warn: Warn) -> None:
-        self._is_failing = False
+    def __init__(self, address: str, settings: Mapping[str, Any], notices: Notices) -> None:
         self._unanswered = 0
-        self._warn, self._group = warn, settings["group.id"]
+        self._failed = partial(notices.add, NOT_COMMITTED, settings["group.id"])
         # A commit that finds no broker holds up closing until the session would have timed out.
         patience = {"session.timeout.ms": int(1000 * COMMIT_SECONDS), "group.protocol": "classic"}
         own = {**settings, **patience, "on_commit": self._answered}
@@ -90,28 +97,17 @@ class Committer:
     def _listen(self, seconds: float) -> None:
         event = self._client.handle.poll(seconds)
         if event is not None and event.error():  # such as a lack of rights to the group
-            self._warn_once(event.error().str())
+            self._failed(cause=event.error().str())
 
     def _answered(self, error: Any, places: list[Any]) -> None:
         self._unanswered -= 1
         if error := error or next((place.error for place in places if place.error), None):
-            self._warn_once(error.str())
-        else:
-            self._is_failing = False
-
-    def _warn_once(self, cause: str) -> None:
-        if not self._is_failing:
-            self._is_failing = True
-            self._warn(
-                f"commit {cause}",
-                f"the offsets were not committed to group {self._group!r}: {cause}. The "
-                "checkpoint holds them, so only the lag that is shown will be wrong",
-            )
+            self._failed(cause=error.str())
 
     def close(self) -> None:
         deadline = time.monotonic() + COMMIT_SECONDS
         while self._unanswered and time.monotonic() < deadline:
             self._listen(POLL_SECONDS / 10)
         if self._unanswered:
-            self._warn_once(self._client.explain("no answer came in time"))
+            self._failed(cause=self._client.explain("no answer came in time"))
         self._client.close()

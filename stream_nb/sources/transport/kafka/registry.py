@@ -54,7 +54,7 @@ class Registry:
                 return framed[PREFIX_BYTES:]  # JSON can be read without its schema.
             raise UnreadableError(
                 "the value begins as Schema Registry's do, and is not JSON; for Avro, set "
-                f"{REGISTRY_PREFIX}url in the [kafka] table of --settings"
+                f"{REGISTRY_PREFIX}url in the [kafka] settings"
             )
         except UnreadableError as error:
             value = Unreadable(framed)
