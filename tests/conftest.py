@@ -15,6 +15,11 @@ pytest.register_assert_rewrite("tests.support.ways")
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = Path(os.environ.get("STREAM_NB_DATA", ROOT.parent / "shared" / "data"))
+CLUSTER_TESTS = {
+    "test_dask.py": "dask",
+    "test_spark.py": "spark",
+    "test_spark_connect.py": "connect",
+}
 
 QUICK = settings(deadline=None, database=None, suppress_health_check=list(HealthCheck))
 settings.register_profile("quick", QUICK, derandomize=True, max_examples=25)
@@ -23,6 +28,16 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 # A shell's background job starts with SIGINT ignored, as would the runs that we interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(tryfirst=True)  # before xdist reads the groups, and -m the marks
+def pytest_collection_modifyitems(items):
+    """The tests that need an outside system are slow, and share one worker so it starts once."""
+    for item in items:
+        group = "broker" if "broker" in item.fixturenames else CLUSTER_TESTS.get(item.path.name)
+        if group:
+            item.add_marker(pytest.mark.xdist_group(group))
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture
