@@ -1,9 +1,12 @@
 import subprocess
 import sys
 
+import pytest
+
 from tests.conftest import ROOT
 
 
+@pytest.mark.slow
 def test_every_benchmark_imports():
     """They borrow from one another, and a full run is too slow to show a broken one here."""
     folder = ROOT / "benchmarks"

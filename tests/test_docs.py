@@ -50,6 +50,7 @@ def run_commands(transcript):
             assert doctest.OutputChecker().check_output(expected, done.stdout, OPTIONS), done.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda p: p.name)
 def test_examples(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "docs", tmp_path / "docs")

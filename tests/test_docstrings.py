@@ -69,6 +69,7 @@ def test_the_parameters_of_the_cluster_functions_are_listed(module, library):
         assert_lists_its_parameters(function)
 
 
+@pytest.mark.slow
 @for_each(PUBLIC)
 def test_the_example_runs(thing, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

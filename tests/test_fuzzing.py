@@ -11,6 +11,7 @@ from tests.conftest import ROOT
 ROUNDS = {"bytes": 200, "forgeries": 200, "state": 60, "tokenizer": 100}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ROUNDS)
 def test_no_crash_no_hang_and_no_stray_error(target):
     rounds = ROUNDS[target] * int(os.environ.get("STREAM_NB_FUZZ", "1"))

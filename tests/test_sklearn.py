@@ -41,6 +41,7 @@ def penguins():
     return X, X.pop("species")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("numeric", [None, *NUMERIC], ids=lambda family: type(family).__name__)
 def test_scikit_learns_checks(numeric):
     estimator = NaiveBayesClassifier(numeric=numeric)
@@ -50,6 +51,7 @@ def test_scikit_learns_checks(numeric):
     estimator_checks.check_dataframe_column_names_consistency("NaiveBayesClassifier", estimator)
 
 
+@pytest.mark.slow
 def test_the_check_that_needs_scipy_started_for_the_array_api():
     script = (
         "from sklearn.utils.estimator_checks import check_estimator;"
@@ -181,6 +183,7 @@ def test_a_pipeline_with_weights_in_a_grid_search():
     np.testing.assert_allclose(*scores)
 
 
+@pytest.mark.slow
 def test_it_can_be_calibrated_and_cross_validated(penguins):
     calibrated = CalibratedClassifierCV(NaiveBayesClassifier())
     assert cross_val_score(calibrated, *penguins, cv=3).mean() > 0.9
@@ -204,12 +207,14 @@ def test_fit_does_not_copy_its_input(is_sparse):
         tracemalloc.stop()
 
 
+@pytest.mark.slow
 def test_without_scikit_learn_the_extra_is_named():
     script = "import sys; sys.modules['sklearn'] = None; import stream_nb.sklearn"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "'sklearn' extra" in done.stderr.splitlines()[-1]
 
 
+@pytest.mark.slow
 def test_the_adaptive_estimator_passes_scikit_learns_checks():
     estimator = AdaptiveBayesClassifier()
     results = estimator_checks.check_estimator(estimator, on_skip=None)

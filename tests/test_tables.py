@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -35,6 +36,7 @@ def test_names_that_start_alike_show_where_they_differ():
     assert short_names([7, "7", 1.0000001, 1.0000002]) == ["7", "'7'", "1.0000001", "1.0000002"]
 
 
+@pytest.mark.slow
 @given(st.sets(st.text("a東\n", max_size=3).map(lambda s: "x" * 30 + ("y" * 30).join(s))))
 def test_no_two_names_shorten_to_one(values):
     names = short_names(values, 12)

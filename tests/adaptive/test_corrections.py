@@ -8,6 +8,7 @@ import stream_nb as nb
 from tests.adaptive.streams import as_records, hits, mixed, trained
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1e-30, 0), (1e3, 1e12), (1e60, 0)])
 def test_tiles_follow_a_boundary_that_no_pair_of_features_shows(scale, offset):
     values = np.random.default_rng(0).normal(size=(3000, 3))
@@ -45,6 +46,7 @@ def sums(model, view):
     }
 
 
+@pytest.mark.slow
 def test_corrections_merge_by_addition():
     one, other = trained(*mixed(150)), trained(*mixed(150, seed=1))
     ours, theirs = sums(one, "phrases"), sums(other, "phrases")
@@ -53,6 +55,7 @@ def test_corrections_merge_by_addition():
     assert sums(one + other, "phrases") == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_they_are_dropped_with_very_many_classes():
     model, rows = nb.AdaptiveBayes(), np.arange(450)
     table = pa.table({"x": rows % 7, "text": [f"word {row % 5}" for row in rows]})

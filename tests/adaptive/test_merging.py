@@ -26,12 +26,14 @@ def shards(*edges):
     return [trained(RECORDS[a:b], LABELS[a:b]) for a, b in itertools.pairwise(edges)]
 
 
+@pytest.mark.slow
 def test_the_empty_model_is_the_identity():
     (model,) = shards(0, 100)
     for total in model + nb.AdaptiveBayes(), nb.AdaptiveBayes() + model:
         assert total.to_bytes() == model.to_bytes()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("view", ["plain", "histogram", "pairs"])
 def test_views_that_never_forget_merge_exactly(view):
     single = counts_of(trained(RECORDS, LABELS), view)
@@ -39,6 +41,7 @@ def test_views_that_never_forget_merge_exactly(view):
     assert counts_of(nb.merge(shards(0, 1, 200, 200, 600)), view) == single
 
 
+@pytest.mark.slow
 def test_weights_are_averaged_in_proportion_to_their_records():
     small, large = shards(0, 100, 600)
     merged = weights_of(small + large)
@@ -57,6 +60,7 @@ def test_order_and_grouping_do_not_matter():
         assert one.predict_proba_one(x) == pytest.approx(other.predict_proba_one(x), abs=1e-9)
 
 
+@pytest.mark.slow
 def test_shards_come_within_a_point_of_one_stream():
     records, labels = mixed(6000, seed=2)
     parts = [trained(records[i::6], labels[i::6]) for i in range(6)]

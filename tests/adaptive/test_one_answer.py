@@ -21,11 +21,13 @@ RECORDS, LABELS = mixed(400)
 TABLE = pa.Table.from_pylist(RECORDS)
 
 
+@pytest.mark.slow
 def test_passes_rivers_checks_with_no_skips():
     assert not nb.AdaptiveBayes()._unit_test_skips()
     checks.check_estimator(nb.AdaptiveBayes())
 
 
+@pytest.mark.slow
 @given(st.lists(st.integers(0, 400), max_size=4))
 def test_batches_of_any_size_learn_what_rows_do(cuts):
     model, edges = nb.AdaptiveBayes(), [0, *sorted(cuts), 400]
@@ -51,6 +53,7 @@ def test_a_batch_is_predicted_as_its_rows_are():
         assert answer == pytest.approx(model.predict_proba_one(x), abs=1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lag", [0, 1])
 def test_predicting_changes_nothing(lag):
     model = nb.AdaptiveBayes()
@@ -60,6 +63,7 @@ def test_predicting_changes_nothing(lag):
     assert model.to_bytes() == trained(RECORDS, LABELS).to_bytes()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "revive",
     [
@@ -80,6 +84,7 @@ def test_a_revived_model_goes_on_exactly(revive, cut):
     assert twin.trust == model.trust
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "bad", [{"size": "large"}, {"size": math.inf}, {"colour": 3}, {"note": [1]}, {"when": set()}]
 )
@@ -117,6 +122,7 @@ def test_weights_count_in_the_statistics_and_zero_is_nothing():
     assert model.table("size")[0]["mean"] == 2
 
 
+@pytest.mark.slow
 @given(
     st.lists(
         st.tuples(
@@ -137,6 +143,7 @@ def test_probabilities_are_finite_whatever_the_scale(rows):
     assert nb.from_bytes(model.to_bytes()).trust == model.trust
 
 
+@pytest.mark.slow
 def test_features_that_come_and_go_keep_their_own_statistics():
     """Long enough for the views that forget to drop features and move the rest."""
     rng, model = np.random.default_rng(0), nb.AdaptiveBayes()
@@ -151,6 +158,7 @@ def test_features_that_come_and_go_keep_their_own_statistics():
         model.learn_one(x, label)
 
 
+@pytest.mark.slow
 def test_readers_in_other_threads_do_not_disturb_learning():
     model, done = nb.AdaptiveBayes(), threading.Event()
     model.learn_many(TABLE[:10], LABELS[:10])

@@ -17,6 +17,7 @@ def shuffled(table):
 
 
 # The better of River's adaptive random forest with its defaults, and with 30 trees.
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "order", "accuracy", "loss"),
     [
@@ -32,6 +33,7 @@ def test_beats_the_forests(real_data, name, order, accuracy, loss):
     assert ours[0] > accuracy and ours[1] < loss
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["sms_spam", "reuters_r8"])
 @pytest.mark.parametrize("features", [None, {"text": nb.Text()}])
 def test_beats_the_multinomial_on_text(real_data, name, features):
@@ -41,6 +43,7 @@ def test_beats_the_multinomial_on_text(real_data, name, features):
     assert ours[0] >= theirs[0] and ours[1] < theirs[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "least"), [("banking77", 0.825), ("reuters_r8", 0.95)])
 def test_text_gains_from_its_corrections(real_data, name, least):
     assert accuracy_and_loss(nb.AdaptiveBayes(), shuffled(real_data(name)))[0] > least
@@ -56,6 +59,7 @@ def taught(model, table):
     return model
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["electricity", "flights"])
 def test_once_frozen_it_is_no_worse_than_the_textbook(real_data, name):
     table = real_data(name)[:50_000]
@@ -70,6 +74,7 @@ def test_once_frozen_it_is_no_worse_than_the_textbook(real_data, name):
     assert ours > theirs - 0.015
 
 
+@pytest.mark.slow
 def test_shards_of_4000_rows_come_within_a_point_with_many_classes(real_data):
     table = shuffled(real_data("letter"))
     shards = [taught(nb.AdaptiveBayes(), table[at : at + 4000]) for at in (0, 4000, 8000)]

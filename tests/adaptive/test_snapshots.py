@@ -38,6 +38,7 @@ def test_the_forger_itself_does_no_damage():
     assert nb.from_arrow(forged(lambda header, rows: None)).trust == trained(*mixed(12)).trust
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "weight",
     [
@@ -60,12 +61,14 @@ def test_an_unsound_weight_is_refused(weight):
         nb.from_arrow(forged(add_weight))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("state", [None, {}, {"weights": 3}])
 def test_missing_weights_are_refused(state):
     with pytest.raises(nb.SnapshotError, match="damaged"):
         nb.from_arrow(forged(lambda header, rows: header.update(state=state)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("view", ["plain", "joint", "recent"])
 def test_views_that_disagree_on_the_classes_are_refused(view):
     def lose_a_class(header, rows):
@@ -80,6 +83,7 @@ def test_a_view_that_forgets_by_time_is_refused():
         nb.from_arrow(forged(lambda header, rows: header["clocks"]["recent"].update(counts="time")))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "change",
     [
@@ -98,6 +102,7 @@ def test_unsound_sets_of_weights_are_refused(change):
         nb.from_arrow(forged(lambda header, rows: change(header["state"])))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", [{"value": "-1"}, {"value": "999999"}, {"mean": math.inf}])
 def test_unsound_corrections_are_refused(change):
     def spoil(header, rows):

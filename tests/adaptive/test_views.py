@@ -126,6 +126,7 @@ def test_a_feature_that_stops_telling_loses_trust(rng):
     assert trust["stale"] < trust["good"] - 0.2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("width", "classes", "kept"),
     [(32, 2, {"joint", "pairs"}), (33, 2, {"joint"}), (32, 20, {"joint"}), (65, 2, set())],
@@ -158,6 +159,7 @@ def test_strings_are_shown_as_what_they_mostly_are():
     assert model.predict_one({"body": "off to PARIS!"}) == "b"
 
 
+@pytest.mark.slow
 def test_ids_are_neither_refused_nor_kept_without_end():
     model, count = nb.AdaptiveBayes(), 100_500
     flags = np.arange(count) * 7919 % 13 < 6

@@ -27,6 +27,7 @@ def run(tmp_path, monkeypatch):
     return run
 
 
+@pytest.mark.slow
 def test_train_then_merge_or_add_to_a_base(run, shards, table):
     run("train --label label --model early.arrow", f"{shards}/[0-3]*")
     run("train --label label --model late.arrow --jobs 1", f"{shards}/[4-7]*")
@@ -83,6 +84,7 @@ def test_refusals(run, tmp_path, flags, status, message):
     assert not (tmp_path / "m").exists()
 
 
+@pytest.mark.slow
 def test_standard_input_is_one_shard(tmp_path):
     path = tmp_path / "model.arrow"
     result = cli("train", "-", "--label", "species", "--model", path, input=PENGUINS.read_text())
@@ -99,6 +101,7 @@ def test_a_base_that_train_did_not_make_cannot_be_merged_again(run, shards, tabl
     assert "base.arrow" in run("merge more.arrow base.arrow --model m", status=1).stderr
 
 
+@pytest.mark.slow
 def test_adaptive_shards_are_trained_added_to_and_validated(run, table, tmp_path):
     for part in range(3):
         pq.write_table(table.slice(800 * part, 800), tmp_path / f"{part}.parquet")

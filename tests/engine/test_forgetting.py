@@ -40,6 +40,7 @@ def test_a_long_stream_is_its_own_tail(subject):
         assert whole.predict_proba_one(row.x) == close(tail.predict_proba_one(row.x), 1e-5)
 
 
+@pytest.mark.slow
 @every_subject
 @pytest.mark.parametrize("silence", [3e3, 1e4, 1e15])
 @pytest.mark.parametrize("how", ["in order", "late", "merged"])
@@ -131,6 +132,7 @@ def test_forgetting_by_records_cannot_be_undone():
         model.unlearn_one({"x": 2}, "a")
 
 
+@pytest.mark.slow
 @every_subject
 @pytest.mark.parametrize("change", [{"y": "never"}, {"w": 99}])
 def test_what_was_never_learned_cannot_be_unlearned(subject, change):

@@ -70,6 +70,7 @@ def trained(make):
     return by_row(make({"kind": nb.Categorical()}), numbers(a=[1, 2], b=[5, 7]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", MODELS)
 @pytest.mark.parametrize("role", ROLES)
 @pytest.mark.parametrize("is_batch", [False, True])
@@ -82,6 +83,7 @@ def test_a_key_that_raises(arm, make, role, is_batch):
     assert_sound(model.predict_proba_one({"x": 3}))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", MODELS)
 @pytest.mark.parametrize("role", ["name", "value", "in a tuple"])
 @pytest.mark.parametrize("change", ["empty", "grow"])
@@ -101,6 +103,7 @@ def test_a_key_that_calls_the_model(arm, make, role):
         model.learn_one(*row)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", MODELS)
 @pytest.mark.parametrize(
     "value", [sys.float_info.max, -1e308, 10**101, -(10**400), 1 << 99_999], ids="abcde"
@@ -123,6 +126,7 @@ def test_huge_integers_stay_apart_as_keys_up_to_a_limit(role):
         model.learn_one(*ROLES[role](1 << 1_000_000))
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*underflow")
 @pytest.mark.parametrize("name", [*NUMERIC, "adaptive"])
 @pytest.mark.parametrize("half_life", [None, 0.3])
@@ -228,6 +232,7 @@ def test_racing_writers_lose_nothing():
     assert_same(model, by_row(subject(), rows), [rows[0].x])
 
 
+@pytest.mark.slow
 def test_no_reader_sees_half_a_record_or_half_a_batch():
     model = by_row(nb.NaiveBayes(), [Row({"p": 0.0, "q": "0"}, "a")] * 3)
 

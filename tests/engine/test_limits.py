@@ -66,6 +66,7 @@ def test_without_eviction_a_limit_is_an_error_of_its_own(kind):
         learn(nb.NaiveBayes(**CAPPED[kind][0]), rows(kind, 1000))
 
 
+@pytest.mark.slow
 @capped
 @pytest.mark.parametrize("half_life", [None, 500])
 def test_memory_is_flat_and_common_values_stay(kind, half_life):

@@ -28,6 +28,7 @@ def counts(rng):
     return X
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [2, 9, 400])
 @pytest.mark.parametrize("is_weighted", [False, True])
 @pytest.mark.parametrize(
@@ -55,6 +56,7 @@ def test_a_bad_sparse_count_is_named(bad):
     assert model.to_bytes() == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", ["C", "F"])
 @pytest.mark.parametrize("width", [3, 9, 70])
 def test_numbers_near_zero_and_far_from_it(width, order):

@@ -76,6 +76,7 @@ def learned_from(values):
     return model
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spread", [1, 5])
 @pytest.mark.parametrize("small_first", [False, True])
 def test_a_large_shard_whose_mean_is_a_standard_error_off_has_no_outlier(spread, small_first):
@@ -177,6 +178,7 @@ def test_rewinding_keeps_the_present_worth(tmp_path):
         assert each.class_counts == pytest.approx({0: 1.5 / 2**20, 1: 1})
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs interval timers")
 def test_ctrl_c_leaves_the_first_rows_learned():
     X, y = np.random.default_rng(0).normal(size=(400_000, 8)), np.arange(400_000) % 2

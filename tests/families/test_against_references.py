@@ -19,6 +19,7 @@ def queries(family):
     return [x for x, _, _ in rows] + [{"centred": -40, "skewed": 1e5, "unknown": 1}]
 
 
+@pytest.mark.slow
 @with_and_without_holes
 @pytest.mark.parametrize("classes", [2, 3, 11])
 def test_rows(family, holes, classes):
@@ -26,6 +27,7 @@ def test_rows(family, holes, classes):
     assert_matches(model_of(family, rows), family, rows, queries(family))
 
 
+@pytest.mark.slow
 @with_and_without_holes
 def test_each_prediction_reflects_the_last_update(family, holes):
     rows, model = draw_rows(family, 20, holes=holes), model_of(family)
@@ -34,6 +36,7 @@ def test_each_prediction_reflects_the_last_update(family, holes):
         assert_matches(model, family, rows[:count], queries(family)[1:3])
 
 
+@pytest.mark.slow
 @with_and_without_holes
 @pytest.mark.parametrize("order", [[0, 1, 2, 3], [3, 2, 0, 1]])
 def test_shards(family, holes, order):
@@ -81,6 +84,7 @@ def test_a_reloaded_model_goes_on_to_the_bit(family, holes):
         reloaded.learn_one(x, label, w=weight)
 
 
+@pytest.mark.slow
 @with_and_without_holes
 def test_forgetting_is_weighting_by_age(family, holes):
     rows = draw_rows(family, 60, holes=holes)
@@ -106,6 +110,7 @@ def test_what_has_faded_is_dropped(family):
     assert_matches(model, family, rows, queries(family))
 
 
+@pytest.mark.slow
 @with_and_without_holes
 def test_unlearning(family, holes):
     rows = draw_rows(family, 60, holes=holes)

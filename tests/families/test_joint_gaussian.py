@@ -68,6 +68,7 @@ def test_collinear_features(shrinkage):
     assert_matches(model_of(family, rows), family, rows, queries, tolerance=1e-8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("width", "wide"), [(64, False), (70, True)])
 def test_a_factor_that_is_kept_up_to_date_equals_a_fresh_one(width, wide):
     array = np.random.default_rng(0).standard_t(4, size=(700, width)).cumsum(axis=1)
@@ -80,6 +81,7 @@ def test_a_factor_that_is_kept_up_to_date_equals_a_fresh_one(width, wide):
     assert_matches(model, FAMILY, rows, queries, wide=wide)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("half_life", [None, 40])
 @pytest.mark.parametrize("holed", [[0], [3, 5, 40, 79], range(20)], ids=len)
 def test_a_wide_factor_follows_records_with_holes(holed, half_life):

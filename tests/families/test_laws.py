@@ -89,6 +89,7 @@ def test_a_stream_gives_the_exact_answer(name, data):
     assert_exact(by_row(subject(), rows), subject, reference.weighed(rows), queries[:1])
 
 
+@pytest.mark.slow
 @law
 def test_the_empty_model_is_the_identity(name, data):
     subject, rows, _ = data.draw(cases(name))
@@ -96,6 +97,7 @@ def test_the_empty_model_is_the_identity(name, data):
     assert (model + subject()).to_bytes() == (subject() + model).to_bytes() == model.to_bytes()
 
 
+@pytest.mark.slow
 @law
 def test_merging_commutes_and_leaves_its_operands(name, data):
     subject, rows, queries = data.draw(cases(name))
@@ -105,6 +107,7 @@ def test_merging_commutes_and_leaves_its_operands(name, data):
     assert_same(b, by_row(subject(), rows[1::2]), queries, tolerance=0)
 
 
+@pytest.mark.slow
 @law
 def test_merging_associates(name, data):
     subject, rows, queries = data.draw(cases(name))
@@ -120,6 +123,7 @@ def test_shards_equal_one_stream(name, data):
     assert_same(sum(shards), by_row(subject(), rows), queries)
 
 
+@pytest.mark.slow
 @law
 def test_a_weight_of_k_equals_k_repeats(name, data):
     subject, rows, queries = data.draw(cases(name, weights=(1, 0, 2, 3, 7)))
@@ -127,6 +131,7 @@ def test_a_weight_of_k_equals_k_repeats(name, data):
     assert_same(by_row(subject(), rows), by_row(subject(), repeated), queries)
 
 
+@pytest.mark.slow
 @law
 def test_a_reloaded_model_learns_on_exactly(name, data):
     subject, rows, queries = data.draw(cases(name, times=data.draw(st.sampled_from([0, 250]))))
@@ -146,6 +151,7 @@ def test_a_reloaded_model_learns_on_exactly(name, data):
     assert_same(model, by_row(subject(half_life=half_life), rows), queries, tolerance=0)
 
 
+@pytest.mark.slow
 @law
 def test_a_refused_update_changes_nothing(name, data):
     subject, rows, queries = data.draw(cases(name, least=1, weights=(1, 2)))
@@ -189,6 +195,7 @@ def test_batches_equal_the_loop(name, data):
     assert_batch_answers(model, queries)
 
 
+@pytest.mark.slow
 @law
 def test_a_large_batch_equals_the_loop(name, data):
     subject, rows, queries = data.draw(cases(name, least=1))
@@ -203,6 +210,7 @@ def test_a_large_batch_equals_the_loop(name, data):
     assert_same(model, by_row(subject(), [row._replace(w=row.w * copies) for row in rows]), queries)
 
 
+@pytest.mark.slow
 @numeric_law
 def test_sparse_equals_dense(name, data):
     family = data.draw(st.sampled_from(MODELLING[name]))
@@ -231,6 +239,7 @@ def test_sparse_equals_dense(name, data):
     )
 
 
+@pytest.mark.slow
 @law
 def test_predict_learn_many_is_the_row_loop(name, data):
     subject, rows, queries = data.draw(cases(name, times=data.draw(st.sampled_from([0, 250]))))
@@ -247,6 +256,7 @@ def test_predict_learn_many_is_the_row_loop(name, data):
     assert_same(batched, looped, queries, tolerance=1e-12)
 
 
+@pytest.mark.slow
 @law
 def test_explanations_add_up(name, data):
     subject, rows, queries = data.draw(cases(name))
@@ -260,6 +270,7 @@ def test_explanations_add_up(name, data):
             assert math.isclose(sum(shares), scores[label], abs_tol=slack)
 
 
+@pytest.mark.slow
 @law
 def test_predicting_changes_nothing(name, data):
     subject, rows, queries = data.draw(cases(name))
@@ -278,6 +289,7 @@ def test_predicting_changes_nothing(name, data):
     assert_same(model, undisturbed, queries, tolerance=0)
 
 
+@pytest.mark.slow
 @law
 def test_holes_and_unknown_features_are_no_evidence(name, data):
     subject, rows, queries = data.draw(cases(name))
@@ -299,6 +311,7 @@ def can_lose_detail(subject):
     return any(getattr(family, "bins", 99) < 12 for family in [*families, settings.get("numeric")])
 
 
+@pytest.mark.slow
 @law
 def test_unlearning_undoes_learning(name, data):
     subject, rows, queries = data.draw(
@@ -314,6 +327,7 @@ def test_unlearning_undoes_learning(name, data):
     assert_same(model, by_row(subject(), rows[:kept]), queries, tolerance=1e-5)
 
 
+@pytest.mark.slow
 @law
 def test_unlearning_a_new_class_leaves_no_trace(name, data):
     subject, rows, queries = data.draw(
@@ -324,6 +338,7 @@ def test_unlearning_a_new_class_leaves_no_trace(name, data):
     assert_same(model, by_row(subject(), rows[1:]), queries)
 
 
+@pytest.mark.slow
 @law
 def test_forgetting_by_time_ignores_order_and_sharding(name, data):
     # The times cross an origin, but span too few half-lives for anything to be dropped.
@@ -335,6 +350,7 @@ def test_forgetting_by_time_ignores_order_and_sharding(name, data):
     assert_exact(in_order, subject, reference.weighed(rows, half_life), queries[:1])
 
 
+@pytest.mark.slow
 @law
 def test_forgetting_by_records_gives_the_exact_answer(name, data):
     subject, rows, queries = data.draw(cases(name))

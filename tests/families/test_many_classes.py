@@ -33,7 +33,7 @@ LAWS = [
     (law, name)
     for law in vars(test_laws).values()
     if hasattr(law, "hypothesis")
-    for name in law.pytestmark[-1].args[1]
+    for name in next(m for m in law.pytestmark if m.args[:1] == ("name",)).args[1]
     if name in COUNTING
 ]
 FAMILIES = [
@@ -127,6 +127,7 @@ def cells_of(model):
     return dict(zip(zip(*keys, strict=True), weights, strict=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("law", "name"), LAWS, ids=lambda part: getattr(part, "__name__", part))
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.usefixtures("always_sparse")
@@ -134,6 +135,7 @@ def test_the_laws_hold_for_tables_that_are_sparse_from_the_start(law, name):
     law(name=name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("law", [law for law, name in LAWS if name == "Multinomial"])
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_the_laws_hold_for_tables_that_often_change_layout(law, monkeypatch):
@@ -154,6 +156,7 @@ def test_adaptive_bayes_agrees_with_a_grid(dense):
             assert twin.predict_proba_one(x) == pytest.approx(grid.predict_proba_one(x), rel=1e-6)
 
 
+@pytest.mark.slow
 @each_family
 @pytest.mark.parametrize("half_life", [None, 300])
 @pytest.mark.usefixtures("small_grids")
@@ -174,6 +177,7 @@ def test_a_stream_is_exact_on_both_sides_of_the_switch(family, half_life):
     assert layouts == [False, True]
 
 
+@pytest.mark.slow
 @each_family
 @pytest.mark.usefixtures("small_grids")
 def test_every_way_agrees_with_a_grid(family, dense):
@@ -196,6 +200,7 @@ def test_every_way_agrees_with_a_grid(family, dense):
     assert nb.inspect(model).features == nb.inspect(grid).features
 
 
+@pytest.mark.slow
 @each_family
 @pytest.mark.usefixtures("small_grids")
 def test_either_layout_merges_into_either(family, dense):
@@ -214,6 +219,7 @@ def test_either_layout_merges_into_either(family, dense):
     assert_same_answers(merged, whole, queries)
 
 
+@pytest.mark.slow
 @each_family
 @pytest.mark.usefixtures("small_grids")
 def test_unlearning_fading_and_editing_agree_with_a_grid(family, dense):
@@ -255,6 +261,7 @@ def test_eviction_drops_what_it_would_from_a_grid(family, dense):
     assert_same_answers(model, grid, queries_of(family, rows))
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("small_grids")
 def test_a_table_that_fills_up_is_a_grid_again(dense):
     words = [f"w{i}" for i in range(200)]
@@ -277,6 +284,7 @@ def test_a_small_count_is_not_lost_beside_a_huge_one(alpha, dense):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("always_sparse")
 def test_a_long_sparse_matrix_agrees_with_a_grid(dense):
     rng = np.random.default_rng(0)
@@ -303,6 +311,7 @@ def test_top_features_are_the_strongest_cells_of_the_table():
         assert [strength for *_, strength in found] == pytest.approx(expected, rel=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("events", ["multinomial", "complement", "bernoulli"])
 def test_memory_follows_the_counts_that_are_not_zero(events):
     """A grid of these 37,500 words in 1,500 classes would take 450 MB."""

@@ -68,6 +68,7 @@ def test_a_snapshot_is_refused_before_the_table_grows(lower_limit):
         nb.from_bytes(saved)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", [nb.Multinomial(), nb.Bernoulli()], ids=repr)
 @pytest.mark.parametrize("half_life", [None, 1000])
 def test_a_sparse_table_is_limited_by_its_filled_cells(family, half_life, lower_limit):

@@ -25,6 +25,7 @@ def words(document, way, **settings):
     return {row["value"]: row["count"] for row in model.table("x")}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("document", "expected"),
     [
@@ -54,6 +55,7 @@ def test_the_hash_is_the_documented_one(way):
     assert words(tokens, way, buckets=1 << 20) == {bucket(t, 1 << 20): 1 for t in tokens}
 
 
+@pytest.mark.slow
 def test_the_hash_is_the_same_in_another_process():
     program = """if True:
         import stream_nb as nb

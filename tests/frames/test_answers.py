@@ -125,6 +125,7 @@ def test_the_callers_data_is_left_alone():
     np.testing.assert_array_equal(X, before)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("length", [5, LARGE])
 @pytest.mark.parametrize("frame", FRAMES)
 @pytest.mark.parametrize("method", ["learn_many", "predict_learn_many", "predict_proba_many"])

@@ -158,6 +158,7 @@ def assert_like_the_loop(model, X, records, y):
     assert_same(replayed, looped, records[:3], tolerance=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("length", [25, LARGE // 2])
 @pytest.mark.parametrize("name", COLUMNS)
 def test_a_column(name, length):
@@ -173,6 +174,7 @@ def test_a_column(name, length):
         assert_like_the_loop(nb.CategoricalNB(), X, records, y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("length", [25, LARGE // 2])
 @pytest.mark.parametrize(
     "name", [name for name, (pattern, _) in COLUMNS.items() if pattern in (HOLED, NUMBERS, WORDS)]
@@ -201,6 +203,7 @@ def test_pandas_columns_of_every_kind_together(length):
         assert_like_the_loop(model, X, records, [i % 3 for i in range(length)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("width", [1, 3, 4, 5, 64, 65, 130])
 @pytest.mark.parametrize("classes", [1, 8, 9])
 @pytest.mark.parametrize("order", "CF")
@@ -212,6 +215,7 @@ def test_a_matrix_of_any_width(width, classes, order):
     assert_like_the_loop(nb.NaiveBayes(), X, records, rng.integers(classes, size=len(X)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["csr", "csc", "coo", "lil", "dok", "dia", "bsr"])
 @pytest.mark.parametrize("dtype", [bool, np.uint8, np.int64, np.float32])
 @pytest.mark.parametrize("make", [nb.GaussianNB, nb.CategoricalNB, nb.MultinomialNB])

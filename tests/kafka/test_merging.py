@@ -63,6 +63,7 @@ def test_times_may_be_dates_under_another_spelling(topic):
     assert [x for rows in batches for x in rows.features["x"].to_pylist()] == list(range(200))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("follow", [False, True])
 def test_a_topic_of_labels_is_merged_too(tmp_path, topic, follow):
     asked, labels = timed(4000)
@@ -102,6 +103,7 @@ def test_a_partition_that_is_far_ahead_is_not_held_in_memory(topic, monkeypatch)
     assert max(held) < 600
 
 
+@pytest.mark.slow
 def test_a_backlog_on_its_way_is_not_idleness(topic):
     for _ in range(10):
         topic.send(events(40))
@@ -130,6 +132,7 @@ def merged(partitions, pieces, skipped=()):
     return order
 
 
+@pytest.mark.slow
 @given(st.data())
 def test_the_order_depends_on_neither_delivery_nor_resuming(data):
     noise = st.sampled_from([0] * 12 + [-3, 2, -1e9, 1e9, math.nan])

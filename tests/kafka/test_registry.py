@@ -73,6 +73,7 @@ def framed(registry, topic):
     return serialize
 
 
+@pytest.mark.slow
 def test_avro_json_and_plain_values_are_read_alike(topic, registry, framed):
     records, out = events(30), topic.sibling("out")
     avro = framed(records[:10], record_schema(FIELDS))
@@ -84,6 +85,7 @@ def test_avro_json_and_plain_values_are_read_alike(topic, registry, framed):
     assert len(out.values()) == summary.learned == 30
 
 
+@pytest.mark.slow
 def test_json_needs_no_registry(topic, framed):
     topic.send(framed(events(10)))
     assert nb.run(topic.uri, "y").learned == 10

@@ -173,6 +173,7 @@ def test_the_clients_own_settings_reach_it(tmp_path, topic):
     assert "settings were refused" in result.stderr and "security.protocol" in result.stderr
 
 
+@pytest.mark.slow
 def test_a_failed_handshake_is_named(topic, monkeypatch):
     monkeypatch.setattr(client, "BROKER_SECONDS", 1)
     tls = {"security.protocol": "ssl"}  # which the mock cluster does not speak
@@ -182,6 +183,7 @@ def test_a_failed_handshake_is_named(topic, monkeypatch):
         nb.run(events(1), "y", out=topic.uri, kafka=tls)
 
 
+@pytest.mark.slow
 def test_kills_at_random_moments(tmp_path, kills_kafka, mock):
     tally = kills_kafka.kill_kafka_runs(6, 5000, tmp_path, mock)
     assert tally.kills >= 6 and not tally.faults

@@ -31,6 +31,7 @@ def counted(*parts, kind=Metrics):
     return metrics
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [300, 60_000])
 @pytest.mark.parametrize("rate", [0.5, 0.008])
 @pytest.mark.parametrize(
@@ -90,6 +91,7 @@ def test_counts_agree_with_abstentions_and_a_class_that_the_model_lacks():
 LONG = sample(20_000, scale=5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [Metrics, Recent])
 @given(cuts=st.lists(st.integers(0, len(LONG)), max_size=3))
 def test_cutting_and_saving_change_nothing(kind, cuts):
@@ -100,6 +102,7 @@ def test_cutting_and_saving_change_nothing(kind, cuts):
     assert metrics.state() == counted(LONG, kind=kind).state()
 
 
+@pytest.mark.slow
 @given(cut=st.integers(0, len(LONG)))
 def test_shards_with_their_own_codes_merge_to_the_whole(cut):
     merged = counted(LONG[cut:])

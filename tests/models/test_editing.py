@@ -56,6 +56,7 @@ def arguments(family, placing, dropped=()):
     return {"features": dict.fromkeys(names, family) | ignored}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("placing", ["undeclared", "declared", "grouped"])
 @pytest.mark.parametrize(("family", "values", "changes"), FAMILIES, ids=lambda f: repr(f)[:12])
 @settings(max_examples=settings().max_examples // 4)
@@ -205,6 +206,7 @@ def test_the_remedies_for_a_class_that_cannot_be_dropped_work():
     assert binned.edit(["x"], ["a"]).classes == forgetting.edit((), ["a"]).classes == ["b", "c"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("forgets", [True, False])
 def test_an_adaptive_model_is_edited_and_goes_on(forgets):
     rows = [(x | {"note": f"a {x['colour']} one"}, y) for x, y in ROWS * 3]

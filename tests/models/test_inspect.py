@@ -49,6 +49,7 @@ def test_a_state_folder(tmp_path):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_kind_of_model(kind):
     model = trained(kind)

@@ -54,6 +54,7 @@ def test_a_constant_feature_leaves_the_priors(way, constant):
     assert way.probabilities(model, {"x": constant}) == close({"a": 0.25, "b": 0.75})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scale", [1e-100, 1e-12, 1, 1e12, 1e90])
 @pytest.mark.parametrize(("query", "expected"), [(8, math.exp(-27)), (20, math.exp(-135))])
 def test_units_do_not_matter_and_densities_have_no_floor(way, scale, query, expected):
@@ -86,6 +87,7 @@ def test_an_unseen_word_is_no_evidence(way):
     assert way.probabilities(model, {"tea": 1, "zzz": 3})["a"] == close(30 / 41)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [nb.NaiveBayes, nb.CategoricalNB, nb.MultinomialNB])
 def test_predicting_new_features_leaves_the_snapshot(way, kind):
     model = way.learn(kind(), numbers(a=[1, 3], b=[8]))

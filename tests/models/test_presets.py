@@ -29,6 +29,7 @@ def assert_agrees(ours, theirs, X, table):
         np.testing.assert_allclose(list(by_row.values()), expected[0], rtol=0, atol=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["weather", "letter", "spambase"])
 def test_gaussian(real_data, name):
     table = real_data(name)
@@ -36,6 +37,7 @@ def test_gaussian(real_data, name):
     assert_agrees(nb.GaussianNB(), naive_bayes.GaussianNB(var_smoothing=0), X, table)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["mushroom", "titanic_r", "letter"])
 @pytest.mark.parametrize("alpha", [1, 0.1])
 def test_categorical(real_data, name, alpha):
@@ -51,6 +53,7 @@ def documents(request, real_data):
     return CountVectorizer().fit_transform(table["text"].to_pylist()), table
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["MultinomialNB", "BernoulliNB", "ComplementNB"])
 @pytest.mark.parametrize("alpha", [1, 0.1])
 def test_counts(documents, name, alpha):

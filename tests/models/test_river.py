@@ -46,6 +46,7 @@ def configured():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", [*MODELS, configured])
 def test_rivers_checks_pass_with_no_skips(make):
     model = make()
@@ -143,6 +144,7 @@ def test_a_drift_wrapper_starts_afresh():
     assert wrapper.predict_one({"x": "0"}) is True
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [nb.MultinomialNB, nb.BernoulliNB, nb.ComplementNB])
 @pytest.mark.parametrize(
     "extractor",

@@ -82,6 +82,7 @@ def test_the_orchard(way):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "alpha", "expected"),
     [

@@ -33,6 +33,7 @@ def test_numbers_are_written_as_arrow_writes_them(name):
     assert written.to_pylist() == pa.array(numbers, from_pandas=True).cast("string").to_pylist()
 
 
+@pytest.mark.slow
 @given(st.data(), st.integers(0, 5), st.sampled_from(["", "null", None]))
 def test_parts_are_joined_as_arrow_joins_them(data, rows, nulls):
     cells = st.lists(st.none() | st.text(max_size=40), min_size=rows + 1, max_size=rows + 1)

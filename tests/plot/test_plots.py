@@ -44,6 +44,7 @@ def texts_drawn(figure):
     ]
 
 
+@pytest.mark.slow
 def test_curves_are_the_learned_normal_densities(model):
     lines = panels(plot.features(model))["bill_length_mm"].lines
     learned_normals = [(38.791, 2.663), (48.834, 3.339), (47.505, 3.082)]
@@ -66,6 +67,7 @@ def test_rates_are_poissons():
         assert y == pytest.approx(stats.poisson.pmf(x, row["rate"]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", [nb.Histogram(), nb.Pairs()], ids=lambda f: type(f).__name__)
 @pytest.mark.parametrize("scale", [1e-30, 1, 1e30])
 def test_a_histogram_is_a_density_despite_zeros_and_an_outlier(family, scale):
@@ -77,6 +79,7 @@ def test_a_histogram_is_a_density_despite_zeros_and_an_outlier(family, scale):
     assert x.max() < 10 * scale
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_feature_of_every_kind_of_model_is_drawn(kind):
     model = trained(kind)
@@ -86,6 +89,7 @@ def test_every_feature_of_every_kind_of_model_is_drawn(kind):
         assert bars(drawn["trust in each view"]) == model.trust
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", sorted(KINDS.keys() - {"unsmoothed"}))
 def test_an_explanations_bars_add_up_to_the_log_odds(kind):
     model, x = trained(kind), mixed(1, seed=1)[0][0]
@@ -109,6 +113,7 @@ def test_a_class_with_no_spread_is_a_line():
     assert set(panels(plot.features(model))["x"].lines[0].get_xdata()) == {5}
 
 
+@pytest.mark.slow
 def test_a_large_model_says_what_was_left_out():
     model = nb.NaiveBayes()
     model.learn_many(np.random.default_rng(0).normal(size=(600, 40)), np.arange(600) % 15)
@@ -125,6 +130,7 @@ def test_accuracy_shows_a_drift():
         assert so_far.get_ydata()[-1] == pytest.approx(summary.accuracy)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [0, 1, 2, 30])
 def test_accuracy_of_a_short_run(count):
     summary = nb.run([{"x": 1, "y": None}] + [{"x": 1, "y": "a"}] * count, label="y")
@@ -132,6 +138,7 @@ def test_accuracy_of_a_short_run(count):
     assert ("model so far" if summary.history else "no record had a label to score") in drawn
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", ODD_TEXTS)
 def test_users_text_stays_text(text):
     model, x = named_with(text)
@@ -148,6 +155,7 @@ def test_a_notebook_gets_a_picture(model):
     assert plot.features(model, ["island"])._repr_png_().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name, start",
     [
@@ -177,6 +185,7 @@ def test_mistakes_are_named(model, snapshot):
         plot.accuracy(model)
 
 
+@pytest.mark.slow
 def test_without_matplotlib_only_plots_are_refused(snapshot):
     script = (
         "import sys; sys.modules['matplotlib'] = None; from stream_nb.cli import main;"

@@ -16,6 +16,7 @@ def summary(names):
     return nb.run([{"x": rng.gauss(code, 0.7), "y": names[code]} for code in codes], label="y")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("picture", PICTURES)
 @pytest.mark.parametrize("names", [["$\\nope$", "_ok"], [LONG.format(n) for n in range(77)]])
 def test_any_names_are_readable(picture, names):

@@ -51,6 +51,7 @@ def assert_readable(figure):
         assert not one.overlaps(other), (first, second)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("names", [None, ["note"]])
 def test_features(names):
     assert_readable(plot.features(crowded_model(77)[0], names))

@@ -22,6 +22,7 @@ def model(request, release, name):
     return opened(release, name, request.param)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("release", "name"), pinned("models"))
 def test_it_answers_as_it_did_and_again_once_saved_anew(release, name, model):
     recorded = RECORDED[release]["models"][name]["saved"]
@@ -31,6 +32,7 @@ def test_it_answers_as_it_did_and_again_once_saved_anew(release, name, model):
     assert_answers(cases.answers(pickle.loads(pickle.dumps(model)), name), recorded)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("release", "name"), STEADY)
 def test_it_merges_and_learns_as_it_did(release, name, model):
     recorded, shard = RECORDED[release]["models"][name], cases.shard(name, LATER)
@@ -38,6 +40,7 @@ def test_it_merges_and_learns_as_it_did(release, name, model):
     assert_answers(cases.answers(cases.taught(model, name, LATER), name), recorded["taught"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("release", "name"), MOVING)
 def test_it_merges_and_learns_no_worse_than_it_did(release, name, model):
     shard = cases.shard(name, LATER)

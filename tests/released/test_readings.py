@@ -17,6 +17,7 @@ def model(request, release, name, tmp_path, monkeypatch):
     return opened(release, name, request.param)
 
 
+@pytest.mark.slow
 @EVERY_CASE
 def test_it_reads_as_it_did_and_again_once_saved_anew(release, name, model):
     case, recorded = CASES[name], RECORDED[release]["readings"][name]
@@ -24,12 +25,14 @@ def test_it_reads_as_it_did_and_again_once_saved_anew(release, name, model):
     assert_answers(case.answers(nb.from_bytes(model.to_bytes())), recorded["saved"])
 
 
+@pytest.mark.slow
 @EVERY_CASE
 def test_it_merges_with_a_new_shard_that_had_the_same_flags(release, name, model):
     case, recorded = CASES[name], RECORDED[release]["readings"][name]
     assert_answers(case.answers(model + case.shard()), recorded["merged"])
 
 
+@pytest.mark.slow
 @EVERY_CASE
 @pytest.mark.parametrize("learn", [readings.by_run, readings.by_train])
 def test_it_learns_another_file_without_its_flags(release, name, model, learn):

@@ -38,6 +38,7 @@ def predictions(lines):
     return [{k: float(v or 0) if k.startswith(chances) else v for k, v in r.items()} for r in rows]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("release", "name"), of_kinds(states.Run, states.Calls))
 def test_its_model_opens_and_merges(release, name, folder):
     model = nb.load(folder / "state")

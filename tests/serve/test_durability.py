@@ -28,6 +28,7 @@ def crashed(tmp_path, name="crashed"):
     return shutil.copytree(tmp_path / "live", tmp_path / name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [nb.NaiveBayes, nb.AdaptiveBayes])
 @pytest.mark.parametrize("settings", [{}, {"max_age": 7, "silence_means": "on time"}])
 def test_the_checkpoint_and_the_journal_are_the_whole_state(tmp_path, kind, settings):
@@ -55,6 +56,7 @@ JSON = st.recursive(
 )
 
 
+@pytest.mark.slow
 @given(st.lists(st.dictionaries(NAMES, JSON, max_size=3), max_size=8))
 def test_whatever_is_acknowledged_waits_through_a_checkpoint(tmp_path_factory, records):
     folder = tmp_path_factory.mktemp("waiting")
@@ -156,6 +158,7 @@ def test_requests_that_wait_together_share_the_next_flush():
     assert len(flushes) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="this needs Linux")
 @pytest.mark.usefixtures("no_bytecode")
 def test_a_full_disk_is_a_503_until_there_is_room(serve, tmp_path):
@@ -174,6 +177,7 @@ def test_a_full_disk_is_a_503_until_there_is_room(serve, tmp_path):
         assert resumed.stream.summary().learned == 20
 
 
+@pytest.mark.slow
 def test_real_kills_under_load(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     counts = importlib.import_module("serve_kills").one_state(str(tmp_path), kills=4)

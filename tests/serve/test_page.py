@@ -28,6 +28,7 @@ def browser():
         yield browser
 
 
+@pytest.mark.slow
 def test_the_page_asks_for_the_token_shows_the_stream_and_tries_a_record(serve, browser, tmp_path):
     server = serve("--state", tmp_path, token="sesame")
     server.client.headers["Authorization"] = "Bearer sesame"

@@ -48,6 +48,7 @@ def test_an_event_that_a_full_room_turns_away_is_not_called_held(tmp_path):
     assert [reply["status"] for reply in replies] == ["held", "held", "expired"]
 
 
+@pytest.mark.slow
 def test_it_gives_the_model_and_metrics_that_run_gives(tmp_path):
     decision = {"positive": "late", "threshold": 0.2}
     lines, answers = [], []
@@ -87,6 +88,7 @@ def test_a_retry_counts_once(tmp_path, holds):
         assert sum(client.service.model.class_counts.values()) == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("route", "bad", "named"),
     [
@@ -136,6 +138,7 @@ def nested(depth):
     return b'{"features":' + b'{"a":' * depth + b"1" + b"}" * (depth + 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("body", "code"),
     [
@@ -234,6 +237,7 @@ def test_a_replica_follows_a_learner_and_outlasts_a_damaged_snapshot(client, tmp
         assert all(replica.get(path).is_success for path in ("/metrics", "/status", "/model"))
 
 
+@pytest.mark.slow
 def test_the_command_takes_a_base_and_the_flags_of_a_stream(serve, tmp_path):
     base = nb.NaiveBayes()
     base.learn_one({"ad": "a"}, 1)
@@ -248,6 +252,7 @@ def test_the_command_takes_a_base_and_the_flags_of_a_stream(serve, tmp_path):
     assert not list(tmp_path.glob("state/journal*"))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
 def test_the_manuals_curl_commands(serve, tmp_path):
     server = serve("--state", tmp_path / "shop", "--text", "note")

@@ -19,6 +19,7 @@ def snapshots(shards, tmp_path):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["{}", "{}/*.arrow", "file://{}"])
 def test_snapshots_add_up_to_the_single_stream(snapshots, table, form):
     assert_same_answers(nb.merge_snapshots(form.format(snapshots)), one_stream(table), table)
@@ -32,6 +33,7 @@ def test_a_snapshot_under_another_name_is_refused(snapshots, tmp_path):
     assert twice.class_counts == {"ash": 2 * nb.load(both[0]).class_counts["ash"]}
 
 
+@pytest.mark.slow
 def test_a_snapshot_inside_an_earlier_merge_is_refused(snapshots, tmp_path):
     nb.merge_snapshots(snapshots).save(tmp_path / "week.arrow")
     with pytest.raises(MergeError, match=r"3-elm\.csv, and so does .*week\.arrow"):

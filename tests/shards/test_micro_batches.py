@@ -33,6 +33,7 @@ def test_a_replayed_batch_and_the_first_model_count_once(feed, table, tmp_path):
     assert sum(first.class_counts.values()) == 20
 
 
+@pytest.mark.slow
 def test_the_model_does_not_grow_with_the_batches(feed, tmp_path):
     feed(range(11))
     early = nb.load(tmp_path / "m")

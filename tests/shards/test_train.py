@@ -28,6 +28,7 @@ def test_the_number_of_jobs_changes_no_bit(shards):
     assert len({nb.train(shards, label="label", jobs=n).to_bytes() for n in (1, 2, 5)}) == 1
 
 
+@pytest.mark.slow
 @given(cuts=st.lists(st.integers(0, 60), max_size=5), formats=st.randoms(use_true_random=False))
 def test_any_cutting_into_files_gives_the_single_stream(tmp_path_factory, cuts, formats):
     table, folder = records(60), tmp_path_factory.mktemp("cut")
@@ -63,6 +64,7 @@ def launched(monkeypatch):
     return processes
 
 
+@pytest.mark.slow
 def test_text_on_worker_processes_gives_the_same_bits(shards, launched):
     on_threads = nb.train(shards, label="label", jobs=1)
     assert not launched
@@ -71,6 +73,7 @@ def test_text_on_worker_processes_gives_the_same_bits(shards, launched):
     assert all(worker.poll() is not None for worker in launched)
 
 
+@pytest.mark.slow
 def test_a_worker_process_reports_a_bad_record(tmp_path, launched):
     (tmp_path / "good.csv").write_text("x,label\n1,a\n")
     (tmp_path / "bad.csv").write_text("x,label\n1,a\n2,a\n-3,b\n")
@@ -80,6 +83,7 @@ def test_a_worker_process_reports_a_bad_record(tmp_path, launched):
     assert all(worker.poll() is not None for worker in launched)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("columns", [["label"], ["colour", "wet"], ["label", "colour"]])
 @pytest.mark.parametrize("format", ["parquet", "csv"])
 def test_partition_folders_are_columns(table, tmp_path, columns, format):

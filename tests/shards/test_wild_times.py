@@ -36,6 +36,7 @@ def assert_learned_at(model, times, half_life=HOUR):
     assert_same_answers(model, expected, table.drop_columns("at"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("files", [1, 9, 40])
 @pytest.mark.parametrize("rows", [[0], [77], [199], range(3, 200, 23)], ids=str)
 @pytest.mark.parametrize("slip", [lambda t: t * 1000, lambda t: t + 2 * DAY], ids=["ms", "days"])
@@ -53,6 +54,7 @@ def test_the_warning_names_the_record(tmp_path, caplog):
     assert "01.csv, line 6: the time 4000000000000" in caplog.text
 
 
+@pytest.mark.slow
 def test_any_minority_in_milliseconds_is_wild(tmp_path, caplog):
     times = np.where(np.arange(200) % 8 == 0, STEADY * 1000, STEADY)
     assert_learned_at(trained(tmp_path, times, files=25), np.minimum(times, STEADY[-1]))
@@ -70,6 +72,7 @@ SOUND = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("files", [1, 4])
 @pytest.mark.parametrize("times", SOUND.values(), ids=SOUND)
 def test_other_times_are_untouched(tmp_path, caplog, times, files):
@@ -88,6 +91,7 @@ def test_a_base_vouches_for_the_time_that_it_has_reached(tmp_path, caplog):
     assert "line 2: the time" in caplog.text
 
 
+@pytest.mark.slow
 def test_a_pipe_is_judged_as_it_is_read(tmp_path):
     times = np.append(STEADY[0] * 1000, STEADY)
     csv.write_csv(timed(times), tmp_path / "all.csv")
@@ -115,6 +119,7 @@ def test_the_judgement_is_the_same_for_any_order_and_split(steps, many, seed):
     assert Timing(10).judge(total) == Timing(10).judge(whole)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("files", [1, 50])
 def test_a_bare_half_life_on_timestamps_is_offered_days(tmp_path, caplog, files):
     times = START + np.random.default_rng(0).uniform(0, 30 * DAY, 100)

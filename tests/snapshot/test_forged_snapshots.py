@@ -20,6 +20,7 @@ def test_the_forger_itself_does_no_damage():
     assert nb.from_arrow(forged(nb.Pairs(), "pairs", {})).classes == [0, 1, 2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("family", "statistic", "changes", "reason"),
     [

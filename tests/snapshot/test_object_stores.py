@@ -96,6 +96,7 @@ def command(*arguments, code=0):
     return result.output
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", ["m.arrow", "new/folder/m", "m.arrow.gz"])
 def test_the_object_is_the_snapshot_and_nothing_else_is_left(s3, model, key):
     model.save(s3.uri(key))
@@ -110,6 +111,7 @@ def test_a_file_uri_is_a_local_path(model, tmp_path):
     assert nb.load((tmp_path / "two words.arrow").as_uri()).to_bytes() == model.to_bytes()
 
 
+@pytest.mark.slow
 def test_every_command_takes_uris_and_keeps_no_secret(s3):
     ran, trained, merged = map(s3.uri, ["ran", "trained", "merged"])
     command("run", "a.csv", "--label", "y", "--model", ran)
@@ -136,6 +138,7 @@ def test_a_copy_of_a_state_folder_can_be_read(s3):
     assert "is a folder" in command("edit", s3.uri("state"), "--drop-class", "p", code=1)
 
 
+@pytest.mark.slow
 def test_slips_are_refused_before_the_work_and_without_the_secret(s3):
     s3.put("data.csv", b"x,y\n1,p\n")
     Path("empty.csv").write_text("x,y\n")
@@ -160,6 +163,7 @@ def test_slips_are_refused_before_the_work_and_without_the_secret(s3):
         nb.load(s3.uri("typo"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("part", [1, 2])
 def test_an_upload_that_fails_midway_leaves_the_old_model(s3, part):
     large = nb.MultinomialNB()  # Arrow uploads 10 MiB at a time, and these words hardly compress.
@@ -186,6 +190,7 @@ def test_an_interrupted_save_leaves_a_whole_model(s3):
     assert nb.load(s3.uri("m")).classes in (["old"], ["new"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("read", [nb.load, nb.merge_snapshots])
 @pytest.mark.parametrize("words", [1, 300])
 def test_a_model_that_is_replaced_while_it_is_read_comes_whole(s3, read, words):

@@ -55,6 +55,7 @@ def in_batches(path, **options):
     return read
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(st.lists(st.dictionaries(st.sampled_from("xz"), VALUES), min_size=1, max_size=5), OPTIONS)
 def test_a_list_of_dicts_reads_as_its_json_lines_do(tmp_path_factory, records, options):

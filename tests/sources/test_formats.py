@@ -106,6 +106,7 @@ def test_a_header_is_not_taken_for_another_format(tmp_path, name):
     assert read(saved(tmp_path, f"{name},y\n1,a\n"), label="y") == [{name: 1, "y": "a"}]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("head", "filler"), [(b"", b" "), (b"", b"x"), (b"x,y\n1,", b"x")])
 def test_an_endless_line_is_refused(tmp_path, monkeypatch, head, filler):
     monkeypatch.setattr(text_feed, "MAX_LINE_BYTES", 1 << 20)
@@ -114,6 +115,7 @@ def test_an_endless_line_is_refused(tmp_path, monkeypatch, head, filler):
         list(Reader(path).batches())
 
 
+@pytest.mark.slow
 def test_ever_new_keys_are_no_bad_records(tmp_path):
     wide = {f"wide{n}": 1 for n in range(9000)}
     records = [{"x": n, "y": "a", f"user{n}": 1} for n in range(11_000)]

@@ -57,6 +57,7 @@ def cuts(choose, data):
     return [choose.randint(0, len(data)) for _ in range(4)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("quotes", [None, "double", "backslash", "none"])
 @pytest.mark.parametrize("delimiter", ",\t")
 def test_csv(delimiter, quotes):

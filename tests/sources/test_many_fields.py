@@ -34,6 +34,7 @@ def read_all(tmp_path, form, records, **options):
     return reader, records_of(reader)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["dicts", "file"])
 @pytest.mark.parametrize(
     ("key", "remedy"),

@@ -114,6 +114,7 @@ def scored(path, model, rows, folder):
     return [json.loads(line)["probabilities"] for line in lines]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("trainer", TRAINERS)
 @settings(max_examples=settings().max_examples // 2)

@@ -17,6 +17,7 @@ def column(tmp_path, values, name="x"):
     return saved(tmp_path, f"y,{name}\n" + "".join(f"a,{value}\n" for value in values))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("filler", "value"), [("", 2.5), ("7", 2.5), ("", "red")])
 def test_a_column_can_be_empty_or_whole_for_a_million_rows(tmp_path, filler, value):
     path = saved(tmp_path, "y,x\n" + f"a,{filler}\n" * 1_000_000 + f"a,{value}\n")
@@ -48,6 +49,7 @@ def test_a_doubtful_decimal_mark_is_refused(tmp_path):
     assert [read(path, decimal=mark)[0]["x"] for mark in ".,"] == [1234, 1.234]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("values", "advice"),
     [

@@ -49,6 +49,7 @@ CASES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["run", "train"])
 @pytest.mark.parametrize("case", CASES)
 def test_learning_from_csv(tmp_path, case, command):

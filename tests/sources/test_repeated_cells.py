@@ -53,6 +53,7 @@ def test_repeats_are_read_as_a_dictionary(tmp_path):
     assert pa.types.is_dictionary(first.features["code"].type)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("with_faults", [False, True])
 @pytest.mark.parametrize("missing", [None, ["?", "7"]])
 @pytest.mark.parametrize(

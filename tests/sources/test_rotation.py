@@ -97,6 +97,7 @@ class Follower:
         return self.seen
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("seed", range(12 * int(os.environ.get("STREAM_NB_FUZZ", "1"))))
 def test_any_order_of_writes_rotations_and_kills(tmp_path, small_blocks, form, seed):

@@ -36,6 +36,7 @@ def expected(rows):
     return [{"w": unicodedata.normalize("NFC", w), "x": float(x)} for w, x in rows]
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(ROWS, st.integers(1, 200), st.booleans())
 def test_records_are_read_back(tmp_path_factory, rows, size, ascii_only):
@@ -51,6 +52,7 @@ def test_records_are_read_back(tmp_path_factory, rows, size, ascii_only):
             assert read(path, categorical="w") == expected(rows)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("decimal", ".,")
 def test_a_short_cell_reads_the_same_at_the_start_of_a_block_as_later(decimal):
     """Later ones are read eight bytes at a time, with their neighbours masked."""
@@ -78,6 +80,7 @@ def outcome(path):
     return found
 
 
+@pytest.mark.slow
 @settings(max_examples=200)
 @given(st.sampled_from(["a,b\nx,y\n", '{"a":"x"}\n']), NOISE, st.integers(1, 9))
 def test_noise_gives_the_same_outcome_however_it_is_cut(tmp_path_factory, head, noise, size):

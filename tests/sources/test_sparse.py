@@ -136,6 +136,7 @@ def close_to(value):
     return pytest.approx(value, rel=1e-6, abs=1e-9) if isinstance(value, float) else value
 
 
+@pytest.mark.slow
 @given(SOURCES, st.sampled_from(OPTIONS), st.sampled_from([10, 1000]), st.booleans())
 def test_rows_faults_and_bookmarks_are_the_same(source, options, most_columns, has_constant):
     def work(path):
@@ -151,6 +152,7 @@ def test_rows_faults_and_bookmarks_are_the_same(source, options, most_columns, h
     assert sparse == dense
 
 
+@pytest.mark.slow
 @given(SOURCES, st.sampled_from(RUNS))
 def test_runs_are_the_same(source, run):
     make_model, options = run
@@ -165,6 +167,7 @@ def test_runs_are_the_same(source, run):
     assert sparse == dense
 
 
+@pytest.mark.slow
 @given(SOURCES, SOURCES)
 def test_training_and_predicting_are_the_same(source, other):
     def command(*arguments):
@@ -195,6 +198,7 @@ def wide_records(count, keys=600):
     ]
 
 
+@pytest.mark.slow
 def test_a_wide_run_resumes_to_the_last_bit(tmp_path, monkeypatch):
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 20_000)
     monkeypatch.setattr(text_feed, "SAMPLE_BYTES", 20_000)
@@ -212,6 +216,7 @@ def test_a_wide_run_resumes_to_the_last_bit(tmp_path, monkeypatch):
     assert stops > 2 and run_in(tmp_path / "cut") == expected
 
 
+@pytest.mark.slow
 def test_the_order_of_features_does_not_depend_on_the_batches(tmp_path, monkeypatch):
     monkeypatch.setattr(text_feed, "SAMPLE_BYTES", 1)
     monkeypatch.setattr(text_feed, "BATCH_BYTES_PER_COLUMN", 0)
@@ -231,6 +236,7 @@ def test_a_model_leaves_out_what_it_ignores(tmp_path):
     assert isinstance(rows.frame, SparseRecords) and sparse.to_arrow() == dense.to_arrow()
 
 
+@pytest.mark.slow
 def test_one_wide_record_costs_only_its_own_cells(tmp_path):
     records = [{"x": row} for row in range(70_000)]
     records[2000] = {f"k{key}": 1 for key in range(9000)}

@@ -92,6 +92,7 @@ def expected(tmp_path_factory):
     return answers(path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("writer", WRITERS)
 def test_every_way_to_write_a_table(tmp_path, expected, writer):
     WRITERS[writer](tmp_path / "data")
@@ -112,6 +113,7 @@ def test_uuids_and_far_int96_dates(tmp_path):
     assert (rows.ids.to_pylist(), rows.times.tolist()) == ([str(key)], [when.timestamp()])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["late", "delta", "listed", "dictionary"])
 def test_long_strings_that_repeat_take_bounded_memory(tmp_path, form):
     texts = pa.array(["short", *(letter * 10_000 for letter in "abcd")])

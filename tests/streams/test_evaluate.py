@@ -60,6 +60,7 @@ def test_a_frame_and_a_generator_serve_several_models_as_a_file_does(folder):
     assert nb.evaluate(iter(TEST.to_dict("records")), models, label="fraud") == expected
 
 
+@pytest.mark.slow
 def test_models_stand_side_by_side_even_from_a_pipe(folder):
     models = ["--model", "both.arrow", "--model", "one.arrow"]
     shown = command("test.csv", *models, "--plot", "curves.svg").stdout

@@ -39,6 +39,7 @@ def summary_of(*arguments):
     return json.loads(result.stdout), result.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wrong", [[0], [1], [200], [200, 201, 202], [50, 300], [599]])
 @pytest.mark.parametrize("jump", [1_700_000_000_000, 7 * 86_400])
 def test_wrong_times_move_neither_clock(caplog, wrong, jump):
@@ -204,6 +205,7 @@ def test_a_label_may_come_first_and_with_notes():
     assert list(summary.model.families) == ["subject"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wrong", [None, "events", "labels"])
 def test_labels_of_their_own_give_what_one_file_would(tmp_path, small_blocks, wrong):
     records = fraud(1500)

@@ -58,6 +58,7 @@ def test_the_penguins(model, snapshot):
     assert snapshot.read_bytes() == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", [".csv", ".jsonl", ".parquet"])
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_kind_of_model_gives_its_own_answers_and_explains_them(kind, suffix, tmp_path):
@@ -164,6 +165,7 @@ def test_no_cell_becomes_a_formula(tmp_path):
     assert not any(cell.startswith(tuple("=+-@")) for cell in [*row, *row.values()])
 
 
+@pytest.mark.slow
 def test_on_a_pipe_each_answer_comes_as_its_record_does(snapshot):
     command = [sys.executable, "-m", "stream_nb", "predict", "-", "--model", snapshot]
     with subprocess.Popen(command, text=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as job:

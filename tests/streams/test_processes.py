@@ -17,6 +17,7 @@ def learned(state):
     return (state / "checkpoint.arrow").exists() and sum(nb.load(state).class_counts.values())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_slow_pipe_gets_each_answer_and_a_signal_saves_all(tmp_path, number):
     flags = "--label", "y", "--out", "-", "--state", tmp_path, "--checkpoint-every", 1000
@@ -63,6 +64,7 @@ def test_following_waits_out_half_a_line(tmp_path):
     assert [row["mean"] for row in nb.load(state).table("x")] == [1, 1234]
 
 
+@pytest.mark.slow
 def test_following_goes_on_after_a_truncation(tmp_path):
     source, out = write(tmp_path / "in.jsonl", events(9)), tmp_path / "out.jsonl"
     with started(source, "--label", "y", "--follow", "--out", out) as process:
@@ -74,6 +76,7 @@ def test_following_goes_on_after_a_truncation(tmp_path):
         assert process.wait() == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("full", ["out.jsonl", "checkpoint.arrow"])
 @pytest.mark.usefixtures("no_bytecode")
 def test_a_full_disk_leaves_the_last_checkpoint_whole(tmp_path, full):
@@ -96,6 +99,7 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(tmp_path, full):
     assert not out or read(out) == read(tmp_path / "whole.jsonl")
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("no_bytecode")
 def test_a_failed_last_write_is_reported_without_a_checkpoint_too(tmp_path):
     source = write(tmp_path / "in.jsonl", events(5000))
@@ -106,6 +110,7 @@ def test_a_failed_last_write_is_reported_without_a_checkpoint_too(tmp_path):
         assert "out.jsonl: File too large" in process.stderr.read()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["file", "holding", "following"])
 def test_kills_at_random_moments(tmp_path, kills, kind):
     tally = getattr(kills, f"kill_{kind}_runs")(8, 20_000, tmp_path)

@@ -45,6 +45,7 @@ def outcome(folder, summary):
     return summary, files, summary.model.to_bytes(), nb.load(folder).to_bytes()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["in.jsonl", "in.jsonl.gz", "in.csv", "in.parquet"])
 def test_many_short_runs_equal_one_long_one(tmp_path, small_blocks, monkeypatch, name):
     source, whole, cut = save(tmp_path / name), tmp_path / "whole", tmp_path / "cut"
@@ -176,6 +177,7 @@ def test_a_newer_or_altered_state_is_refused(halfway):
         run_in(*halfway)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("path", "value"),
     [

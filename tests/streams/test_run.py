@@ -15,6 +15,7 @@ from tests.sources.reading import PENGUINS
 from tests.streams.running import events, invoke, learned_by, read, write
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("half_life", [None, 20])
 def test_a_run_is_the_loop_that_one_would_write(tmp_path, small_blocks, half_life):
     records = events(500)
@@ -159,6 +160,7 @@ def test_a_run_that_cannot_start_keeps_an_earlier_output(tmp_path):
     assert (tmp_path / "out.csv").read_text() == "precious"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "unwanted"),
     [

@@ -147,7 +147,7 @@ class Machine(RuleBasedStateMachine):
             shutil.rmtree(self.root)
 
 
-TestMachine = Machine.TestCase
+TestMachine = pytest.mark.slow(Machine.TestCase)
 TestMachine.settings = settings(stateful_step_count=40)
 
 TIMES = st.integers(0, 5)  # never so far apart as to be doubted
@@ -159,6 +159,7 @@ WAITING = st.fixed_dictionaries({"n": st.integers(0, 6), "at": TIMES, "id": IDS}
 LATE_LABELS = st.fixed_dictionaries({"id": IDS, "y": LABELS, "at": TIMES})
 
 
+@pytest.mark.slow
 @settings(max_examples=4 * settings().max_examples)
 @given(
     st.lists(EVENTS | WAITING | LATE_LABELS, min_size=8, max_size=40),
