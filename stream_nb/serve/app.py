@@ -23,6 +23,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from stream_nb.errors import RecordError
+from stream_nb.options import Option
 from stream_nb.serve import bodies, openapi, status
 from stream_nb.serve.guard import TOKEN_VARIABLE, Guard, is_loopback, refusal
 from stream_nb.serve.monitoring import Monitor
@@ -174,14 +175,15 @@ def listen(host: str, port: int, token: str | None) -> socket.socket:
     """Done before a state is opened, so that a wrong address fails at once."""
     if not (token or is_loopback(host)):
         raise ValueError(
-            f"--host {host} can be reached from other machines, so it needs a token: set the "
-            f"environment variable {TOKEN_VARIABLE} to a long random secret"
+            f"{Option('host', host)} can be reached from other machines, so it needs a token: set "
+            f"the environment variable {TOKEN_VARIABLE} to a long random secret"
         )
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         return socket.create_server((host, port), family=family, backlog=2048)
     except OSError as error:
-        raise OSError(f"cannot listen, so try another --host or --port: {error.strerror}") from None
+        remedy = f"try another {Option('host')} or {Option('port')}"
+        raise OSError(f"cannot listen, so {remedy}: {error.strerror}") from None
 
 
 class _Server(uvicorn.Server):

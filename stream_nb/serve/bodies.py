@@ -52,7 +52,7 @@ class LabelledEvent(_Body):
 
 
 class Answer(msgspec.Struct, omit_defaults=True, gc=False):
-    """The prediction is null while the model knows nothing, and below --min-probability."""
+    """The prediction is null while the model knows nothing, and when it is not sure enough."""
 
     prediction: Label | None
     probabilities: dict[Any, float]

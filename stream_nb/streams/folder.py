@@ -94,7 +94,7 @@ class StateFolder:
             self._lock.close()
             raise StateError(
                 f"{self.path} holds requests that a server acknowledged but had not checkpointed: "
-                f"start `stream-nb serve --state {self.path}` and stop it first"
+                f"start `stream-nb serve` with {Option('state', str(self.path))}, and stop it first"
             )
         for half_written in self.path.glob(".*.arrow.*.tmp"):
             half_written.unlink()
