@@ -1,3 +1,4 @@
+import gc
 import importlib
 import os
 import signal
@@ -29,6 +30,9 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 # A shell's background job starts with SIGINT ignored, as would the runs that we interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# For the workers and the commands that they start. Idle BLAS threads spin on the others' cores.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 
 @pytest.hookimpl(tryfirst=True)  # before xdist reads the groups, and -m the marks
 def pytest_collection_modifyitems(items):
@@ -38,6 +42,11 @@ def pytest_collection_modifyitems(items):
         if group:
             item.add_marker(pytest.mark.xdist_group(group))
             item.add_marker(pytest.mark.slow)
+
+
+def pytest_collection_finish():
+    """Spares each full collection a walk through every library and every test."""
+    gc.freeze()
 
 
 @pytest.fixture

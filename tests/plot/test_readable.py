@@ -7,8 +7,9 @@ import pytest
 
 import stream_nb as nb
 from stream_nb import plot
-from stream_nb.plot.canvas import check_path
 from stream_nb.tables import PAGE_WIDTH, text_width
+from tests.conftest import ROOT
+from tests.support.models import invoke
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -83,11 +84,12 @@ def test_a_report_tells_its_classes_apart():
     assert len({line.split()[0] for line in lines}) == 12
 
 
+@pytest.mark.slow
 def test_a_name_is_checked_without_writing_anything(tmp_path):
-    check_path(str(tmp_path / "a.PNG"))
-    check_path(str(tmp_path / "state" / "a.png"), made=str(tmp_path / "state"))
-    with pytest.raises(ValueError, match=r"\.png, \.svg"):
-        check_path(str(tmp_path / "a.eps"))
-    with pytest.raises(FileNotFoundError, match="no folder"):
-        check_path(str(tmp_path / "absent" / "a.png"))
+    run = "run", ROOT / "docs" / "penguins.csv", "--label", "species", "--state", tmp_path / "state"
+    for name, cause in ("a.eps", ".png, .svg"), ("absent/a.png", "no folder"):
+        result = invoke(*run, "--plot", tmp_path / name)
+        assert result.exit_code and cause in result.stderr
     assert not list(tmp_path.iterdir())
+    assert invoke(*run, "--plot", tmp_path / "state" / "a.PNG").exit_code == 0
+    assert (tmp_path / "state" / "a.PNG").read_bytes().startswith(b"\x89PNG")

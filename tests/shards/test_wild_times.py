@@ -23,8 +23,9 @@ def timed(times):
 
 def trained(folder, times, files=1, half_life=HOUR, base=None):
     folder.mkdir(exist_ok=True)
+    table = timed(times)
     for number, rows in enumerate(np.array_split(np.arange(len(times)), files)):
-        csv.write_csv(timed(times).take(rows), folder / f"{number:02}.csv")
+        csv.write_csv(table.take(rows), folder / f"{number:02}.csv")
     model = base or nb.NaiveBayes(half_life=half_life)
     return nb.train(folder, model, label="label", time="at")
 
