@@ -49,3 +49,17 @@ def test_a_flagged_line_has_its_answers_probability_under_top(tmp_path, source):
     nb.predict(records, model, out, positive="b", threshold=0.01, top=1)
     line = json.loads(out.read_text())
     assert line == {"prediction": "b", "probabilities": {"b": pytest.approx(chance)}}
+
+
+def test_scoring_with_a_live_streams_model_leaves_it_making_room(tmp_path):
+    records = [{"user": f"u{n}", "y": "ab"[n % 2]} for n in range(60)]
+    with nb.Stream(nb.NaiveBayes(nominal=nb.Categorical(max_categories=20))) as stream:
+        for record in records[:10]:
+            stream.learn({"user": record["user"]}, record["y"])
+        before = stream.model.to_bytes()
+        assert nb.predict(records, stream.model, tmp_path / "out.jsonl") == 60
+        assert nb.evaluate(records, stream.model, label="y").count == 60
+        assert stream.model.to_bytes() == before
+        for record in records[10:]:
+            stream.learn({"user": record["user"]}, record["y"])
+        assert stream.model.class_counts == {"a": 30, "b": 30}

@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 from stream_nb.engine.core import Lock
 from stream_nb.errors import RecordError
 from stream_nb.metrics import Decision
+from stream_nb.options import Option
 from stream_nb.scorer import RELOAD_SECONDS, ScorerFile
 from stream_nb.serve import bodies, status
 from stream_nb.serve.service import Service, placed, with_roles
@@ -18,6 +19,8 @@ from stream_nb.streams.timer import Timer
 
 
 class AnsweringService(Service):
+    """Answers requests with the scorer of a file, and with `reload` follows that file."""
+
     def __init__(
         self, path: str | os.PathLike[str], options: ReadOptions, decision: Decision, reload: bool
     ) -> None:
@@ -40,7 +43,7 @@ class AnsweringService(Service):
 
     def take(self, route: str, body: bytes) -> tuple[Any, bool]:
         if route != "predict":
-            raise HTTPException(405, "this server only answers: one started with --state learns")
+            raise HTTPException(405, f"this server only answers: one with {Option('state')} learns")
         requests, is_list = bodies.decode(route, body)
         answers: list[bodies.Answer] = []
         with self._lock:

@@ -12,6 +12,7 @@ from pyarrow import fs
 from stream_nb.errors import MergeError, SnapshotError, brief
 from stream_nb.location import Location, PathsOrUris
 from stream_nb.models import from_arrow, merge
+from stream_nb.notices import Code, Notices
 from stream_nb.options import Option
 from stream_nb.snapshot.files import CHECKPOINT, read_table
 from stream_nb.sources import fold, second_spellings
@@ -22,6 +23,11 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("stream_nb")
 
+TWINS = Code(
+    "twins in a merge",
+    "{first!r} and {second!r} are two {subject} in the merged model; if they are meant as one, "
+    "train their files in one job or with the same reading options",
+)
 _CHECKPOINT = f"/{CHECKPOINT}"
 
 
@@ -31,7 +37,7 @@ def merge_snapshots(
     filesystem: fs.FileSystem | None = None,
     allow_duplicates: bool = False,
 ) -> Model:
-    """The sum of saved models, which are loaded one at a time.
+    """Return the sum of saved models, which are loaded one at a time.
 
     Raises `MergeError`, naming the file, where settings or features conflict.
 
@@ -87,26 +93,22 @@ def merge_snapshots(
         other = f" ({conflicts[-1]})" if conflicts else ""
         raise MergeError(f"{loaded[-1]} cannot be merged: {error}{other}") from None
     if len(files) > 1:
-        _warn_of_twins("classes", total.classes, str)
-        _warn_of_twins("features", total.families, lambda name: fold(str(name)))
+        notices = Notices()
+        _note_twins(notices, "classes", total.classes, str)
+        _note_twins(notices, "features", total.families, lambda name: fold(str(name)))
         for message in second_spellings(total).values():
             log.warning("%s", message)
     return total
 
 
-def _warn_of_twins(what: str, keys: Iterable[Hashable], look: Callable[[Hashable], str]) -> None:
+def _note_twins(
+    notices: Notices, what: str, keys: Iterable[Hashable], look: Callable[[Hashable], str]
+) -> None:
     """Jobs that ran apart could not agree on one reading and one spelling of each column."""
     seen: dict[str, Hashable] = {}
     for key in keys:
         if (twin := seen.setdefault(look(key), key)) != key:
-            log.warning(
-                "%s and %s are two %s in the merged model; if they are meant as one, "
-                "train their files in one job or with the same reading options",
-                brief(twin),
-                brief(key),
-                what,
-            )
-            return
+            notices.add(TWINS, what, first=twin, second=key)
 
 
 def _snapshots(location: Location) -> list[Location]:

@@ -6,22 +6,23 @@ replaced along with the statistics, is covered by their checksum, and outlasts c
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from stream_nb.errors import StateError
 from stream_nb.location import Location
 from stream_nb.models import load
+from stream_nb.notices import Code, Notices
 from stream_nb.shards.frames import FrameTraining
 from stream_nb.shards.partial import Partial
 
 if TYPE_CHECKING:
     from stream_nb.models.model import Model
 
-log = logging.getLogger("stream_nb")
-
-_SHARD = "a Spark stream, up to batch "
+OTHER_SETTINGS = Code(
+    "other settings", "{subject} keeps its own settings, which differ from those given"
+)
+_SHARD = "a Spark stream, up to batch {}"
 _START_AGAIN = (
     "To go on from a model with a new checkpoint, pass it as `model` with another `path`, and "
     "start the source after the records that it has learned"
@@ -34,22 +35,23 @@ class MicroBatches:
     def __init__(self, training: FrameTraining, path: str) -> None:
         self._first, self._path = training, Location.parse(path)
         self._told: set[str] = set()
+        self._notices = Notices()
 
     def add(self, query: str, batch: int, learn: Callable[[FrameTraining], Partial]) -> bool:
         """Learn and save the batch, unless it is a replay. Returns whether `learn` was called."""
         model = self._latest(query)
-        last = int(model.shards[query].removeprefix(_SHARD)) if query in model.shards else -1
-        if batch == last:
+        held = model.shards.get(query)
+        if held == _SHARD.format(batch):
             return False
-        if batch != last + 1:
-            holds = "no model" if last < 0 else f"a model that ends at batch {last}"
+        if held != (_SHARD.format(batch - 1) if batch else None):
+            holds = "no model" if held is None else f"a model of {held}"
             raise StateError(
                 f"Spark's checkpoint is at batch {batch}, but {self._path} holds {holds}: "
                 f"put back the model or the checkpoint that goes with the other. {_START_AGAIN}"
             )
         training = self._first.adding_to(model)
         model = training.added(learn(training), self._told)
-        model.shards[query] = f"{_SHARD}{batch}"
+        model.shards[query] = _SHARD.format(batch)
         model.save(self._path)
         return True
 
@@ -62,7 +64,6 @@ class MicroBatches:
                 f"{self._path} holds a model that was not trained with this checkpoint, and whose "
                 f"records might be read again. {_START_AGAIN}"
             )
-        if saved.settings != self._first.base.settings and "settings" not in self._told:
-            self._told.add("settings")
-            log.warning("%s keeps its own settings, which differ from those given", self._path.name)
+        if saved.settings != self._first.base.settings:
+            self._notices.add(OTHER_SETTINGS, self._path.name)
         return saved

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, overload
 import pyarrow as pa
 
 from stream_nb.errors import SourceError
+from stream_nb.location import LocalPath, Location
 from stream_nb.metrics import Decision, Evaluation, Report
 from stream_nb.notices import Code, Notices
 from stream_nb.options import split
@@ -102,8 +103,7 @@ def _rereadable(source: Any, stack: ExitStack) -> Source:
     """Models may read a column in different ways, so each reads the source for itself."""
     if not isinstance(source, str | os.PathLike):
         return list(source) if isinstance(source, Iterator) else source
-    is_pipe = os.path.exists(source) and not (os.path.isfile(source) or os.path.isdir(source))
-    if source != "-" and not is_pipe:
+    if not (isinstance(location := Location.parse(source), LocalPath) and location.is_stream):
         return source
     name = "standard input" if source == "-" else os.path.basename(source)
     path = os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), name)

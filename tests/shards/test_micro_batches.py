@@ -61,10 +61,10 @@ def test_a_model_and_a_checkpoint_that_disagree_are_refused_until_put_back(feed,
     older = path.read_bytes()
     feed([1, 2])
     latest = path.read_bytes()
-    with pytest.raises(StateError, match=r"at batch 1, but .* ends at batch 2"):
+    with pytest.raises(StateError, match=r"at batch 1, but .* up to batch 2"):
         feed([1])
     path.write_bytes(older)
-    with pytest.raises(StateError, match=r"at batch 3, but .* ends at batch 0"):
+    with pytest.raises(StateError, match=r"at batch 3, but .* up to batch 0"):
         feed([3])
     path.unlink()
     with pytest.raises(StateError, match="holds no model"):
