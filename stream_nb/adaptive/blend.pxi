@@ -1,7 +1,7 @@
 # How much say each set of weights has in the answer.
 #
-# Every set is fitted when a label comes, but is judged by what it said when the record was predicted.
-# The shares are a softmax of those log losses, as in Freund and Schapire's Hedge (1997).
+# Every set is fitted when a label comes, but is judged by what it said when the record was
+# predicted. The shares are a softmax of those log losses, as in Freund and Schapire's Hedge (1997).
 
 
 ctypedef struct Correlation:

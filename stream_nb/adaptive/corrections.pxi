@@ -1,8 +1,9 @@
 # Sums of the errors made on the records that had a pattern, such as a pair of words.
 #
-# Patterns overlap, so counting records would count the same evidence many times. Here a record counts
-# only as far as the table got it wrong, as in Su et al.'s discriminative frequency estimate (2008).
-# A class that was missed gains, and one that was wrongly expected loses. Both sums merge by addition.
+# Patterns overlap, so counting records would count the same evidence many times. Here a record
+# counts only as far as the table got it wrong, as in Su et al.'s discriminative frequency estimate
+# (2008). A class that was missed gains, and one that was wrongly expected loses. Both sums merge by
+# addition.
 
 
 cdef const char* OWNER = b"patterns"  # the one feature that they are all values of

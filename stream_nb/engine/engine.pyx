@@ -30,9 +30,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from stream_nb.errors import MergeError, RecordError, brief, refused
+from stream_nb.errors import MergeError, RecordError, Refusal, brief, refused
 from stream_nb.records.nesting import flattened
-from stream_nb.records.values import Refusal
 
 include "clock.pxi"
 include "time_watch.pxi"

@@ -1,4 +1,8 @@
-"""The loops that take a record or a batch through a core, to learn it or to score it."""
+# cython: binding=True
+"""The loops that take a record or a batch through a core, to learn it or to score it.
+
+The methods of `RowMethods` are public, and `binding` gives them their signatures.
+"""
 
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.time cimport monotonic
@@ -24,8 +28,7 @@ from stream_nb.stores.vectors cimport LANES, aligned, doubles, padded, take_exps
 import numpy as np
 
 from stream_nb.engine.interrupts import Deferral
-from stream_nb.errors import RecordError, brief, refused
-from stream_nb.records.values import Refusal
+from stream_nb.errors import RecordError, Refusal, brief, refused
 
 include "signals.pxi"
 include "rows.pxi"

@@ -1,7 +1,6 @@
 # Ctrl-C, for loops that run without the GIL.
 
 
-
 cdef inline int check_signals(double* due) except -1 nogil:
     """Run Python's handlers ten times a second: each turn may have to wait for the GIL.
 

@@ -18,9 +18,8 @@ from stream_nb.stores.vectors cimport (
 
 import numpy as np
 
-from stream_nb.errors import MergeError, RecordError, brief
+from stream_nb.errors import MergeError, RecordError, Refusal, brief
 from stream_nb.families.block import not_learned, strongest
-from stream_nb.records.values import Refusal
 from stream_nb.stores.spelling import key_order
 
 include "bins.pxi"

@@ -13,8 +13,7 @@ from collections import namedtuple
 
 import numpy as np
 
-from stream_nb.errors import MergeError, RecordError, brief
-from stream_nb.records.values import Refusal
+from stream_nb.errors import MergeError, RecordError, Refusal, brief
 
 MAX_FEATURES = 1_000_000
 

@@ -1,8 +1,8 @@
 # Count tables, which categories, words and presences all are.
 #
 # A record's score is linear in its entries: each adds its amount times the log of a ratio. Among
-# many classes most values are rare, which is to say that few classes have counted them. The ratios of
-# the empty cells are then the same for every value, so their logarithms are taken once for all.
+# many classes most values are rare, which is to say that few classes have counted them. The ratios
+# of the empty cells are then the same for every value, so their logarithms are taken once for all.
 
 
 cdef inline const double* terms_of(CountBlock block) noexcept nogil:

@@ -25,9 +25,8 @@ from stream_nb.stores.vectors cimport (
 
 import numpy as np
 
-from stream_nb.errors import MergeError, brief
+from stream_nb.errors import MergeError, Refusal, brief
 from stream_nb.families.block import feature_table, not_learned, strongest, warn_of_underflow
-from stream_nb.records.values import Refusal
 
 include "gaussian/variance.pxi"
 include "gaussian/densities.pxi"

@@ -14,7 +14,7 @@ import os
 
 import numpy as np
 
-from stream_nb.records.values import Refusal
+from stream_nb.errors import Refusal
 from stream_nb.stores import spelling
 
 # Indices follow insertion order, so the seed changes no result. It keeps collisions unplannable.

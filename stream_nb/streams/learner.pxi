@@ -1,7 +1,7 @@
 # What a stream does with each record, whether it comes alone or in a batch.
 #
-# A record is checked before it changes anything. Then it moves the clock, which lets the events that
-# have come of age leave the room, and only then is it answered, kept or learned.
+# A record is checked before it changes anything. Then it moves the clock, which lets the events
+# that have come of age leave the room, and only then is it answered, kept or learned.
 
 
 cdef int64_t LEARNED = -1  # the number of an event that is kept only until its time is judged

@@ -1,7 +1,6 @@
 # A class's variance, and what it borrows when it has none: for Gaussian and JointGaussian alike.
 
 
-
 cdef extern from *:
     const double LEAST_VARIANCE "1e-300"  # below this, squares have begun to underflow
 

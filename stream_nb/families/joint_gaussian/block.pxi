@@ -1,11 +1,13 @@
 # Numbers that are jointly normal within each class.
 #
 # Each feature has the mean and variance that Gaussian would give it. The correlations are those of
-# the class's scatter matrix with a ridge on its diagonal, and each class keeps that matrix factored.
+# the class's scatter matrix with a ridge on its diagonal, and each class keeps that matrix
+# factored.
 #
 # The ridge is a share of the diagonal, so every record moves all of it, which no update of low rank
-# can follow. Up to EXACT_WIDTH features, factoring again costs little more than the rest of the work.
-# Wider groups round the ridge to a power of two: it then rarely moves, and updates are quadratic.
+# can follow. Up to EXACT_WIDTH features, factoring again costs little more than the rest of the
+# work. Wider groups round the ridge to a power of two: it then rarely moves, and updates are
+# quadratic.
 
 
 cdef extern from *:
