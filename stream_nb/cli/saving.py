@@ -43,10 +43,10 @@ def refuse_unrelated(target: Location, source: str, base: str | None, state: str
         return
     if (model := _trained_model(target)) is None:
         return
-    known = {shard for start in starts for shard in nb.load(start)._shards}
+    known = {shard for start in starts for shard in nb.load(start).shards}
     if (file := Location.parse(source)).has_content():
         known.add(file.files()[0].fingerprint())
-    if not (known >= model._shards.keys() if model._shards else starts):
+    if not (known >= model.shards.keys() if model.shards else starts):
         raise ValueError(
             f"--model {target} holds a trained model, which this run would replace; pass "
             f"{Option('base', target.name)} to go on from it, or else delete it or name another"

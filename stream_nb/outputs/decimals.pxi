@@ -1,6 +1,6 @@
 # The shortest decimal text that reads back as a double, by Giulietti's Schubfach (2020).
 #
-# Arrow's cast gives the same text, but took longer than the model did to make the probabilities.
+# Arrow's cast gives the same text, but `run --out` with 26 classes then takes a quarter more CPU.
 
 
 cdef extern from * nogil:

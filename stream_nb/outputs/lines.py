@@ -1,4 +1,7 @@
-"""Columns of text for JSON Lines and CSV, built a batch at a time."""
+"""Columns of text for JSON Lines and CSV, built a batch at a time.
+
+Arrow writes no JSON, and its CSV writer quotes every string or none.
+"""
 
 from __future__ import annotations
 

@@ -206,6 +206,7 @@ class PredictionWriter(Writer):
         if self._top is not None:
             shown = list(map(labels.index, top_labels(probabilities, label, self._top)))
         if self.delimiter is None:
+            # With one call of the JSON encoder, a `run` over dicts takes about 15% more CPU.
             keys, text = self._json_keys, "{"
             for name, value in fields.items():
                 text += f'"{name}":{value if type(value) is int else _to_json(value)},'

@@ -127,6 +127,9 @@ def _parts_of_job(state: Json, records: int) -> Json:
         "outputs": {"files": state["outputs"]},
     }
     for name in {"source", "label_source"} & state.keys():
+        if state[name]["kind"] == "Kafka topic" and (position := state[name]["position"]):
+            unknown: Json = {"cluster_id": None, "topic_id": None, "epochs": [], "passed": []}
+            state[name]["position"] = unknown | position
         parts[name] = {
             "name": state.get("names", {}).get(name),
             "taken": state["taken"].get(name, 0),

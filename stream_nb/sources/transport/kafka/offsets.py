@@ -26,7 +26,7 @@ NOT_COMMITTED = Code(
 
 @dataclass(frozen=True)
 class Offsets:
-    """The names are part of the state format. Only `topic` and `offsets` are in every version."""
+    """Offsets say how far a topic has been read. The names are part of the state format."""
 
     topic: str
     cluster_id: str | None = None
@@ -42,9 +42,9 @@ class Offsets:
     def of(cls, position: Position) -> Offsets:
         if not isinstance(position["topic"], str):
             raise ValueError("the topic has no name")
-        pairs = position["offsets"], position.get("epochs", ()), position.get("passed", ())
+        pairs = position["offsets"], position["epochs"], position["passed"]
         counts = [{saved_count(number): saved_count(n) for number, n in each} for each in pairs]
-        return cls(position["topic"], position.get("cluster_id"), position.get("topic_id"), *counts)
+        return cls(position["topic"], position["cluster_id"], position["topic_id"], *counts)
 
     def position(self) -> Position:
         return {n: sorted(x.items()) if isinstance(x, dict) else x for n, x in vars(self).items()}
