@@ -2,7 +2,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from stream_nb.sources.scanning.header import Header
+from stream_nb.sources.transport.header import Header
 from stream_nb.stores.keys import KeyTable
 
 MAX_RECORD_BYTES: int

@@ -13,7 +13,7 @@ import random
 import pytest
 
 from stream_nb.cells.scanners import Scan, Tag, scan_csv, scan_json
-from stream_nb.sources.scanning.header import Header
+from stream_nb.sources.transport.header import Header
 
 ROUNDS = range(600 * int(os.environ.get("STREAM_NB_FUZZ", "1")))
 PIECES = [*'{}[]":,\t\n\\ a1.-e\0é', '""', '\\"', "\\u00e9", "\\ud83d", "null", '"a":', "\r\n"]

@@ -1,6 +1,6 @@
 """A text file that is followed as it grows, and through its rotations.
 
-The position is a place in one file, and the fingerprints of the rotated files that need no
+The position is a point in one file, and the fingerprints of the rotated files that need no
 reading. Whenever a file ends, the next is the oldest rotated one without a fingerprint, or else
 the log itself. So nothing rests on having seen a rotation happen, and a kill at any moment is safe.
 """
@@ -25,7 +25,7 @@ from stream_nb.sources.transport.feed import (
     saved_count,
 )
 from stream_nb.sources.transport.log_file import LogFile, Truncated, without_hole
-from stream_nb.sources.transport.places import Mark, Place
+from stream_nb.sources.transport.resume_point import Mark, ResumePoint
 from stream_nb.sources.transport.rotation import (
     HEAD_BYTES,
     Fingerprint,
@@ -89,7 +89,7 @@ class LogFeed(TextFeed):
             os.stat(path)  # It may be missing only for the moment of a rotation.
         history = self._heads(rotated).values()
         trail = Trail(tuple(map(Fingerprint.of_whole, history)))
-        self.start = Place(Mark(), None).to_json() | {"log": trail.to_json()}
+        self.start = ResumePoint(Mark(), None).to_json() | {"log": trail.to_json()}
 
     def check_position(self, position: Position) -> None:
         super().check_position(position)
@@ -98,24 +98,24 @@ class LogFeed(TextFeed):
 
     def batches(self) -> Generator[RawBatch | None, None, None]:
         assert self.start is not None
-        place = Place.from_json(self.start)
+        point = ResumePoint.from_json(self.start)
         saved = self.start.get("log")
-        self._trail = Trail.from_json(saved) if saved else self._guess_trail(place)
+        self._trail = Trail.from_json(saved) if saved else self._guess_trail(point)
         try:
             while not self.stop.is_set():
-                self._find_olddir(place.mark)
-                find = self._reopen if place.mark.offset else self._open_next
-                if opened := (yield from find(place)):
-                    place = yield from self._follow(*opened)
+                self._find_olddir(point.mark)
+                find = self._reopen if point.mark.offset else self._open_next
+                if opened := (yield from find(point)):
+                    point = yield from self._follow(*opened)
                 elif not self.stop.is_set():
-                    place = yield from self._give_up(place)
+                    point = yield from self._give_up(point)
         finally:
             if self._left:
                 self._left.close()
 
     def _follow(
         self, file: LogFile, text: Iterator[bytes]
-    ) -> Generator[RawBatch | None, None, Place]:
+    ) -> Generator[RawBatch | None, None, ResumePoint]:
         """Read a file for as long as it lasts, and return the place to go on from."""
         self._file, self._trail = file, replace(self._trail, inode=file.inode)
         with ExitStack() as cleanup:
@@ -124,7 +124,7 @@ class LogFeed(TextFeed):
                 yield from self._read(text)
             except Truncated:
                 if self._trail.opening:
-                    return Place(self._mark, self._header)
+                    return ResumePoint(self._mark, self._header)
                 return self._next_start()
             except _Unreadable as error:
                 self.notices.add(UNREADABLE, str(error))
@@ -132,7 +132,7 @@ class LogFeed(TextFeed):
                 self._find_olddir(self._mark)
                 if not self.stop.is_set() and self._was_edited(file):
                     if self._holds(self.name, self._mark):  # Only what is unread has changed.
-                        return Place(self._mark, self._header)
+                        return ResumePoint(self._mark, self._header)
                     raise self._lost(self._mark)
                 if self._left:
                     self._left.close()
@@ -141,17 +141,17 @@ class LogFeed(TextFeed):
         fingerprint = Fingerprint.of_start if self._trail.opening else Fingerprint.of_whole
         return (yield from self._pass(fingerprint(self._head)))
 
-    def _give_up(self, place: Place) -> Generator[RawBatch, None, Place]:
+    def _give_up(self, point: ResumePoint) -> Generator[RawBatch, None, ResumePoint]:
         """Go on after a truncation, or the deletion of a rotated file. Refuse anything else."""
         is_truncated = False
         with suppress(FileNotFoundError):
             is_truncated = os.stat(self.name).st_ino == self._trail.inode
         unread, _ = sort_out(self._heads(self._log.rotated()), self._trail.passed)
         if self._begins_alike(self.name) or not (is_truncated or unread):
-            raise self._lost(place.mark)
-        self.notices.add(TRUNCATED, place.mark, self.name, line=place.mark.line)
+            raise self._lost(point.mark)
+        self.notices.add(TRUNCATED, point.mark, self.name, line=point.mark.line)
         # A copy that was made before the last records were written must not be read again.
-        self._move_to(place)
+        self._move_to(point)
         return (yield from self._pass(self._trail.opening))
 
     def _was_edited(self, file: LogFile) -> bool:
@@ -189,7 +189,7 @@ class LogFeed(TextFeed):
                     self._trail = replace(trail, passed=(*older, *trail.passed))
                     return
 
-    def _pass(self, done: Fingerprint | None) -> Generator[RawBatch, None, Place]:
+    def _pass(self, done: Fingerprint | None) -> Generator[RawBatch, None, ResumePoint]:
         """Put the current file behind us, with an empty batch so that a checkpoint can say so."""
         self._trail = Trail((*self._trail.passed, done) if done else self._trail.passed)
         position = self._next_start().to_json() | {"log": self._trail.to_json()}
@@ -199,13 +199,13 @@ class LogFeed(TextFeed):
             yield batch
         return self._next_start()
 
-    def _next_start(self) -> Place:
+    def _next_start(self) -> ResumePoint:
         has_names = self._header and self._header.names
-        return Place(Mark(), self._header if has_names else self._earlier_header)
+        return ResumePoint(Mark(), self._header if has_names else self._earlier_header)
 
-    def _open_next(self, place: Place) -> Generator[None, None, Opened | None]:
+    def _open_next(self, point: ResumePoint) -> Generator[None, None, Opened | None]:
         """Open the oldest file that has not been read."""
-        self._move_to(place)
+        self._move_to(point)
         while not self.stop.is_set():
             listing = self._log.rotated()
             heads = self._heads(listing)
@@ -222,7 +222,7 @@ class LogFeed(TextFeed):
             yield None
         return None
 
-    def _reopen(self, place: Place) -> Generator[None, None, Opened | None]:
+    def _reopen(self, point: ResumePoint) -> Generator[None, None, Opened | None]:
         """Open the file that holds the text up to a place, whatever it is called by now."""
         while not self.stop.is_set():
             listing = self._log.rotated()
@@ -230,8 +230,8 @@ class LogFeed(TextFeed):
                 with ExitStack() as cleanup, suppress(FileNotFoundError, _Unreadable, Truncated):
                     file = cleanup.enter_context(LogFile(path, self._log))
                     text = self._text(file, is_new=False)
-                    if not (yield from self._catch_up(text, place)):
-                        opening = Fingerprint.of_start(self._head[: place.mark.offset])
+                    if not (yield from self._catch_up(text, point)):
+                        opening = Fingerprint.of_start(self._head[: point.mark.offset])
                         self._trail = replace(self._trail, opening=self._trail.opening or opening)
                         cleanup.pop_all()
                         return file, text
@@ -252,12 +252,12 @@ class LogFeed(TextFeed):
         if opening is not None:
             yield from alike([file for file in self._log.siblings() if file not in listing])
 
-    def _guess_trail(self, place: Place) -> Trail:
+    def _guess_trail(self, point: ResumePoint) -> Trail:
         """For a checkpoint made without following: the files before its own are history."""
         heads = self._heads(self._log.rotated())
-        own = next((file for file in reversed(heads) if self._holds(file.path, place.mark)), None)
+        own = next((file for file in reversed(heads) if self._holds(file.path, point.mark)), None)
         history = list(heads.values())
-        if own and not self._holds(self.name, place.mark):
+        if own and not self._holds(self.name, point.mark):
             del history[list(heads).index(own) :]
         return Trail(tuple(map(Fingerprint.of_whole, history)))
 
@@ -328,8 +328,8 @@ class LogFeed(TextFeed):
         def position(done: int) -> Position:
             trail = after if done else before
             # Until a file has given a record, nothing tells it from the next.
-            place = within(done) if trail.opening else Place(Mark(), earlier).to_json()
-            return place | {"log": trail.to_json()}
+            point = within(done) if trail.opening else ResumePoint(Mark(), earlier).to_json()
+            return point | {"log": trail.to_json()}
 
         batch.position = position
         return batch

@@ -14,7 +14,6 @@ from stream_nb.errors import SourceError
 from stream_nb.notices import Code
 from stream_nb.options import Option
 from stream_nb.sources.options import ReadOptions
-from stream_nb.sources.scanning.header import Header, find_header, not_utf8
 from stream_nb.sources.transport import chunks, json_array
 from stream_nb.sources.transport.feed import (
     Column,
@@ -24,7 +23,8 @@ from stream_nb.sources.transport.feed import (
     SourceKind,
     new_source_remedy,
 )
-from stream_nb.sources.transport.places import Mark, Place
+from stream_nb.sources.transport.header import Header, find_header, not_utf8
+from stream_nb.sources.transport.resume_point import Mark, ResumePoint
 from stream_nb.stores.keys import KeyTable
 
 SAMPLE_BYTES = 2 << 20
@@ -53,10 +53,10 @@ class TextFeed(Feed):
         self._expected = expected
         self._familiar_names = KeyTable()
         self._width = 0  # Of the latest batch.
-        self._move_to(Place(Mark(), None))
+        self._move_to(ResumePoint(Mark(), None))
 
     def check_position(self, position: Position) -> None:
-        Place.from_json(position)
+        ResumePoint.from_json(position)
 
     def _decoded(self, raw: Iterator[bytes]) -> Iterator[bytes]:
         """Give the text in UTF-8, with a record on each line."""
@@ -86,33 +86,35 @@ class TextFeed(Feed):
         """Whether an empty chunk means that nothing more has been written."""
         return self.live
 
-    def _catch_up(self, text: Iterator[bytes], place: Place) -> Generator[None, None, str | None]:
+    def _catch_up(
+        self, text: Iterator[bytes], point: ResumePoint
+    ) -> Generator[None, None, str | None]:
         """Read what was dealt with before. If it is not the same text, returns how it differs."""
         reached, rest, self.is_idle = Mark(), b"", False
-        while reached.offset < place.mark.offset:
+        while reached.offset < point.mark.offset:
             if self.stop.is_set():
                 return None
             chunk = next(text, None)
             if chunk is None or (self.live and not chunk):
                 return (
-                    f"is shorter than the {place.mark.offset:,} bytes that the checkpoint has "
+                    f"is shorter than the {point.mark.offset:,} bytes that the checkpoint has "
                     "read, so it was truncated or replaced"
                 )
-            wanted = place.mark.offset - reached.offset
+            wanted = point.mark.offset - reached.offset
             reached, rest = reached.after(chunk[:wanted], 0), chunk[wanted:]
             yield None
-        if reached.crc32 != place.mark.crc32:
+        if reached.crc32 != point.mark.crc32:
             return "differs from what the checkpoint has read, so it was replaced or edited"
-        self._move_to(place)
+        self._move_to(point)
         self._pending = rest
         return None
 
-    def _move_to(self, place: Place) -> None:
-        self._mark, self._pending, self._skipped = place.mark, b"", 0
-        self._earlier_header = place.header
+    def _move_to(self, point: ResumePoint) -> None:
+        self._mark, self._pending, self._skipped = point.mark, b"", 0
+        self._earlier_header = point.header
         self._header: Header | None = None
-        if place.mark.offset and place.header:
-            self._set_header(place.header)
+        if point.mark.offset and point.header:
+            self._set_header(point.header)
 
     def _set_header(self, header: Header) -> None:
         self._header = header
@@ -213,7 +215,7 @@ class TextFeed(Feed):
                 reached = mark.after(text[: starts[done]], int(lines[done]))
             else:
                 reached = mark.after(text[: scan.consumed], mark.line + scan.line, scan.overrun)
-            return Place(reached, header).to_json()
+            return ResumePoint(reached, header).to_json()
 
         batch = scanned_batch(scan, names, {"line": lines}, position)
         if batch.columns.pop("", None) is not None:
@@ -243,7 +245,7 @@ class SingleTextFeed(TextFeed):
         with closing(self._open_text()) as raw:
             text = self._decoded(raw)
             if self.start:
-                fault = yield from self._catch_up(text, Place.from_json(self.start))
+                fault = yield from self._catch_up(text, ResumePoint.from_json(self.start))
                 if fault:
                     raise SourceError(
                         f"{self.name} {fault}; {new_source_remedy()}, "

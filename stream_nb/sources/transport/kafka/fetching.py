@@ -71,15 +71,15 @@ class Fetcher:
         """Take what has come, or else wait a moment for it."""
         self._steer()
         started = time.monotonic()
-        received, notices = self._decoder.read(self._deliveries(), BATCH_MESSAGES)
+        received, errors = self._decoder.read(self._deliveries(), BATCH_MESSAGES)
         self.quiet_seconds += time.monotonic() - started
         for number, messages in received.by_partition():
             self.partitions[number].receive(messages)
             self.quiet_seconds = 0
-        for notice in notices:
-            self._take_notice(notice)
+        for event in errors:
+            self._take_error(event)
         for partition in self.partitions.values():
-            self._review(partition, is_drained=len(received) + len(notices) < BATCH_MESSAGES)
+            self._review(partition, is_drained=len(received) + len(errors) < BATCH_MESSAGES)
 
     def _deliveries(self) -> Iterator[list[Any]]:
         if (first := self._consumer.poll(POLL_SECONDS)) is None:
@@ -94,17 +94,17 @@ class Fetcher:
             if is_last:
                 return
 
-    def _take_notice(self, notice: Any) -> None:
-        error, codes = notice.error(), self._client.kafka.KafkaError
+    def _take_error(self, event: Any) -> None:
+        error, codes = event.error(), self._client.kafka.KafkaError
         # The client goes on after these by skipping the messages.
         loses_messages = codes._BAD_COMPRESSION, codes._BAD_MSG, codes._NOT_IMPLEMENTED
         is_denied = error.code() == codes.TOPIC_AUTHORIZATION_FAILED and not self._follow
         if error.code() == codes._PARTITION_EOF:
-            partition = self.partitions[notice.partition()]
-            if notice.offset() >= partition.offset:
-                partition.eof = int(min(notice.offset(), partition.end))
+            partition = self.partitions[event.partition()]
+            if event.offset() >= partition.offset:
+                partition.eof = int(min(event.offset(), partition.end))
         elif error.code() == codes._AUTO_OFFSET_RESET:
-            partition = self.partitions[notice.partition()]
+            partition = self.partitions[event.partition()]
             partition.reset, partition.eof = error.str(), None
         elif error.fatal() or error.code() in loses_messages or is_denied:
             raise self._client.kafka.KafkaException(error)

@@ -69,7 +69,7 @@ class Decoder:
         self._has_time_field = time not in (None, TIMESTAMP)
 
     def read(self, deliveries: Iterable[list[Any]], most: int) -> tuple[Messages, list[Any]]:
-        """The messages among the client's events, `most` in all, and notices such as errors."""
+        """Split at most `most` events into messages and errors, which include partitions' ends."""
         decode_key = self._registry.key if self._has_keys else None
         unpacker = Unpacker(most, self._registry.value, decode_key, not self._has_time_field)
         for events in deliveries:
@@ -79,7 +79,7 @@ class Decoder:
         if self._has_time_field:
             for batch, part, lines in _scanned(messages):
                 part.times[lines] = self._times_of(batch)
-        return messages, unpacker.notices
+        return messages, unpacker.errors
 
     def batches(self, messages: Messages) -> Iterator[tuple[RawBatch, Messages, np.ndarray]]:
         """Each batch, the messages that it covers, and which of those are its records."""

@@ -4,7 +4,7 @@ from typing import Any
 import numpy as np
 
 class Unpacker:
-    notices: list[Any]
+    errors: list[Any]
     def __init__(
         self,
         capacity: int,

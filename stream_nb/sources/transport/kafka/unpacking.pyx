@@ -16,7 +16,7 @@ cdef class Unpacker:
     `decode` replaces a value that begins with a zero byte. Keys are read only with `decode_key`.
     """
 
-    cdef readonly list notices  # the events that are not messages
+    cdef readonly list errors  # the events that are not messages
     cdef object decode, decode_key
     cdef bint with_times
     cdef list arrays, keys
@@ -28,7 +28,7 @@ cdef class Unpacker:
 
     def __cinit__(self, Py_ssize_t capacity, decode, decode_key, bint with_times):
         self.decode, self.decode_key, self.with_times = decode, decode_key, with_times
-        self.notices, self.keys = [], []
+        self.errors, self.keys = [], []
         kinds = np.int64, np.int64, np.int32, float, object, np.int64, np.int64
         self.arrays = [np.empty(capacity, kind) for kind in kinds]
         self.partitions, self.offsets, self.epochs, self.times = self.arrays[:4]
@@ -43,7 +43,7 @@ cdef class Unpacker:
         cdef list messages = []
         cdef Py_ssize_t first = self.count, start = 0, end
         for event in events:
-            (messages if event.error() is None else self.notices).append(event)
+            (messages if event.error() is None else self.errors).append(event)
         if first + len(messages) > self.offsets.shape[0]:
             raise ValueError("the client gave more messages than were asked for")
         if not messages:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import zlib
 from dataclasses import dataclass
 
-from stream_nb.sources.scanning.header import Header
 from stream_nb.sources.transport.feed import Position, saved_count
+from stream_nb.sources.transport.header import Header
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,8 @@ class Mark:
 
 
 @dataclass(frozen=True)
-class Place:
-    """All that it takes to read on. The keys of its JSON are part of the state format."""
+class ResumePoint:
+    """A resume point holds all that it takes to read on. Its JSON is part of the state format."""
 
     mark: Mark
     header: Header | None
@@ -56,7 +56,7 @@ class Place:
         }
 
     @classmethod
-    def from_json(cls, position: Position) -> Place:
+    def from_json(cls, position: Position) -> ResumePoint:
         saved = position["mark"]
         mark = Mark(
             offset=saved_count(saved["offset"]),

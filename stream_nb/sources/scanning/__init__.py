@@ -1,1 +1,0 @@
-"""Finds the records and cells of CSV and JSON text, and tells what each cell holds."""
