@@ -173,6 +173,7 @@ def test_inspect_draws(snapshot, name, start):
 def test_mistakes_are_named(model, snapshot):
     for name in ("a.pgf", "a"):
         assert ".png, .svg" in invoke("inspect", snapshot, "--plot", snapshot.parent / name).stderr
+    snapshot = snapshot.rename(snapshot.with_suffix(".png"))
     assert "cannot be both" in invoke("inspect", snapshot, "--plot", snapshot).stderr
     assert list(snapshot.parent.iterdir()) == [snapshot]
     with pytest.raises(ValueError, match="no features yet"):
