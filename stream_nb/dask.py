@@ -9,6 +9,7 @@ import pyarrow as pa
 from stream_nb.errors import import_extra
 from stream_nb.shards.backends.dask import add_all, check_workers, current_client, tree
 from stream_nb.shards.frames import FrameScoring, FrameTraining
+from stream_nb.shards.partial import Partial
 
 if TYPE_CHECKING:
     from stream_nb.models.model import Model
@@ -52,9 +53,14 @@ def train(
     roles = {"label": label, "weight": weight, "time": time}
     training = FrameTraining(model, frame.columns, roles, reading)
     check_workers(current_client())
-    shared, learn = _opaque(training), _dask.delayed(FrameTraining.learn)
-    leaves = [learn(shared, [partition]) for partition in frame.to_delayed()]
-    return training.result(tree(leaves, _dask.delayed(add_all)).compute(), "a Dask DataFrame")
+
+    def learn_partitions(training: FrameTraining) -> Partial:
+        shared, learn = _opaque(training), _dask.delayed(FrameTraining.learn)
+        leaves = [learn(shared, [partition]) for partition in frame.to_delayed()]
+        total: Partial = tree(leaves, _dask.delayed(add_all)).compute()
+        return total
+
+    return training.result(training.total(learn_partitions), "a Dask DataFrame")
 
 
 def predict(frame: Any, model: Model, **options: Any) -> Any:

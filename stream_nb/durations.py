@@ -11,9 +11,13 @@ from stream_nb.errors import brief
 UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
+class Seconds(float):
+    """A length of time that was given with a unit, and so cannot count records."""
+
+
 def has_unit(duration: object) -> bool:
     """Whether it is a length of time. A bare number may count records instead."""
-    return isinstance(duration, str | datetime.timedelta)
+    return isinstance(duration, str | datetime.timedelta | Seconds)
 
 
 def as_number(name: str, duration: Any) -> Any:

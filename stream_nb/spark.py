@@ -72,7 +72,8 @@ def train(
     roles = {"label": label, "weight": weight, "time": time}
     training = FrameTraining(model, frame.columns, roles, reading)
     _check(frame, training.reads)
-    return training.result(_learn(frame, training, as_tree=True), "a Spark DataFrame")
+    total = training.total(functools.partial(_learn, frame, as_tree=True))
+    return training.result(total, "a Spark DataFrame")
 
 
 def train_stream(

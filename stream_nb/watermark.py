@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 LOOKAHEAD = 19
-"""A time is taken for wrong if most of this many after it are earlier."""
+"""A time is taken for wrong if clearly most of this many after it are earlier."""
 
 
 def due_times(times: np.ndarray) -> np.ndarray:
@@ -31,7 +31,7 @@ def due_times(times: np.ndarray) -> np.ndarray:
 def merge_due(due: Sequence[np.ndarray], awaited: Sequence[int]) -> tuple[list[int], np.ndarray]:
     """Take the records that nothing still to come can precede. Ties go to the earlier sequence.
 
-    `awaited` numbers the sequences that have more on its way. Returns how many records to take from
+    `awaited` numbers the sequences with more on the way. Returns how many records to take from
     each sequence, and the indices that put those in order once they are joined end to end.
     """
     watermark, slowest = min(

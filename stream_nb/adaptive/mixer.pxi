@@ -264,7 +264,7 @@ cdef class Mixer:
         return weight_at(self.weights, self.usual_error).records > 0
 
     cdef void follow_frequencies(self, int32_t label, double chance, double weight) noexcept nogil:
-        """Shift the answer until each class is foreseen as often as it comes.
+        """Shift the answer until each class is predicted as often as it comes.
 
         `chance` is what a late label was given when its record was predicted. The other classes
         share the rest as they would now. The gain falls with the delay, or it would overshoot.
@@ -340,8 +340,6 @@ cdef class Mixer:
         return {"weights": quick_rows, "sets": set_rows, "blend": self.blend.state()}
 
     def restore(self, state):
-        """The first release saved only "weights"."""
-        self.weights.restore(state["weights"], state.get("sets"))
-        if "blend" in state:
-            self.blend.restore(state["blend"])
+        self.weights.restore(state["weights"], state["sets"])
+        self.blend.restore(state["blend"])
         self.choose_shares()

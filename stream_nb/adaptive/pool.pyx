@@ -69,8 +69,8 @@ cdef class Pool(Core):
     cdef bint is_mixed  # the mixer holds the terms of the traced record, and they are up to date
     # What `review` was told of the record that is learned next.
     cdef double delay
-    cdef double foreseen[FORECASTS]
-    cdef bint was_foreseen
+    cdef double forecasts[FORECASTS]
+    cdef bint has_forecasts
 
     def __cinit__(self, recipe, dict features not None, bint forgets=True):
         """`recipe` makes the engines and the views: see recipe.py."""
@@ -134,21 +134,21 @@ cdef class Pool(Core):
                 forecasts[i * count + label] = chances[label * SETS + QUICK + i]
         return 0
 
-    cdef int review(self, const double* foreseen, double delay) except -1 nogil:
-        self.delay, self.was_foreseen = delay, foreseen != NULL
-        if foreseen:
-            memcpy(self.foreseen, foreseen, sizeof(self.foreseen))
+    cdef int review(self, const double* forecasts, double delay) except -1 nogil:
+        self.delay, self.has_forecasts = delay, forecasts != NULL
+        if forecasts:
+            memcpy(self.forecasts, forecasts, sizeof(self.forecasts))
         return 0
 
     cdef void learn_weights(self, int32_t label, double weight) noexcept nogil:
         cdef const double* chances = self.mixer.probabilities() + label * SETS + QUICK
         if self.delay:
-            chances = &self.foreseen[0] if self.was_foreseen else NULL
+            chances = &self.forecasts[0] if self.has_forecasts else NULL
         self.mixer.blend.see_losses(chances, self.delay, weight)
         if not self.delay:
             self.mixer.follow_frequencies(label, NAN, weight)
-        elif self.was_foreseen:
-            self.mixer.follow_frequencies(label, self.foreseen[ANSWER - QUICK], weight)
+        elif self.has_forecasts:
+            self.mixer.follow_frequencies(label, self.forecasts[ANSWER - QUICK], weight)
         self.mixer.learn(label, weight)
 
     cdef int learn(self, int32_t label, double weight, double time) except -1 nogil:
@@ -205,19 +205,9 @@ cdef class Pool(Core):
         return edited(self.state(), labels, dropped)
 
     def restore(self, state):
-        cdef View view
-        cdef Weight* weight
         self.mixer.restore(state)
         for name, member in self.members.items():
             member.check_restored(name, self.record)
-        if "sets" not in state:
-            # The first release's weights were fitted without these views, as if theirs were 0.
-            records = weight_at(self.mixer.weights, self.mixer.usual_error).records
-            for view in self.views:
-                if records and isinstance(view, Patterns):
-                    weight = weight_at(self.mixer.weights, view.place)
-                    memset(weight.values, 0, sizeof(weight.values))
-                    weight.records = records
 
     def frozen(self):
         """A copy without the views that forget. None if it would answer no better than this."""

@@ -106,12 +106,10 @@ cdef class Weights:
         return [quick for quick, _ in rows], [sets for _, sets in rows]
 
     def restore(self, quick_rows, set_rows):
-        """A weight that comes twice is averaged. With no `set_rows`, each set starts from QUICK."""
+        """A weight that comes twice is averaged."""
         cdef Weight weight
         cdef int32_t place
         cdef Py_ssize_t i
-        if set_rows is None:
-            set_rows = [[[row[2]] * TEXTBOOK, [row[3]] * FITTED, 0, 0, 0] for row in quick_rows]
         for quick, sets in zip(quick_rows, set_rows, strict=True):
             role, key, value, square, weight.records = quick
             values, squares, weight.averaged, weight.residual, weight.shift = sets

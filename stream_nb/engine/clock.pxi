@@ -6,53 +6,46 @@
 
 cdef double SPAN = 16
 cdef double OLDEST = -300  # half-lives; anything older is stored as if it were this old
+cdef double MOST_DAYS = 366  # a bare half-life up to this may have been meant as days
 
 CLOCKS = (None, "records", "time")
-EPOCH = datetime.datetime(1970, 1, 1)
 
 
-def to_seconds(moment):
-    """A datetime, date or duration as seconds, or else None. No time zone means UTC."""
-    if isinstance(moment, np.datetime64):
-        moment = moment - np.datetime64(0, "s")
-    elif isinstance(moment, datetime.datetime):
-        moment = moment - EPOCH.replace(tzinfo=moment.tzinfo and datetime.UTC)
-    elif isinstance(moment, datetime.date):
-        moment = moment - EPOCH.date()
-    if isinstance(moment, np.timedelta64):
-        return float(moment / np.timedelta64(1, "s"))
-    return moment.total_seconds() if isinstance(moment, datetime.timedelta) else None
+cdef bint may_mean_days(Clock clock) noexcept:
+    return not clock.counts_seconds and 0 < clock.half_life <= MOST_DAYS
 
 
-cdef int read_time(const Value* value, double* time) except -1 nogil:
-    if value.kind & NUMBERS and fabs(value.number) <= MAX_VALUE:
-        time[0] = value.number
-        return 0
-    if value.kind == OTHER:
-        with gil:
-            seconds = to_seconds(python_value(value))
-            if seconds is not None:
-                time[0] = seconds
-                return 0
-    if value.kind == MISSING:
-        return refuse("is missing")
-    return refuse("is not a finite number or a datetime")
+cdef str unit_advice(double half_life):
+    days, seconds = [Option("half_life", f"{half_life:g}{unit}") for unit in "ds"]
+    return f"give the half-life a unit: {days} for days, or {seconds} for seconds"
 
 
 @cython.final
 cdef class Clock:
     def __cinit__(self, half_life):
-        self.half_life = half_life or 0
+        self.half_life, self.counts_seconds = half_life or 0, has_unit(half_life)
 
-    cdef int check(self, bint has_time) except -1 nogil:
-        if self.counts == (RECORDS if has_time else TIME):
+    cdef int check(self, double time) except -1 nogil:
+        """Refuse a time, or the lack of one, that would give the half-life another meaning."""
+        if self.counts == (RECORDS if time == time else TIME):
             with gil:
                 raise RecordError(
                     "t was given, but this model's half_life counts records: its first had no t"
-                    if has_time else
+                    if time == time else
                     "t is missing, but this model's half_life counts time: its first record had t"
                 )
+        if self.counts_seconds and time != time:
+            with gil:
+                raise RecordError(
+                    "t is missing, but this model's half_life counts time, as it has a unit. A "
+                    "bare number counts records"
+                )
         return 0
+
+    def check_dates(self):
+        """Call when the times are dates, which have no unit for a bare half-life to take."""
+        if self.counts == NOTHING_YET and may_mean_days(self):
+            raise RecordError(f"the times are dates, so {unit_advice(self.half_life)}")
 
     cdef double advance(self, double time) noexcept nogil:
         """Take in a record, whose time is NaN if it has none. Returns what to scale the past by."""

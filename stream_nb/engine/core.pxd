@@ -73,7 +73,7 @@ cdef class Core:
 
     # A record: stage its label if it has one, then its values. These may refuse it, which
     # `rollback` undoes. Then `score`, `learn` or both. A record with no time has the time NaN.
-    cdef int check_time(self, bint has_time) except -1 nogil
+    cdef int check_time(self, double time) except -1 nogil
     cdef int stage_label(self, const Value* label, bint learning) except -1 nogil
     cdef int stage_record(self, object x, int mode) except -1
     cdef int stage_row(self, Binding binding, Py_ssize_t row, int mode) except -1 nogil
@@ -84,7 +84,7 @@ cdef class Core:
 
     # For a label that comes late: `write_forecasts` after `score`, and `review` before `learn`.
     cdef int write_forecasts(self, double* forecasts) except -1 nogil
-    cdef int review(self, const double* foreseen, double delay) except -1 nogil
+    cdef int review(self, const double* forecasts, double delay) except -1 nogil
 
     cdef Binding bind(self, Batch batch, bint only_scoring)
     cdef Tiling plan_tiling(self, Binding binding, bint learning)

@@ -23,7 +23,7 @@ cdef class Core:
     def __cinit__(self):
         self.lock, self.space, self.ignored = Lock(), Buffer(), frozenset()
 
-    cdef int check_time(self, bint has_time) except -1 nogil:
+    cdef int check_time(self, double time) except -1 nogil:
         return 0
 
     cdef int stage_label(self, const Value* label, bint learning) except -1 nogil:
@@ -63,10 +63,10 @@ cdef class Core:
         """
         return 0
 
-    cdef int review(self, const double* foreseen, double delay) except -1 nogil:
+    cdef int review(self, const double* forecasts, double delay) except -1 nogil:
         """The staged record was predicted `delay` predictions ago, and is learned next.
 
-        `foreseen` has the probability that each forecast then gave its label. It is NULL if none
+        `forecasts` has the probability that each forecast then gave its label. It is NULL if none
         was kept, or if the label was not yet a class.
         """
         return 0

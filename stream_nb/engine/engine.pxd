@@ -19,11 +19,12 @@ cdef enum Counts:
 @cython.final
 cdef class Clock:
     cdef readonly double half_life  # 0 where nothing is forgotten
+    cdef readonly bint counts_seconds  # the half-life was given with a unit
     cdef Counts counts
     cdef readonly double now
     cdef double origin
 
-    cdef int check(self, bint has_time) except -1 nogil
+    cdef int check(self, double time) except -1 nogil
     cdef double advance(self, double time) noexcept nogil
     cdef double move_origin(self, double origin) noexcept nogil
     cdef double worth(self, double time) noexcept nogil
@@ -34,15 +35,48 @@ cdef class Clock:
 cdef int read_time(const Value* value, double* time) except -1 nogil
 
 
-@cython.final
-cdef class TimeWatch:
-    cdef Clock clock
-    cdef Classes classes
-    cdef double elapsed  # half-lives that the clock has been seen to advance
-    cdef int weightless  # records in a row
-    cdef int sparseness  # long steps forward, less the short ones since
+cdef enum:
+    QUORUM = 10  # records that it takes to move the clock a long way, forward or back
+    PACE_RECORDS = 64  # over which the usual step is averaged
+    TOLERATED_HALF_LIVES = 3  # a shorter jump does little harm
 
-    cdef int see(self, double time) except -1 nogil
+
+cdef enum Verdict:
+    NO_CHANGE
+    SUSPECTED  # the record is the first of those that lie far ahead
+    REFUTED  # the stream went on where it was, so their times are wrong
+    CONFIRMED  # the gap is real, and the clock has crossed it
+    REWOUND  # the clock itself had been set by wrong times, and has gone back
+
+
+cdef struct Stragglers:
+    # Consecutive records far behind the clock, and the span of the first QUORUM of them.
+    int64_t length
+    double earliest
+    double latest
+
+
+@cython.final
+cdef class TimeGuard:
+    cdef readonly double now
+    cdef public bint counts_seconds  # a duration was given with a unit
+    cdef double tolerance, pace, before_gap
+    cdef int64_t trusted, seen
+    cdef int64_t support  # records that have agreed with the clock
+    cdef double suspects[QUORUM]
+    cdef readonly int suspect_count
+    cdef Stragglers behind
+
+    cdef void follow(self, double now) noexcept nogil
+    cdef double in_own_unit(self, double time) noexcept nogil
+    cdef Verdict note(self, double time) noexcept nogil
+    cdef double trusted_now(self) noexcept nogil
+    cdef Verdict believe(self) noexcept nogil
+    cdef bint is_young_and_behind(self) noexcept nogil
+    cdef double reach(self) noexcept nogil
+    cdef Verdict note_ahead(self, double time) noexcept nogil
+    cdef Verdict note_behind(self, double time) noexcept nogil
+    cdef void note_step(self, double step) noexcept nogil
 
 
 ctypedef struct Route:
@@ -79,7 +113,10 @@ cdef class Engine(Core):
     cdef readonly object layout
     cdef readonly Router router
     cdef readonly Clock clock
-    cdef TimeWatch time_watch
+    cdef public bint trusts_times  # the caller has judged them, so `learn_guarded` does not
+    cdef TimeGuard guard
+    cdef bint has_doubts
+    cdef list doubted  # for each record in doubt, an Engine with the weight that it still lacks
     cdef Buffer spelling
     cdef Alarm crowding
 
@@ -89,3 +126,8 @@ cdef class Engine(Core):
     cdef int add(self, int32_t label, double weight) except -1 nogil
     cdef int add_fading(self, int32_t label, double weight, double time) except -1 nogil
     cdef int evict(self) except -1 nogil
+    cdef int learn_guarded(
+        self, int32_t label, double weight, double time, PyObject* source, Py_ssize_t row
+    ) except -1 nogil
+    cdef Engine alone(self, int32_t label, double weight, double time, source, Py_ssize_t row)
+    cdef int end_doubt(self) except -1

@@ -2,7 +2,7 @@
 
 cimport cython
 from cpython.dict cimport PyDict_Next
-from libc.math cimport INFINITY, NAN, exp2, fabs
+from libc.math cimport INFINITY, NAN, exp2, fabs, isfinite
 from libc.string cimport memcmp, memset
 
 from stream_nb.engine.core cimport CHECKED, LEARNING, PREDICTING, Binding, Tiling
@@ -26,15 +26,20 @@ from stream_nb.stores.tables cimport Table, can_subtract, is_live
 from stream_nb.stores.vectors cimport LANES, PREFETCH, padded
 
 import datetime
+import math
 from collections.abc import Mapping
 
 import numpy as np
 
+from stream_nb.durations import has_unit
 from stream_nb.errors import MergeError, RecordError, Refusal, brief, refused
+from stream_nb.notices import Code
+from stream_nb.options import Option
 from stream_nb.records.nesting import flattened
 
+include "times.pxi"
 include "clock.pxi"
-include "time_watch.pxi"
+include "time_guard.pxi"
 include "router.pxi"
 include "batch_router.pxi"
 include "sparse_tiling.pxi"
@@ -42,6 +47,23 @@ include "sparse_tiling.pxi"
 
 cdef double FADED = 2.0**-30  # of a fresh record's weight: a row with less than this is dropped
 cdef double MAX_TOTAL_WEIGHT = 1e80
+
+WRONG_TIME = Code(
+    "wrong time",
+    "the time {time:.15g} is far ahead of the records around it, and is taken as {now:.15g}",
+    recurs=True,
+)
+SHORT_HALF_LIFE = Code(
+    "short half-life",
+    "the half-life counts seconds, and all is forgotten between one timestamp and the next; "
+    "{advice}",
+)
+REWOUND_CLOCK = Code(
+    "rewound clock",
+    "a wrong time had set the clock to {before:.15g}, far ahead of the records since, so it goes "
+    "back to {now:.15g}",
+    recurs=True,
+)
 
 
 @cython.final
@@ -52,12 +74,14 @@ cdef class Engine(Core):
         self.reads_time = layout.half_life is not None
         self.is_additive = not self.reads_time
         self.classes = Classes(layout.priors, self.reads_time)
-        self.time_watch = TimeWatch(self.clock, self.classes)
+        self.doubted, self.guard = [], TimeGuard(
+            TOLERATED_HALF_LIVES * self.clock.half_life, self.clock.counts_seconds, QUORUM
+        )
         blocks = [family._block(name, self.classes) for name, family in layout.parts]
         self.router = Router(blocks, layout.numeric, layout.nominal, layout.declared, layout.places)
 
-    cdef int check_time(self, bint has_time) except -1 nogil:
-        return self.clock.check(has_time)
+    cdef int check_time(self, double time) except -1 nogil:
+        return self.clock.check(time)
 
     cdef int stage_label(self, const Value* label, bint learning) except -1 nogil:
         cdef Key key
@@ -113,10 +137,65 @@ cdef class Engine(Core):
             self.evict()
         return 0
 
+    cdef int learn_guarded(
+        self, int32_t label, double weight, double time, PyObject* source, Py_ssize_t row
+    ) except -1 nogil:
+        """Learn the staged record, whose time no one has judged. `source` is its dict or Binding.
+
+        A record in doubt counts as of now. If its gap proves real, it gets the rest of its weight.
+        """
+        if time != time or self.trusts_times:
+            return self.learn(label, weight, time)
+        cdef double before = self.clock.now
+        if self.clock.counts == TIME and self.guard.now != before:
+            self.guard.follow(before)
+        time = self.guard.in_own_unit(time)
+        cdef Verdict verdict = self.guard.note(time)
+        cdef double now = self.guard.now
+        if verdict == REWOUND or time > now:
+            with gil:
+                if verdict == REWOUND:
+                    self.classes.notices.add(REWOUND_CLOCK, before=before, now=now)
+                    self.rewind(now)
+                else:
+                    rest = weight * (1 - exp2((now - time) / self.clock.half_life))
+                    self.doubted.append(self.alone(label, rest, time, <object>source, row))
+        self.learn(label, weight, min(time, now))
+        if self.has_doubts or time > now:
+            self.has_doubts = self.guard.suspect_count > 0
+            if not self.has_doubts:
+                with gil:
+                    self.end_doubt()
+        return 0
+
+    cdef Engine alone(self, int32_t label, double weight, double time, source, Py_ssize_t row):
+        """Make an engine that has learned only the staged record."""
+        cdef Engine engine = self.empty()
+        cdef Value value
+        key = self.classes.table.keys[label]
+        read_object(key, &value)
+        label = engine.stage_label(&value, True)
+        if isinstance(source, Binding):
+            engine.stage_row(engine.bind((<Binding>source).batch, False), row, LEARNING)
+        else:
+            engine.stage_record(source, LEARNING)
+        engine.learn(label, weight, time)
+        return engine
+
+    cdef int end_doubt(self) except -1:
+        """The records that the clock has reached were right, and the others wrong."""
+        cdef Engine engine
+        doubted, self.doubted = self.doubted, []
+        for engine in doubted:
+            if engine.clock.now <= self.guard.now:
+                self.merge(engine)
+            else:
+                self.classes.notices.add(WRONG_TIME, time=engine.clock.now, now=self.guard.now)
+        return 0
+
     cdef int add_fading(self, int32_t label, double weight, double time) except -1 nogil:
-        self.time_watch.see(time)
         cdef bint is_first = self.clock.counts == NOTHING_YET
-        cdef double factor = self.clock.advance(time)
+        cdef double before = self.clock.now, factor = self.clock.advance(time)
         if is_first and self.classes.table.live_rows:
             # The half-life was added by an edit: what was learned before it starts to fade now.
             factor = self.clock.worth(self.clock.now - (self.clock.counts == RECORDS))
@@ -126,6 +205,10 @@ cdef class Engine(Core):
         if factor == 1:
             return self.add(label, stored)
         with gil:
+            if factor < FADED and may_mean_days(self.clock) and ticks_per_second(time) == 1:
+                if ticks_per_second(before) == 1:
+                    advice = unit_advice(self.clock.half_life)
+                    self.classes.notices.add(SHORT_HALF_LIFE, advice=advice)
             self.fade(factor, FADED * min(weight, 1.0))
             self.add(label, stored)
             return self.tidy()  # only now, as it moves the rows that the record was staged for
@@ -144,6 +227,7 @@ cdef class Engine(Core):
 
     cdef int unlearn(self, int32_t label, double weight, double time) except -1:
         cdef Block block
+        time = self.guard.in_own_unit(time)
         if self.reads_time and (self.clock.counts != TIME or not time <= self.clock.now):
             raise RecordError(
                 "cannot unlearn from a model that forgets, except by the t that the record was "

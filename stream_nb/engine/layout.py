@@ -7,7 +7,7 @@ import math
 from collections.abc import Hashable, Mapping
 from typing import Any
 
-from stream_nb.durations import as_number
+from stream_nb.durations import Seconds, as_number, has_unit
 from stream_nb.errors import brief
 from stream_nb.families import Categorical, Gaussian, Ignore
 from stream_nb.families.family import Family, keys_setting, real_setting
@@ -102,5 +102,7 @@ def _priors(given: Any) -> str | dict[Hashable, float] | None:
 
 
 def _half_life(given: Any) -> float | None:
-    given = as_number("half_life", given)
-    return None if given is None else real_setting("half_life", given, positive=True)
+    if given is None:
+        return None
+    number = real_setting("half_life", as_number("half_life", given), positive=True)
+    return Seconds(number) if has_unit(given) else number

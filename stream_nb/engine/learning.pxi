@@ -31,11 +31,12 @@ cdef int stage(
         read_cell(&binding.batch.labels.cells, row, &binding.batch.at_value)
     target.label = core.stage_label(&binding.batch.at_value, target.weight > 0)
     if core.reads_time:
-        core.check_time(binding.batch.times is not None)
         if binding.batch.times is not None:
             binding.batch.at_column = THE_TIME
             read_cell(&binding.batch.times.cells, row, &binding.batch.at_value)
             read_time(&binding.batch.at_value, &target.time)
+        if binding.batch.start + row == 0:  # the others have times if the first has one
+            core.check_time(target.time)
     return core.stage_row(binding, row, mode | LEARNING if target.weight > 0 else mode)
 
 
@@ -63,7 +64,12 @@ cdef int take_rows(
             forecast(core, forecasts + row * core.classes.count)
         if mode == CHECKED and target.weight > 0:
             core.classes.notices.row = row
-            core.learn(target.label, target.weight, target.time)
+            if core.reads_time:
+                (<Engine>core).learn_guarded(
+                    target.label, target.weight, target.time, <PyObject*>binding, done[0]
+                )
+            else:
+                core.learn(target.label, target.weight, NAN)
         done[0] += 1
         if done[0] % ROWS_PER_CHECK == 0 and check_signals(&due) and deferral is not None:
             with gil:

@@ -5,6 +5,7 @@ The methods of `RowMethods` are public, and `binding` gives them their signature
 """
 
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.ref cimport PyObject
 from cpython.time cimport monotonic
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int32_t
@@ -14,13 +15,13 @@ from stream_nb.engine.core cimport (
     CHECKED, LEARNING, PREDICTING, TIE, Binding, Core, Tiling, acquire, new_memo, release,
     scores_of, settle, to_probabilities, winner,
 )
-from stream_nb.engine.engine cimport read_time
+from stream_nb.engine.engine cimport Engine, read_time
 from stream_nb.records.buffer cimport Buffer
 from stream_nb.records.columnar cimport (
     LEARN_ROWS, MIN_TILED_ROWS, NO_CODE, SCORE_ROWS, THE_LABEL, THE_TIME, THE_WEIGHT, UNRESOLVED,
     Batch, Tile, read_cell, read_codes,
 )
-from stream_nb.records.values cimport Value, check_weight, read_object
+from stream_nb.records.values cimport OTHER, Value, check_weight, read_object
 from stream_nb.stores.classes cimport Classes, add_tile_to_classes, class_weights, tie_order
 from stream_nb.stores.keys cimport ABSENT
 from stream_nb.stores.vectors cimport LANES, aligned, doubles, padded, take_exps, vector_loop

@@ -31,10 +31,12 @@ cdef int update(Core core, object x, object y, object w, object t, bint is_undon
         weight = check_weight(&value)
         if core.reads_time:
             role, given = "time", t
-            core.check_time(t is not None)
             if t is not None:
                 read_object(t, &value)
                 read_time(&value, &time)
+                if value.kind == OTHER:
+                    (<Engine>core).clock.check_dates()
+            core.check_time(time)
         role, given, classes = "label", y, core.classes.count
         read_object(y, &value)
         label = core.stage_label(&value, weight > 0)
@@ -43,6 +45,8 @@ cdef int update(Core core, object x, object y, object w, object t, bint is_undon
         core.stage_record(record, LEARNING if weight > 0 else PREDICTING)
         if weight > 0 and is_undone:
             core.unlearn(label, weight, time)
+        elif weight > 0 and core.reads_time:
+            (<Engine>core).learn_guarded(label, weight, time, <PyObject*>record, 0)
         elif weight > 0:
             core.learn(label, weight, time)
     except BaseException as error:

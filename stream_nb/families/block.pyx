@@ -8,14 +8,32 @@ from stream_nb.stores.keys cimport ABSENT
 from stream_nb.stores.tables cimport Store, cell_at, is_live, locate as locate_in, mark_live
 from stream_nb.stores.vectors cimport padded
 
-import warnings
 from collections import namedtuple
 
 import numpy as np
 
 from stream_nb.errors import MergeError, RecordError, Refusal, brief
+from stream_nb.notices import Code
 
 MAX_FEATURES = 1_000_000
+
+TOO_MANY_FEATURES = Code(
+    "feature limit",
+    "{family} has passed its limit of {limit:,} features, so the rarest now make room for new "
+    "ones, such as {newest!r}. If ids are being used as names, send them as values, or leave out "
+    "the field that holds them with {option[ignore]} or Ignore()",
+)
+TOO_MANY_VALUES = Code(
+    "value limit",
+    "feature {subject!r} has passed its limit of {limit:,} {noun}, so the rarest now make room for "
+    "new ones. To keep more, give it a family with a higher max_{noun}. If it is an id, leave it "
+    "out with {about[ignore]} or Ignore()",
+)
+UNDERFLOW = Code(
+    "underflow",
+    "feature {subject!r} is skipped: its values are so near 0 that their squares underflow. "
+    "Rescale it.",
+)
 
 # In an explanation, one word of a text feature.
 Word = namedtuple("Word", ["feature", "word"])
@@ -45,33 +63,20 @@ def not_learned(name):
     )
 
 
-def warn_of_underflow(name):
-    warnings.warn(
-        f"feature {brief(name)} is skipped: its values are so near 0 that their squares "
-        "underflow. Rescale it.",
-        RuntimeWarning,
-    )
+def warn_of_underflow(Classes classes, name):
+    """This is found while scoring, after which no caller looks for notices."""
+    classes.notices.add(UNDERFLOW, name)
+    classes.notices.warn()
 
 
-cdef int tell_of_features(Block block, int limit) except -1:
-    newest = block.features.keys[block.features.keys.count - 1]
-    block.classes.notices.tell(
-        "limit", (None, block.name),
-        f"{type(block.family).__name__} has passed its limit of {limit:,} features, so the rarest "
-        f"now make room for new ones, such as {brief(newest)}. If ids are being used as names, "
-        "send them as values, or leave out the field that holds them with --ignore or Ignore()",
-    )
-    return 0
-
-
-cdef int tell_of_values(Block block, object name, int limit) except -1:
-    noun = "words" if block.family.has_words else "categories"
-    ignoring = "" if block.is_vocabulary else "If it is an id, use --ignore or Ignore(). "
-    block.classes.notices.tell(
-        "limit", name,
-        f"feature {brief(name)} has passed its limit of {limit:,} {noun}, so the rarest now make "
-        f"room for new ones. {ignoring}To keep more, give it a family with a higher max_{noun}",
-    )
+cdef int tell_of_limit(Block block, Table table, int32_t owner) except -1:
+    keys, add = block.features.keys, block.classes.notices.add
+    if table is block.features:
+        family, newest = type(block.family).__name__, keys[len(keys) - 1]
+        add(TOO_MANY_FEATURES, block.name, family=family, limit=table.limit, newest=newest)
+    else:
+        noun = "words" if block.family.has_words else "categories"
+        add(TOO_MANY_VALUES, keys[owner], limit=table.limit, noun=noun)
     return 0
 
 
@@ -183,10 +188,7 @@ cdef class Block:
         for table in self.tables:
             owners = table.evict()
             for owner in owners:
-                if table is self.features:
-                    tell_of_features(self, table.limit)
-                else:
-                    tell_of_values(self, self.features.keys[owner], table.limit)
+                tell_of_limit(self, table, owner)
             if owners:
                 self.evicted(table, owners)
         return 0
@@ -253,6 +255,14 @@ cdef class Block:
     def restored(self, tables):
         """Take up the tables of a snapshot. Raise ValueError if they cannot belong together."""
         self.changed()
+
+    @property
+    def has_former_spellings(self):
+        """Whether it may hold words as release 0.1 spelled them. A snapshot keeps this."""
+        return False
+
+    def look_for_former_spellings(self):
+        pass
 
     def feature_names(self):
         """The names that `describe` knows."""

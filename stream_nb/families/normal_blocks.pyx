@@ -27,6 +27,14 @@ import numpy as np
 
 from stream_nb.errors import MergeError, Refusal, brief
 from stream_nb.families.block import feature_table, not_learned, strongest, warn_of_underflow
+from stream_nb.notices import Code
+
+WORD_COUNTS = Code(
+    "word counts",
+    "most numeric features are absent from most records, as counts of words would be. Gaussian "
+    "skips an absent feature, so they say little: give the raw text to Text(), or the counts to "
+    "MultinomialNB",
+)
 
 include "gaussian/variance.pxi"
 include "gaussian/densities.pxi"

@@ -34,17 +34,19 @@ cdef bint is_outlier(double value, double weight, Moment others, double unit) no
     )
 
 
+OUTLIER = Code(
+    "outlier",
+    "feature {subject!r}: {which} is so far from the others that it swamps them. If it stands for "
+    "a missing value, learn again with {option[missing]}, or with None in its place. Histogram() "
+    "takes such values in its stride. To keep the rest of this model, edit it to drop the feature",
+)
+
+
 cdef int tell_of_outlier(Block block, int32_t row, double value, bint is_exact) except -1 nogil:
     with gil:
         name = block.features.keys[row]
         which = f"the value {value:.15g}" if is_exact else f"an earlier value, near {value:.6g},"
-        block.classes.notices.tell(
-            "outlier", name,
-            f"feature {brief(name)}: {which} is so far from the others that it swamps them. If it "
-            "stands for a missing value, learn again with --missing, or with None in its place. "
-            "Histogram() takes such values in its stride. To keep the rest of this model, use "
-            "`stream-nb edit --drop-feature` or model.edit(drop_features=...)",
-        )
+        block.classes.notices.add(OUTLIER, name, which=which)
     return 0
 
 

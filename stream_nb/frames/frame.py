@@ -37,8 +37,9 @@ class Frame:
             if time not in names or not columns:
                 raise ValueError(f"t names the column {brief(time)}, which X does not have")
             ignored, time = {*ignored, time}, columns[names.index(time)]
-        if time is not None:
-            self.targets[2] = in_seconds(self._target(time, "t"))
+        given = None if time is None else self._target(time, "t")
+        self.targets[2] = None if given is None else in_seconds(given)
+        self.has_dates = self.targets[2] is not given
         self.given_names = names
         self.named_series: list[tuple[Hashable, Series]] = []
         if _is_scipy_sparse(X):

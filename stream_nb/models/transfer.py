@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_nb.engine.engine import Engine
+from stream_nb.engine.engine import Engine, convert_times
 from stream_nb.errors import MergeError, Refusal, brief
 from stream_nb.families import Bernoulli
 from stream_nb.families.block import Block
@@ -92,8 +92,11 @@ class Transfer:
         if self._clock and self._old.half_life != self._new.half_life:
             # The past keeps its present worth, and fades at the new rate from now on.
             self._worth = 1 / self._clock["unit"]
-            restarted = self._clock | {"origin": self._clock["now"]}
-            self._clock = restarted if self._new.half_life else None
+            now = np.array([self._clock["now"]], float)
+            [now] = convert_times(now, np.nan, target.clock.counts_seconds).tolist()
+            restarted = self._clock | {"now": now, "origin": now}
+            ends_records = target.clock.counts_seconds and self._clock["counts"] == "records"
+            self._clock = restarted if self._new.half_life and not ends_records else None
 
         self._classes = _Cells(source.classes.table, self._worth)
         self._joined: dict[Hashable, list[int]] = {}  # the rows that each new class is made of
@@ -243,6 +246,8 @@ class Transfer:
                 name = brief(tables[0].keys[crowded.crowded_owner])
                 raise ValueError(f"feature {name} has a value that {refusal}") from None
             block.restored(tables)
+            if any(self._blocks[place].has_former_spellings for place in sources):
+                block.look_for_former_spellings()
         engine.check_restored()
 
     def _copy_features(self, place: int, to: int, tables: list[Table], classes: np.ndarray) -> None:

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from stream_nb.durations import has_unit
 from stream_nb.models.report import require_model
 from stream_nb.options import Option
-from stream_nb.shards.times import Timing
 from stream_nb.sources import ReadOptions, Setup, resolve
 
 if TYPE_CHECKING:
@@ -26,19 +24,9 @@ def resolve_shards(
 ) -> tuple[Model, Setup]:
     """Do as `resolve` does, for records that have no order."""
     model, setup = resolve(base, options, settings)
-    if timing_of(model) is not None and options.time is None:
+    if model.core.reads_time and options.time is None:
         raise ValueError(
             f"{Option('half_life')} needs {Option('time')} here: shards have no order, so counting "
             "records would not give the model of one stream"
         )
     return model, setup
-
-
-def timing_of(model: Model) -> Timing | None:
-    """None for a model that does not forget by a half-life."""
-    if (half_life := model.arguments.get("half_life")) is None:
-        return None
-    clock = model.engine.clock
-    if clock.counting == "time":
-        return Timing(half_life, clock=clock.now)
-    return Timing(half_life, lacks_unit=not has_unit(getattr(model, "half_life", None)))

@@ -12,20 +12,22 @@ import uuid
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pyarrow as pa
 
 from stream_nb.errors import RecordError, brief
+from stream_nb.frames.series import ArrowSeries, in_seconds
 from stream_nb.metrics import Decision
 from stream_nb.metrics.decision import top_places
 from stream_nb.options import Option, split
 from stream_nb.records import arrays
 from stream_nb.scorer import Scorer
 from stream_nb.shards.base import resolve_shards, roles_of
-from stream_nb.shards.partial import Partial
+from stream_nb.shards.partial import Partial, learn_in_time
 from stream_nb.shards.pieces import gather, log_warnings
+from stream_nb.shards.times import Timing
 from stream_nb.sources import (
     Reader,
     ReadOptions,
@@ -66,6 +68,7 @@ class FrameTraining:
         self._options = ReadOptions(label=roles["label"], time=roles["time"], **reading)
         self._features = [name for name in columns if name not in roles.values()]
         self._has_options = bool(reading)
+        self._timing: Timing | None = None
         self._add_to(model)
 
     def _add_to(self, model: Model | None) -> None:
@@ -88,6 +91,16 @@ class FrameTraining:
         twin.base = self.base.clone() if self._as_given else self.base
         return twin
 
+    def total(self, learn_partitions: Callable[[FrameTraining], Partial]) -> Partial:
+        """Run a backend's pass over the partitions, as often as their times call for."""
+
+        def learn(timing: Timing | None) -> Partial:
+            twin = copy.copy(self)
+            twin._timing = timing
+            return learn_partitions(twin)
+
+        return learn_in_time(self.base, learn)
+
     def empty(self) -> Partial:
         return Partial([self.base.clone()], "a partition")
 
@@ -96,6 +109,8 @@ class FrameTraining:
         model = result.models[0]
         with result.learning(model):
             for features, labels, weights, times in self._parts(partition, result):
+                if self._timing is not None:
+                    times = self._timing.apply(_seconds(times), result.times, lambda row: "")
                 model.learn_many(features, labels, w=weights, t=times)
         return result
 
@@ -253,6 +268,18 @@ def _select(batch: Any, names: list[Hashable]) -> Any:
 def _without(batch: Any, names: Collection[Hashable]) -> Any:
     columns = batch.schema.names if isinstance(batch, pa.RecordBatch) else batch.columns
     return _select(batch, [name for name in columns if name not in names])
+
+
+def _seconds(column: Any) -> np.ndarray:
+    """Give a column of numbers, dates or durations as seconds, with NaN for a missing one."""
+    array = column if isinstance(column, pa.Array) else pa.array(column)
+    if pa.types.is_date(array.type):
+        array = array.cast(pa.timestamp("s"))
+    series = cast(ArrowSeries, in_seconds(ArrowSeries(array)))
+    try:
+        return pa.chunked_array(series.chunks, series.type).cast(pa.float64(), False).to_numpy()
+    except pa.ArrowException:
+        raise RecordError(f"the times are of type {array.type}, not numbers or datetimes") from None
 
 
 def _to_arrow(batch: Any) -> pa.RecordBatch | None:

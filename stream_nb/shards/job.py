@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import logging
-import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -18,11 +17,12 @@ from stream_nb.notices import Notices
 from stream_nb.options import Option
 from stream_nb.shards import backends
 from stream_nb.shards.backends import Advance, Backend, Total
-from stream_nb.shards.base import resolve_shards, timing_of
+from stream_nb.shards.base import resolve_shards
 from stream_nb.shards.learning import Task, learn_piece
-from stream_nb.shards.partial import Partial
+from stream_nb.shards.partial import Partial, learn_in_time
 from stream_nb.shards.pieces import Piece, Warnings, log_warnings
 from stream_nb.shards.plan import Plan, make_plan, refuse_repeats, stream_plan
+from stream_nb.shards.times import Timing
 from stream_nb.shards.validation import CrossValidation, Folds
 from stream_nb.sources import (
     Reading,
@@ -35,9 +35,6 @@ if TYPE_CHECKING:
     from stream_nb.models.model import Model
 
 log = logging.getLogger("stream_nb")
-
-# What a piece's model says of times rests on their order. `Timing` judges those of all the pieces.
-_TIME_TOPICS = ("time", "half_life")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,31 +133,23 @@ class _Training:
             total = Partial([self.base.clone() for _ in range(folds)])
         self._readings(total)
         self._warn(total.warnings)
-        if timing := timing_of(self.base):
-            for message in timing.warnings(total.times):
-                log.warning("%s", message)
         if self.options.rejects is not None:
             total.rejects.save(self.options.rejects, self.options.kafka, names_source=True)
         self._account_for_records(total)
         return total
 
     def _learn_pieces(self, folds: int) -> Partial:
-        timing = timing_of(self.base)
-        task = Task(
-            self.base.clone(), self.reading, folds, self.options.rejects is not None, timing
-        )
-        total = self._total(partial(learn_piece, task=task), "Learning")
-        if (
-            timing is None
-            or self.plan.is_stream
-            or (horizon := timing.judge(total.times)) == math.inf
-        ):
-            return total
-        task = replace(task, timing=replace(timing, horizon=horizon))
-        return self._total(partial(learn_piece, task=task), "Learning again, without wild times")
+        def learn(timing: Timing | None) -> Partial:
+            keeps_rejects = self.options.rejects is not None
+            task = Task(self.base.clone(), self.reading, folds, keeps_rejects, timing)
+            return self._total(partial(learn_piece, task=task), "Learning")
+
+        if self.plan.is_stream:
+            return learn(Timing.of(self.base.engine.clock))
+        return learn_in_time(self.base, learn)
 
     def _warn(self, warnings: Warnings) -> None:
-        log_warnings(warnings, skipped={*self.plan.warnings, *_TIME_TOPICS})
+        log_warnings(warnings, skipped={*self.plan.warnings})
         self.plan.warnings.update(warnings)
 
     def _account_for_records(self, total: Partial) -> None:

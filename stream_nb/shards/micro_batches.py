@@ -50,7 +50,7 @@ class MicroBatches:
                 f"put back the model or the checkpoint that goes with the other. {_START_AGAIN}"
             )
         training = self._first.adding_to(model)
-        model = training.added(learn(training), self._told)
+        model = training.added(training.total(learn), self._told)
         model.shards[query] = _SHARD.format(batch)
         model.save(self._path)
         return True

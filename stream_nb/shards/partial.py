@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from stream_nb.errors import LimitError, MergeError
+from stream_nb.notices import Notices
 from stream_nb.options import Option
 from stream_nb.rejects import Rejects
 from stream_nb.shards.pieces import Warnings
-from stream_nb.shards.times import Times
+from stream_nb.shards.times import Times, Timing
 from stream_nb.sources import Reading, unite_readings
 
 if TYPE_CHECKING:
@@ -55,23 +56,38 @@ class Partial:
 
     @contextmanager
     def learning(
-        self, model: Model, locate: Callable[[int, str], object] | None = None
+        self,
+        model: Model,
+        locate: Callable[[int, str], object] | None = None,
+        *,
+        trusts_times: bool = True,
     ) -> Iterator[None]:
         """Let rare values make room at a limit, and keep what the model has to tell.
 
-        `locate` adds where a row is.
+        `locate` adds where a row is. Times that a `Timing` judges need no other guard.
         """
         notices = model.core.classes.notices
-        notices.held = True
+        notices.held, model.engine.trusts_times = True, trusts_times
         model.core.evict_at_limits(True)
         try:
             yield
         finally:
-            notices.held = False
+            notices.held = model.engine.trusts_times = False
             model.core.evict_at_limits(False)
-        for topic, subject, message, row in notices.take_all():
+        for notice in notices.take():
+            row, message = notice.facts["row"], str(notice)
             located = message if row is None or locate is None else str(locate(row, message))
-            self.warnings.setdefault(topic if subject is None else f"{topic}:{subject}", located)
+            self.warnings.setdefault(f"{notice.code.name}:{notice.subject}", located)
+
+
+def learn_in_time(base: Model, learn: Callable[[Timing | None], Partial]) -> Partial:
+    """Learn all the records, and learn them again if their times prove to need mending."""
+    timing = Timing.of(base.engine.clock)
+    total = learn(timing)
+    while timing is not None and (revised := timing.revised(total.times)) != timing:
+        timing, total = revised, learn(revised)
+    total.times.report(Notices())
+    return total
 
 
 def remedy_at_limit(error: LimitError | MergeError) -> str:

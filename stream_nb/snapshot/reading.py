@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from stream_nb.durations import Seconds
 from stream_nb.errors import Refusal, SnapshotError, brief
 from stream_nb.records.arrays import from_numpy, to_numpy
 from stream_nb.snapshot.columns import (
@@ -26,7 +27,7 @@ from stream_nb.snapshot.columns import (
     take,
     text_parts,
 )
-from stream_nb.snapshot.upgrades import RENAMED, require_readable, upgraded_header
+from stream_nb.snapshot.upgrades import require_readable, upgraded_header
 from stream_nb.stores.spelling import KEY_TYPES
 
 if TYPE_CHECKING:
@@ -95,6 +96,9 @@ class Snapshot:
         if header["checksum"] != checksum(header, self.coded, self.plain):
             raise SnapshotError("the snapshot has been altered or damaged: its checksum is wrong")
         self.header = upgraded_header(header)
+        if self.header["counts_seconds"]:
+            arguments = self.header["settings"]["arguments"]
+            arguments["half_life"] = Seconds(arguments["half_life"])
 
     def fill(self, core: Core) -> None:
         spans = self._spans()
@@ -111,8 +115,7 @@ class Snapshot:
         edges = sorted({0, *(np.flatnonzero(changes) + 1).tolist(), len(columns[0].codes)})
         spans: dict[_Place, slice] = {}
         for start, stop in itertools.pairwise(edges):
-            view, part, family, statistic = (column.word_at(start) for column in columns)
-            place = view, part, RENAMED.get(family, family), statistic
+            place = tuple(column.word_at(start) for column in columns)
             if place in spans:
                 raise ValueError("its rows are out of order")
             spans[place] = slice(start, stop)
@@ -137,6 +140,9 @@ class Snapshot:
                     labels = self._rows("label", span, classes, are_new=False)
                     table.import_cells(rows, labels, self._cells(span, table), len(classes.keys))
             block.restored(tables)
+            marked = self.header["former_spellings"]  # True stands for all that hold any words
+            if block.feature_names() if marked is True else [view, blocks.index(block)] in marked:
+                block.look_for_former_spellings()
         engine.check_restored()
 
     def _types(self, column: str, span: slice) -> np.ndarray:

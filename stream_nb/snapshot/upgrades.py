@@ -22,14 +22,35 @@ Step = Callable[[Json], Json]
 
 
 def _add_reading(header: Json) -> Json:
-    return header | {"reading": FIRST_RELEASE}
+    state = header["state"] and _add_pooling_sets(header["state"])
+    return header | {"reading": FIRST_RELEASE, "state": state}
 
 
-HEADER_STEPS: list[Step] = [_add_reading]
+def _add_pooling_sets(state: Json) -> Json:
+    """Release 0.1 had one set of weights, which was fitted as if the later views' were 0."""
+    rows = state["weights"]
+    for records in [row[4] for row in rows if row[:2] == ["error", '"usual"']]:
+        later = ("tiles", "keywords", "phrases")
+        rows = [*rows, *(["view", f'"{view}"', 0, 0, records] for view in later)]
+    blend = {"losses": [0] * 5, "lasting_losses": [0] * 4, "delay": 0, "records": 0}
+    return {
+        "weights": rows,
+        "sets": [[[value] * 6, [squares] * 4, 0, 0, 0] for _, _, value, squares, _ in rows],
+        "blend": blend | {name: {"lagged": 0, "squares": 0} for name in ("overall", "recent")},
+    }
+
+
+def _add_marks(header: Json) -> Json:
+    """Any vocabulary may hold words as 0.1 spelled them. A clock of timestamps counts seconds."""
+    clock = header["clocks"].get("")
+    return header | {
+        "former_spellings": True,
+        "counts_seconds": bool(clock) and clock["counts"] == "time" and 1e8 <= clock["now"] < 1e10,
+    }
+
+
+HEADER_STEPS: list[Step] = [_add_reading, _add_marks]
 FORMAT_VERSION = len(HEADER_STEPS) + 1
-
-# Today's name for each that older snapshots have in their `family` column.
-RENAMED: dict[str | None, str] = {}
 
 
 def require_readable(header: Json) -> None:

@@ -129,6 +129,13 @@ def to_table(core: Core, header: dict[str, Any]) -> pa.Table:
         "written_by": __version__,
         **header,
         "clocks": {view: engine.clock.state() for view, engine in engines.items()},
+        "counts_seconds": any(engine.clock.counts_seconds for engine in engines.values()),
+        "former_spellings": [
+            [view, place]
+            for view, engine in engines.items()
+            for place, block in enumerate(engine.router.blocks)
+            if block.has_former_spellings
+        ],
         "state": core.state(),
     }
     coded = {name: _coded(name, sections) for name in TEXTS if name != "value"}

@@ -8,12 +8,11 @@ from stream_nb.stores.tables cimport Table, mark_live
 
 
 @cython.final
-cdef class Notices:
+cdef class PendingNotices:
     cdef readonly bint pending
     cdef public bint held  # someone will take them, so `warn` leaves them
     cdef Py_ssize_t row  # of the batch that is being learned, or else -1
-    cdef list unread
-    cdef dict told  # the subjects of each topic
+    cdef object collector
 
 
 cdef enum Prior:
@@ -25,7 +24,7 @@ cdef class Classes:
     cdef readonly Table table  # a row per class, and one column
     cdef readonly int32_t count
     cdef readonly double unit  # what a record of weight 1 adds today; 1 unless the model forgets
-    cdef readonly Notices notices  # here, since every block of a model has its classes
+    cdef readonly PendingNotices notices  # here, since every block of a model has its classes
     cdef bint forgets
     cdef Prior prior
     cdef KeyTable prior_labels

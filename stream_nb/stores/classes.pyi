@@ -1,28 +1,20 @@
-from collections.abc import Hashable
-from typing import NamedTuple
+from collections.abc import Callable, Hashable
 
+from stream_nb.notices import Notice, Notices
 from stream_nb.stores.tables import Table
 
-class Notice(NamedTuple):
-    topic: str
-    subject: Hashable
-    message: str
-    row: int | None
-
-class Notices:
+class PendingNotices:
     pending: bool
     held: bool
-    def tell(self, topic: str, subject: Hashable, message: str) -> None: ...
-    def absorb(self, other: Notices) -> None: ...
-    def take_all(self) -> list[Notice]: ...
-    def take(self) -> list[tuple[str, str]]: ...
+    def take(self) -> list[Notice]: ...
+    def pass_to(self, notices: Notices, locate: Callable[[int | None], str]) -> None: ...
     def warn(self, stacklevel: int = 1) -> None: ...
 
 class Classes:
     table: Table
     count: int
     unit: float
-    notices: Notices
+    notices: PendingNotices
     labels: list[Hashable]
     def __init__(self, priors: str | dict[Hashable, float] | None, forgets: bool) -> None: ...
     def restored(self) -> None: ...

@@ -10,9 +10,9 @@ from stream_nb.stores.vectors cimport take_logs
 
 import bisect
 import enum
-import warnings
-from collections import namedtuple
+from dataclasses import replace
 
+from stream_nb.notices import Notices, to_warnings
 from stream_nb.stores.spelling import key_order
 
 include "notices.pxi"
@@ -32,7 +32,7 @@ cdef class Classes:
             "is past the limit of {limit} classes. Is it an id or a measurement?",
         )
         self.unit, self.forgets, self.labels = 1, forgets, []
-        self.sort_keys, self.order, self.notices = [], [], Notices()
+        self.sort_keys, self.order, self.notices = [], [], PendingNotices()
         self.given_priors, self.fixed_priors, self.ranking = Buffer(), Buffer(), Buffer()
         if isinstance(priors, dict):
             self.prior, self.prior_labels = FIXED, KeyTable.of(priors)

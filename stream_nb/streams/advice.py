@@ -8,7 +8,6 @@ from stream_nb.errors import RecordError
 from stream_nb.notices import Code, Notices
 
 MANY = 1000
-LATEST_SECONDS = 1e11  # the year 5138
 
 ROOM_FULL = Code(
     "room full",
@@ -29,28 +28,11 @@ REPLACED_BY_LESS = Code(
 )
 LEARNED_WITHOUT = Code("learned without", "{event} is learned without {reason}")
 NOT_LEARNED = Code("not learned", "{event} is not learned: {reason}", recurs=True)
-WRONG_TIME = Code(
-    "wrong time",
-    "the time {time:.15g} is far ahead of the records around it, and is taken as {now:.15g}",
-    recurs=True,
-)
-NOT_SECONDS = Code(
-    "not seconds",
-    "the time {now:.15g} looks like milliseconds, but a duration such as 1d is in seconds: give it "
-    "as a bare number in the unit of the times",
-)
-REWOUND = Code(
-    "rewound",
-    "a wrong time had set the clock to {before:.15g}, far ahead of the records since, so it goes "
-    "back to {now:.15g}",
-    recurs=True,
-)
 TIME_IN_DOUBT = Code(
     "time in doubt",
     "the time {time:.15g} is far ahead of the records before it, so the clock stays at {now:.15g} "
     "until more records agree",
 )
-OF_THE_MODEL = Code("of the model", "{subject}")
 ORPHANS = Code(
     "orphans",
     "{orphans:,} labels have found no event, and {found:,} have. Check that their ids are written "
@@ -70,10 +52,7 @@ ALL_HELD = Code(
 
 class Advisor:
     def __init__(self, notices: Notices, max_waiting: int, holds: bool) -> None:
-        self._notices, self._max_waiting, self._holds = notices, max_waiting, holds
-
-    def notice(self, place: str, message: str) -> None:
-        self._notices.add(OF_THE_MODEL, message, place)
+        self.notices, self._max_waiting, self._holds = notices, max_waiting, holds
 
     def overflowed(self) -> None:
         loss = (
@@ -81,25 +60,19 @@ class Advisor:
             if self._holds
             else "the oldest are dropped, so a class whose labels come later is learned too seldom"
         )
-        self._notices.add(ROOM_FULL, most=self._max_waiting, loss=loss)
+        self.notices.add(ROOM_FULL, most=self._max_waiting, loss=loss)
 
     def came_after_silence(self, key: Hashable) -> None:
-        self._notices.add(AFTER_SILENCE, id=key)
+        self.notices.add(AFTER_SILENCE, id=key)
 
     def replaced_by_less(self, key: Hashable, shared: Collection[Hashable]) -> None:
-        self._notices.add(REPLACED_BY_LESS, id=key, shared=sorted(shared, key=str))
-
-    def wrong_time(self, place: str, time: float, now: float) -> None:
-        self._notices.add(WRONG_TIME, None, place, time=time, now=now)
-
-    def rewound(self, place: str, before: float, now: float) -> None:
-        self._notices.add(REWOUND, None, place, before=before, now=now)
+        self.notices.add(REPLACED_BY_LESS, id=key, shared=sorted(shared, key=str))
 
     def learned_without(self, event: str, error: RecordError) -> None:
-        self._notices.add(LEARNED_WITHOUT, error.feature, event=event, reason=error.reason)
+        self.notices.add(LEARNED_WITHOUT, error.feature, event=event, reason=error.reason)
 
     def unlearned(self, event: str, error: RecordError) -> None:
-        self._notices.add(NOT_LEARNED, event=event, reason=error.reason)
+        self.notices.add(NOT_LEARNED, event=event, reason=error.reason)
 
 
 def review_labels(

@@ -6,18 +6,11 @@ from typing import Any
 import numpy as np
 
 from stream_nb.engine.core import Core
+from stream_nb.engine.engine import TimeGuard
 from stream_nb.frames.frame import Frame
 from stream_nb.metrics import Decision
 from stream_nb.outputs.writers import Answers
 from stream_nb.streams.advice import Advisor
-
-class Timekeeper:
-    now: float
-    suspect_count: int
-    def __init__(self, horizon: float, now: float = ...) -> None: ...
-    def is_gap_likely(self) -> bool: ...
-    def state(self) -> dict[str, Any]: ...
-    def restore(self, state: dict[str, Any]) -> None: ...
 
 def probabilities_of(row: dict[str, Any]) -> np.ndarray: ...
 
@@ -66,7 +59,7 @@ class Scoreboard:
 class Learner:
     room: WaitingRoom
     board: Scoreboard
-    clock: Timekeeper
+    clock: TimeGuard
     unproven: list[Event]
     records: int
     predicted: int

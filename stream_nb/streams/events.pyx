@@ -5,7 +5,7 @@ from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.ref cimport PyObject
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
-from libc.math cimport INFINITY, NAN, exp2, fabs, isfinite
+from libc.math cimport INFINITY, NAN, exp2
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, int8_t
 from libc.string cimport memcpy
 
@@ -13,7 +13,10 @@ from stream_nb.engine.core cimport (
     LEARNING, PREDICTING, Binding, Core, acquire, release, scores_of, settle, to_probabilities,
     winner,
 )
-from stream_nb.engine.engine cimport read_time
+from stream_nb.engine.engine cimport (
+    CONFIRMED, NO_CHANGE, REFUTED, REWOUND, SUSPECTED, TOLERATED_HALF_LIVES, TimeGuard, Verdict,
+    read_time,
+)
 from stream_nb.metrics.counting cimport NO_ANSWER, Rule, decide
 from stream_nb.records.buffer cimport Buffer, reserve
 from stream_nb.records.columnar cimport (
@@ -25,7 +28,7 @@ from stream_nb.records.values cimport (
 from stream_nb.stores.classes cimport class_weights, tie_order
 from stream_nb.stores.keys cimport ABSENT
 
-import math
+import datetime
 import uuid
 from collections import OrderedDict
 from collections.abc import Hashable, Mapping
@@ -33,6 +36,7 @@ from collections.abc import Hashable, Mapping
 import numpy as np
 
 from stream_nb.engine.loops import as_record
+from stream_nb.engine.engine import REWOUND_CLOCK, WRONG_TIME
 from stream_nb.errors import RecordError, SnapshotError, brief, refused
 from stream_nb.metrics import OUTCOME
 from stream_nb.outputs.writers import Answers
@@ -41,7 +45,6 @@ from stream_nb.snapshot.arguments import decode, encode
 from stream_nb.stores.spelling import MAX_KEY_DEPTH, plain, portable_spelling
 
 include "arrivals.pxi"
-include "timekeeping.pxi"
 include "waiting.pxi"
 include "scoreboard.pxi"
 include "learner.pxi"

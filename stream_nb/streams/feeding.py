@@ -175,7 +175,6 @@ class _Step:
     def finish(self) -> tuple[np.ndarray, Answers] | None:
         self._learner.place = None
         self._stream.metrics.review()
-        self._stream.clock.review()
         return None if self._replay is None else self._replay.answers()
 
 

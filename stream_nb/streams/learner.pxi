@@ -6,6 +6,7 @@
 
 cdef int64_t LEARNED = -1  # the number of an event that is kept only until its time is judged
 cdef dict NO_FEATURES = {}
+cdef tuple DATES = (datetime.date, np.datetime64)
 cdef Py_ssize_t FEW_OUTCOMES = 500  # of single records, after which the advisor gets a look
 
 
@@ -16,7 +17,7 @@ cdef class Learner:
     cdef Core core
     cdef readonly WaitingRoom room
     cdef readonly Scoreboard board
-    cdef readonly Timekeeper clock
+    cdef readonly TimeGuard clock
     cdef public list unproven  # events whose times lie ahead of the clock
     cdef public int64_t records, predicted, rejected
     cdef public object is_timed, place, suspect
@@ -36,11 +37,12 @@ cdef class Learner:
         self.core, self.room, self.board, self.advisor = core, room, board, advisor
         self.markers = frozenset()
         self.unproven, self.foreseen, self.half_life = [], Buffer(), INFINITY
-        now = NAN
         if core.reads_time:
-            self.half_life, clock = core.clock.half_life, core.clock.state()
-            now = clock["now"] if clock and clock["counts"] == "time" else NAN
-        self.clock = Timekeeper(min(room.max_age / 2, self.half_life), now)
+            self.half_life = core.clock.half_life
+        tolerance = min(room.max_age / 2, TOLERATED_HALF_LIVES * self.half_life)
+        self.clock = TimeGuard(tolerance, core.reads_time and core.clock.counts_seconds)
+        if core.reads_time and core.clock.counting == "time":
+            self.clock.follow(core.clock.now)
 
     def require_times(self):
         """From now on, a record that ages or is learned with a half-life has to have a time."""
@@ -104,6 +106,8 @@ cdef class Learner:
         key = id_of(key)
         if self.board.pending_count >= FEW_OUTCOMES:
             self.board.flush()
+        if self.core.reads_time and isinstance(t, DATES):
+            self.core.clock.check_dates()
         acquire(self.core.lock)
         try:
             if record.label.kind != MISSING:
@@ -186,7 +190,7 @@ cdef class Learner:
                 read_object(self.silent_label(), &record.label)
         cdef bint learning = record.label.kind != MISSING
         cdef double time
-        record.time = self.in_seconds(record.time)
+        record.time = self.clock.in_own_unit(record.time)
         self.check(record, False)
         cdef int32_t row = self.answer(record, learning)
         if learning:
@@ -212,7 +216,7 @@ cdef class Learner:
                 if not (isinstance(x, (int, float, str)) and x in self.markers)
             }
             record.features, record.binding = <PyObject*>features, NULL
-        record.time = self.in_seconds(record.time)
+        record.time = self.clock.in_own_unit(record.time)
         if key is None and (label is None or not self.room.holds):
             self.take_alone(record)
             return None
@@ -275,7 +279,7 @@ cdef class Learner:
 
     cdef object take_label(self, object key, object label, double time):
         self.check_late_label(key, label)
-        time = self.in_seconds(time)
+        time = self.clock.in_own_unit(time)
         # A label may bear its event's time, so one from the past says nothing of the clock.
         self.tick(NAN if time < self.clock.now else time)
         cdef Event event = self.room.events.by_id.get(key)
@@ -332,7 +336,7 @@ cdef class Learner:
             if self.needs_time and not has_time:
                 with gil:
                     raise RecordError("the time is missing, and the half-life needs it")
-            self.core.check_time(has_time)
+            self.core.check_time(record.time)
         return 0
 
     cdef int check_late_label(self, object key, object label) except -1:
@@ -391,7 +395,7 @@ cdef class Learner:
         """Move the clock. True if the model may have learned meanwhile, which unstages a record."""
         cdef double before = self.clock.now
         cdef int64_t learned = self.board.scored
-        cdef Change change = self.clock.note(time)
+        cdef Verdict change = self.clock.note(time)
         self.room.now, self.room.records = self.clock.trusted_now(), self.records
         if change != NO_CHANGE:
             with gil:
@@ -401,16 +405,17 @@ cdef class Learner:
                 self.learn_due()
         return change == CONFIRMED or change == REWOUND or self.board.scored > learned
 
-    cdef int follow_clock(self, Change change, double before) except -1:
+    cdef int follow_clock(self, Verdict change, double before) except -1:
         cdef double now = self.clock.now
         cdef Event event
         if change == SUSPECTED:
             self.suspect = self.where(), self.clock.suspects[0]
             return 0
         if change == REFUTED:
-            self.advisor.wrong_time(*self.suspect, now)
+            place, time = self.suspect
+            self.advisor.notices.add(WRONG_TIME, None, place, time=time, now=now)
         elif change == REWOUND:
-            self.advisor.rewound(self.where(), before, now)
+            self.advisor.notices.add(REWOUND_CLOCK, None, self.where(), before=before, now=now)
             self.core.rewind(now)
             self.unproven += self.room.events.to_list() + self.room.early_labels.to_list()
         for event in self.unproven:
@@ -421,7 +426,7 @@ cdef class Learner:
                 weight = 1 - exp2((before - event.time) / self.half_life)
                 self.core.learn(self.stage_event(event, event.label), weight, event.time)
         self.unproven = []
-        return self.pass_on_notices(None)
+        return self.pass_on_notices(self.where())
 
     cdef int learn_due(self) except -1:
         cdef Event event = self.room.pop_due()
@@ -439,7 +444,7 @@ cdef class Learner:
         cdef int32_t row
         try:
             if self.core.reads_time:
-                self.core.check_time(event.time == event.time)
+                self.core.check_time(event.time)
             row = self.stage_event(event, label)
         except RecordError as error:
             self.room.expire(event)
@@ -487,18 +492,8 @@ cdef class Learner:
         return self.clock.now if self.core.reads_time and time > self.clock.now else time
 
     cdef int pass_on_notices(self, object place) except -1:
-        """With no place, the clock has just crossed a gap that is known to be real."""
-        for topic, message in self.core.classes.notices.take():
-            if place is not None or topic != "time":
-                self.advisor.notice(place or self.where(), message)
+        self.core.classes.notices.pass_to(self.advisor.notices, lambda row: place)
         return 0
-
-    cdef double in_seconds(self, double time) except? -1 nogil:
-        cdef double seconds = self.clock.in_seconds(time)
-        if seconds < time:
-            with gil:
-                self.advisor.wrong_time(self.where(), time, seconds)
-        return seconds
 
     cdef str where(self):
         return self.place() if self.place is not None else f"record {self.records + 1:,}"

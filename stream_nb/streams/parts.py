@@ -15,7 +15,7 @@ from stream_nb.metrics import Decision
 from stream_nb.notices import Code, Notices
 from stream_nb.snapshot.arguments import decode, encode
 from stream_nb.sources import Reader, remember, saved_count
-from stream_nb.streams.advice import LATEST_SECONDS, MANY, NOT_SECONDS, TIME_IN_DOUBT, review_labels
+from stream_nb.streams.advice import MANY, TIME_IN_DOUBT, review_labels
 from stream_nb.streams.checkpoints import Part, changed_option
 from stream_nb.streams.events import Event
 from stream_nb.streams.folder import Json
@@ -138,25 +138,19 @@ class ClockPart(Part[ClockState]):
 
     state_type = ClockState
 
-    def __init__(self, learner: Learner, notices: Notices, *, counts_seconds: bool) -> None:
-        self._learner, self._notices, self._counts_seconds = learner, notices, counts_seconds
-
-    def review(self) -> None:
-        if self._counts_seconds and (now := self._learner.clock.now) > LATEST_SECONDS:
-            self._notices.add(NOT_SECONDS, now=now)
+    def __init__(self, learner: Learner, notices: Notices) -> None:
+        self._learner, self._notices = learner, notices
 
     def finish(self) -> None:
         """Settle, or else tell of, the times that are in doubt when the stream ends."""
         learner, clock = self._learner, self._learner.clock
         if not learner.is_saved and clock.is_gap_likely():
             learner.believe_gap()
-        self.review()
         if clock.suspect_count:
             place, time = learner.suspect
             self._notices.add(TIME_IN_DOUBT, None, place, time=time, now=clock.now)
 
     def capture(self) -> ClockState:
-        self.review()
         learner = self._learner
         learned = [event for event in learner.unproven if event.number < 0]
         return ClockState(learner.clock.state(), learner.suspect, _rows(learned))

@@ -105,10 +105,7 @@ class Stream:
             self.learner = learner = self._new_learner(waiting, holds, performance)
             self._model_part = ModelPart(self._model, given, self.readers)
             self.metrics = MetricsPart(learner, performance, self.decision, self.notices)
-            durations = waiting.max_age, getattr(self._model, "half_life", None)
-            self.clock = ClockPart(
-                learner, self.notices, counts_seconds=any(map(has_unit, durations))
-            )
+            self.clock = ClockPart(learner, self.notices)
             checkpoints.add("model", self._model_part, resumes=resumes)
             checkpoints.add("metrics", self.metrics, resumes=resumes)
             checkpoints.add("clock", self.clock, resumes=resumes)
@@ -131,6 +128,7 @@ class Stream:
         learner = Learner(core, room, Scoreboard(core, self.decision, performance.add), advisor)
         if has_unit(waiting.max_age):
             learner.require_times()
+            learner.clock.counts_seconds = True
         learner.is_saved = self.checkpoints.folder is not None
         learner.owns_dicts = has_readers = self.reading.label is not None
         if waiting.silence_means is not None:

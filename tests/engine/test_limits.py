@@ -76,9 +76,9 @@ def test_memory_is_flat_and_common_values_stay(kind, half_life):
     assert sys.getsizeof(model) < 1.2 * size
     assert len(values(model)) <= LIMIT
     assert [model.predict_one(record(kind, f"a{n}")) for n in range(8)] == [0, 1] * 4
-    [(topic, message)] = model._core.classes.notices.take()
-    assert topic == "limit"
-    assert "limit of 64" in message
+    [notice] = model._core.classes.notices.take()
+    assert notice.code.name.endswith("limit")
+    assert "limit of 64" in str(notice)
 
 
 @capped

@@ -23,7 +23,7 @@ def held(model):
 
 
 def notices(model):
-    return model._core.classes.notices.take_all()
+    return model._core.classes.notices.take()
 
 
 def counts(rows, at, width=1):
@@ -42,15 +42,15 @@ def test_an_outlier_is_named_with_its_row(family, rows, width, at):
     model = held(nb.NaiveBayes(numeric=family))
     model.learn_many(*counts(rows, at, width))
     [notice] = notices(model)
-    assert (notice.topic, notice.subject, notice.row) == ("outlier", width - 1, at)
-    assert str(SENTINEL) in notice.message
+    assert (notice.code.name, notice.subject, notice.facts["row"]) == ("outlier", width - 1, at)
+    assert str(SENTINEL) in str(notice)
 
 
 def test_an_outlier_in_a_later_thread_and_among_weights():
     X, y = counts(300_000, 200_003, 4)
     model = held(nb.NaiveBayes())
     model.learn_many(X, y, w=np.full(len(y), 2.0))
-    assert [notice.row for notice in notices(model)] == [200_003]
+    assert [notice.facts["row"] for notice in notices(model)] == [200_003]
 
 
 @pytest.mark.parametrize("rows", [200, 30_000])
@@ -58,7 +58,7 @@ def test_an_outlier_that_comes_first(rows):
     model = held(nb.NaiveBayes())
     model.learn_many(*counts(rows, 0))
     [notice] = notices(model)
-    assert "21474" in notice.message.replace(".", "")
+    assert "21474" in str(notice).replace(".", "")
 
 
 def test_an_outlier_in_a_shard_of_its_own():
@@ -67,7 +67,7 @@ def test_an_outlier_in_a_shard_of_its_own():
     model.learn_many(X[:99], y[:99])
     shard.learn_many(X[99:], y[99:])
     model += shard
-    assert [notice.topic for notice in notices(model)] == ["outlier"]
+    assert [notice.code.name for notice in notices(model)] == ["outlier"]
 
 
 def learned_from(values):
@@ -96,7 +96,7 @@ def test_an_outlier_is_found_again_in_the_sum_of_a_large_shard():
     notices(shard)  # They were told where it was trained.
     model += shard
     [notice] = notices(model)
-    assert "near 2.14748e+09" in notice.message
+    assert "near 2.14748e+09" in str(notice)
 
 
 def test_learn_one_warns_once_and_keeps_the_textbook_numbers():
@@ -129,27 +129,19 @@ def learn_at(times, half_life):
     return model
 
 
-def test_a_time_in_milliseconds_is_named_with_its_row():
-    times = NOW + 60.0 * np.arange(100)
-    times[40] *= 1000
-    [notice] = notices(learn_at(times, "1d"))
-    assert (notice.topic, notice.row) == ("time", 40)
-    assert "1700002400000" in notice.message
-
-
-def test_a_nearer_wild_time_shows_in_the_records_after_it():
+def test_a_wrong_time_is_told_once_the_next_record_has_shown_it():
     times = NOW + 60.0 * np.arange(100)
     times[40] += 7 * DAY
     [notice] = notices(learn_at(times, "1h"))
-    assert notice.topic == "time"
-    assert f"{times[40]:.0f}" in notice.message
+    assert (notice.code.name, notice.facts["row"]) == ("wrong time", 41)
+    assert f"{times[40]:.0f}" in str(notice)
 
 
 def test_days_given_as_seconds():
     times = NOW + np.random.default_rng(0).exponential(1000, 500).cumsum()
     [notice] = notices(learn_at(times, 7))
-    assert notice.topic == "half_life"
-    assert "7d" in notice.message
+    assert notice.code.name == "short half-life"
+    assert "7d" in str(notice)
     assert learn_at(times, "7d").class_counts[0] > 300
 
 
@@ -238,4 +230,4 @@ def test_a_value_is_no_outlier_beside_records_that_have_faded(half_life):
     times = NOW + rng.uniform(0, 30 * DAY, 400)
     for t in times, np.sort(times) + 30 * DAY:
         model.learn_many(rng.normal(size=(400, 5)), np.arange(400) % 2, t=t)
-    assert "outlier" not in [notice.topic for notice in notices(model)]
+    assert "outlier" not in [notice.code.name for notice in notices(model)]

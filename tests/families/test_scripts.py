@@ -10,6 +10,7 @@ import pytest
 import stream_nb as nb
 from stream_nb.families.count_blocks import Tokenizer
 from stream_nb.families.text.folding import Rules
+from tests.support.fuzzing import forge
 from tests.support.ways import Row
 
 plain = Tokenizer((1, 1), ()).tokens
@@ -101,6 +102,12 @@ def test_a_pickle_without_keep_marks_is_the_default():
     assert pickle.loads(pickle.dumps(family)) == nb.Text()
 
 
+def as_released(model):
+    """Mark its vocabularies as the upgrade of an earlier snapshot does."""
+    marked = forge(model.to_arrow(), edit_header=lambda h: h.update(former_spellings=True))
+    return nb.from_arrow(marked)
+
+
 # What version 0.1 made of each text.
 FORMER_TOKENS = {
     "ฉันชอบกินมะม่วง มา": ["ฉันชอบกินมะม่วง", "มา"],
@@ -122,6 +129,7 @@ def test_a_former_vocabulary_finds_each_of_its_words_once(text, tokens, settings
     model = nb.NaiveBayes({"x": nb.Text(**settings)})
     model.learn_one({"x": tokens}, "a")
     model.learn_one({"x": "other words"}, "b")
+    model = as_released(model)
     assert model.predict_proba_one({"x": text}) == pytest.approx(
         model.predict_proba_one({"x": tokens})
     )
@@ -129,7 +137,21 @@ def test_a_former_vocabulary_finds_each_of_its_words_once(text, tokens, settings
     shard = model.clone()
     shard.learn_one({"x": text}, "a")
     shard.learn_one({"x": "other words"}, "b")
-    assert (model + shard).predict_proba_one({"x": text})["a"] > before
+    merged = (model + shard).predict_proba_one({"x": text})
+    assert merged["a"] > before
+    for same in shard + model, nb.from_bytes((shard + model).edit(priors=None).to_bytes()):
+        assert same.predict_proba_one({"x": text}) == pytest.approx(merged)
+
+
+@pytest.mark.parametrize("buckets", [None, 1 << 20])
+def test_a_new_vocabulary_has_one_spelling_of_each_word(buckets):
+    model = nb.NaiveBayes({"x": nb.Text(buckets=buckets)})
+    model.learn_one({"x": "other words"}, "b")
+    model = nb.from_bytes(model.to_bytes())
+    model.learn_one({"x": "kırmızı elma"}, "a")
+    assert sum(row["count"] for row in model.table("x") if row["label"] == "a") == 2
+    answers = [model.predict_proba_one({"x": text}) for text in ("kırmızı", "KIRMIZI")]
+    assert answers[0] == answers[1]
 
 
 @pytest.mark.parametrize("buckets", [None, 4])
@@ -137,6 +159,7 @@ def test_a_former_vocabulary_finds_each_of_its_words_once(text, tokens, settings
 def test_a_text_with_a_former_spelling_is_unlearned_exactly(text, buckets):
     model = nb.NaiveBayes({"x": nb.Text(buckets=buckets)})
     model.learn_one({"x": "a b c d e f g h"}, "a")
+    model = as_released(model)
     before = model.table("x")
     model.learn_one({"x": text}, "a")
     model.unlearn_one({"x": text}, "a")

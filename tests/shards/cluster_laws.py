@@ -6,6 +6,7 @@ the order of the column `n`, and the module's `train` and `predict`.
 
 import json
 
+import numpy as np
 import pyarrow as pa
 import pytest
 
@@ -83,7 +84,7 @@ class ClusterLaws:
     def test_rejects_and_wild_times_come_back_from_the_workers(self, cluster, tmp_path, caplog):
         for day in "12":
             lines = [f"{1.7e9 + i},{i % 3},a" for i in range(20)]
-            text = "\n".join(["t,x,y", *lines, f"1.7e12,{day},a", "1,2,3,4"])
+            text = "\n".join(["t,x,y", *lines, f"3.4e9,{day},a", "1,2,3,4"])
             (tmp_path / f"{day}.csv").write_text(text)
         arguments = {"label": "y", "time": "t", "engine": cluster.name, "rejects": tmp_path / "bad"}
         model = nb.train(tmp_path / "*.csv", nb.NaiveBayes(half_life="1d"), **arguments)
@@ -91,6 +92,17 @@ class ClusterLaws:
         assert "2.csv, line 22: the time" in caplog.text
         written = map(json.loads, (tmp_path / "bad").read_text().splitlines())
         assert [(r["file"][-5:], r["line"]) for r in written] == [("1.csv", 23), ("2.csv", 23)]
+
+    def test_a_frames_times_are_judged_across_its_partitions(self, cluster):
+        times = 1.7e9 + 60.0 * np.arange(300) + 30_000 * (np.arange(300) >= 145)
+        given = times.copy()
+        given[[0, 170]] *= 1000
+        given[40] += 1e8
+        times[40] = times[-1]
+        frame = cluster.spread(pa.table({"t": given, "x": times % 7, "y": np.arange(300) % 3}))
+        model = cluster.train(frame, nb.NaiveBayes(half_life=3600), label="y", time="t")
+        weights = np.bincount(np.arange(300) % 3, 0.5 ** ((times[-1] - times) / 3600))
+        assert model.class_counts == pytest.approx(dict(enumerate(weights)))
 
     def test_workers_on_another_release_are_refused(self, cluster, shards, monkeypatch):
         frame = cluster.spread(pa.table({"x": [1.0], "y": ["a"]}))

@@ -1,7 +1,5 @@
 """A few wrong times cannot move a model's clock, however the records are laid out."""
 
-import warnings
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv as csv
@@ -32,15 +30,16 @@ def trained(folder, times, files=1, half_life=HOUR, base=None):
 
 def assert_learned_at(model, times, half_life=HOUR):
     table = timed(times)
-    with warnings.catch_warnings(action="ignore"):  # `learn_one` has only their order to go by.
-        expected = one_stream(table, nb.NaiveBayes(half_life=half_life), time="at")
+    expected = nb.NaiveBayes(half_life=half_life)
+    expected.engine.trusts_times = True
+    expected = one_stream(table, expected, time="at")
     assert_same_answers(model, expected, table.drop_columns("at"))
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("files", [1, 9, 40])
 @pytest.mark.parametrize("rows", [[0], [77], [199], range(3, 200, 23)], ids=str)
-@pytest.mark.parametrize("slip", [lambda t: t * 1000, lambda t: t + 2 * DAY], ids=["ms", "days"])
+@pytest.mark.parametrize("slip", [lambda t: t * 20, lambda t: t + 2 * DAY], ids=["ages", "days"])
 def test_wild_times_are_learned_as_of_the_latest_sound_one(tmp_path, caplog, files, rows, slip):
     times, rows = STEADY.copy(), list(rows)
     times[rows] = slip(times[rows])
@@ -51,15 +50,15 @@ def test_wild_times_are_learned_as_of_the_latest_sound_one(tmp_path, caplog, fil
 
 
 def test_the_warning_names_the_record(tmp_path, caplog):
-    trained(tmp_path, np.where(np.arange(200) == 104, 4e12, STEADY), files=2)
-    assert "01.csv, line 6: the time 4000000000000" in caplog.text
+    trained(tmp_path, np.where(np.arange(200) == 104, 4e9, STEADY), files=2)
+    assert "01.csv, line 6: the time 4000000000:" in caplog.text
 
 
 @pytest.mark.slow
-def test_any_minority_in_milliseconds_is_wild(tmp_path, caplog):
+def test_any_minority_in_milliseconds_is_converted(tmp_path, caplog):
     times = np.where(np.arange(200) % 8 == 0, STEADY * 1000, STEADY)
-    assert_learned_at(trained(tmp_path, times, files=25), np.minimum(times, STEADY[-1]))
-    assert "and 15 more" in caplog.text
+    assert_learned_at(trained(tmp_path, times, files=25), STEADY)
+    assert not caplog.text
 
 
 SOUND = {
@@ -87,9 +86,9 @@ def test_a_base_vouches_for_the_time_that_it_has_reached(tmp_path, caplog):
     later = trained(tmp_path / "later", STEADY[:3] + 9 * DAY, base=base)
     assert sum(later.class_counts.values()) == pytest.approx(3, abs=0.1)
     assert not caplog.text
-    wrong = trained(tmp_path / "wrong", STEADY[:1] * 1000, base=base)
+    wrong = trained(tmp_path / "wrong", STEADY[-1:] * 1000, base=base)
     assert sum(wrong.class_counts.values()) == pytest.approx(sum(base.class_counts.values()) + 1)
-    assert "line 2: the time" in caplog.text
+    assert not caplog.text
 
 
 @pytest.mark.slow
@@ -98,7 +97,7 @@ def test_a_pipe_is_judged_as_it_is_read(tmp_path):
     csv.write_csv(timed(times), tmp_path / "all.csv")
     flags = ["--label", "label", "--time", "at", "--half-life", "3600", "--model"]
     result = cli("train", "-", *flags, tmp_path / "m", input=(tmp_path / "all.csv").read_text())
-    assert "standard input, line 2: the time" in result.stderr
+    assert "standard input, line 3: a wrong time had set the clock" in result.stderr
     weight = sum(nb.load(tmp_path / "m").class_counts.values())
     assert weight == pytest.approx(sum(0.5 ** ((STEADY[-1] - STEADY) / HOUR)) + 1, abs=1)
 
@@ -117,7 +116,7 @@ def test_the_judgement_is_the_same_for_any_order_and_split(steps, many, seed):
         for batch in np.array_split(piece, 2):
             own.add(batch)
         total += own
-    assert Timing(10).judge(total) == Timing(10).judge(whole)
+    assert Timing(10).revised(total) == Timing(10).revised(whole)
 
 
 @pytest.mark.slow
@@ -126,7 +125,7 @@ def test_a_bare_half_life_on_timestamps_is_offered_days(tmp_path, caplog, files)
     times = START + np.random.default_rng(0).uniform(0, 30 * DAY, 100)
     trained(tmp_path, times, files, half_life=7)
     assert caplog.text.count("7d") == 1
-    assert "as 7s" in caplog.text
+    assert "'7s' for seconds" in caplog.text
     caplog.clear()
     trained(tmp_path, times, files, half_life="7s")
     assert_learned_at(trained(tmp_path, times, files, half_life="7d"), times, 7 * DAY)

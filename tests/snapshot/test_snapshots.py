@@ -34,7 +34,7 @@ def test_a_file_of_format_version_1_still_loads(model):
 def test_plain_pyarrow_reads_it(model, tmp_path):
     model.save(tmp_path / "model.arrow")
     table = pa.ipc.open_file(tmp_path / "model.arrow").read_all()
-    assert json.loads(table.schema.metadata[b"stream_nb"])["format_version"] == 2
+    assert json.loads(table.schema.metadata[b"stream_nb"])["format_version"] == 3
     size = next(row for row in table.to_pylist() if row["feature"] == "size")
     assert (size["label"], size["weight"]) == ("a", 3)
     assert (size["mean"], size["m2"]) == close((13 / 6, 2 / 3))

@@ -12,7 +12,7 @@ import pytest
 
 import stream_nb as nb
 from stream_nb.records.remembered import remembered
-from stream_nb.snapshot import files, state_upgrades, upgrades
+from stream_nb.snapshot import files, state_upgrades
 from tests.support.fuzzing import forge
 
 
@@ -25,14 +25,12 @@ def test_a_state_takes_only_the_steps_after_its_version(monkeypatch):
     assert taken == [[2, 3], [3], []]
 
 
-def test_a_family_that_was_renamed_still_opens(monkeypatch):
+def test_statistics_of_another_family_are_refused():
     model = nb.MultinomialNB()
     model.learn_one({"tea": 2}, "a")
     old = forge(model.to_arrow(), edit_header=lambda h: h["settings"].update(model="ComplementNB"))
     with pytest.raises(nb.SnapshotError, match="Multinomial"):
         nb.from_arrow(old)
-    monkeypatch.setitem(upgrades.RENAMED, "Multinomial", "Complement")
-    assert nb.from_arrow(old).table("numeric")[0]["count"] == 2
 
 
 @pytest.mark.parametrize(

@@ -60,7 +60,7 @@ def test_wrong_times_move_neither_clock(caplog, wrong, jump):
 
 def test_a_wrong_time_is_named_by_its_line(tmp_path):
     records = timed(300)
-    records[99]["t"] *= 1000
+    records[99]["t"] += 365 * 86_400
     flags = "--label", "y", "--time", "t", "--half-life", "1d"
     _, warnings = summary_of(write(tmp_path / "in.jsonl", records), *flags)
     assert "in.jsonl, line 100: the time" in warnings
@@ -73,7 +73,7 @@ def test_any_number_of_times_in_a_smaller_unit_cost_nothing(caplog, unit):
     for record in records[100:130]:
         record["t"] *= unit
     model = nb.run(records, model=expected.clone(), **flags).model
-    assert "line 101" in caplog.text
+    assert not caplog.text
     assert model.class_counts == pytest.approx(expected.class_counts)
 
 
@@ -342,13 +342,10 @@ def test_numbers_that_become_text_stay_the_same_labels_and_ids(tmp_path):
     assert nb.load(tmp_path / "s").class_counts == summary["support"] == {"0": 2, "other": 1}
 
 
-def test_a_clock_that_needs_other_flags_names_them(tmp_path, caplog):
+def test_a_clock_that_needs_other_flags_names_them(tmp_path):
     nb.run(timed(9), "y", time="t", model=nb.NaiveBayes(half_life="1d")).model.save(tmp_path / "m")
     with pytest.raises(ValueError, match="`time`"):
         nb.run(events(9), "y", base=tmp_path / "m")
-    records = timed(9, step=60_000, start=1_700_000_000_000)
-    nb.run(records, "y", time="t", model=nb.NaiveBayes(half_life="1d"))
-    assert "looks like milliseconds" in caplog.text
 
 
 def test_a_base_goes_live_and_a_trained_model_is_not_replaced_in_silence(tmp_path):

@@ -69,7 +69,6 @@ cdef class GaussianBlock(Block):
     cdef Buffer normals, freshness, peaks, heights, tiled_normals, spreads
     cdef int64_t epoch
     cdef Py_ssize_t per_feature, pending, next_review
-    cdef bint has_warned
 
     def __cinit__(self):
         self.set_tables(feature_table("moments", Moments()))
@@ -112,12 +111,7 @@ cdef class GaussianBlock(Block):
             weights.sum() < 0.25 * self.features.live_rows * self.classes.total()
             and means[weights > 0].min() >= 1 and np.median(means[weights > 0]) < 2
         ):
-            self.classes.notices.tell(
-                "words", None,
-                "most numeric features are absent from most records, as counts of words would be. "
-                "Gaussian skips an absent feature, so they say little: give the raw text to "
-                "Text(), or the counts to MultinomialNB",
-            )
+            self.classes.notices.add(WORD_COUNTS)
         return 0
 
     cdef int check_removal(self, int32_t label, double weight) except -1:
@@ -176,11 +170,10 @@ cdef class GaussianBlock(Block):
                 curve = -0.5 / borrowed_variance(moment, shared, self.unit)
                 moment = centre_of(moment, &total)
                 shape_normal(self.shaping(), pending + label, row, label, moment, curve)
-        if shared == 0 and 0 < fabs(total.mean) < 1e-140 and not self.has_warned:
-            self.has_warned = True
+        if shared == 0 and 0 < fabs(total.mean) < 1e-140:
             with gil:
                 self.finish_shaping()  # the warning may be raised as an error
-                warn_of_underflow(self.features.keys[row])
+                warn_of_underflow(self.classes, self.features.keys[row])
         return 0
 
     cdef int begin_shaping(self, Py_ssize_t features) except -1 nogil:

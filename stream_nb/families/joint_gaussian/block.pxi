@@ -88,7 +88,7 @@ cdef class JointGaussianBlock(ComomentBlock):
     cdef double shrinkage
     cdef Buffer normals, numbers
     cdef Py_ssize_t normal_count, normal_width, normal_side  # what the normals were laid out for
-    cdef bint is_wide, has_warned
+    cdef bint is_wide
     # By feature: the record, its residual, and room to work.
     cdef double* values
     cdef double* residual
@@ -262,14 +262,11 @@ cdef class JointGaussianBlock(ComomentBlock):
         """Call this last: a warning runs Python code, and may be raised as an error."""
         cdef const Moment* total
         cdef Entry entry
-        if self.has_warned:
-            return 0
         for entry in entries_of(self)[:self.entry_count]:
             total = self.pooled + entry.row
             if 0 < fabs(total.mean) < 1e-140 and not self.variance(total):
-                self.has_warned = True
                 with gil:
-                    warn_of_underflow(self.name_of(&entry))
+                    warn_of_underflow(self.classes, self.name_of(&entry))
                 break
         return 0
 

@@ -21,7 +21,6 @@ ctypedef struct Fold:
     uint8_t role
     uint8_t size
     uint8_t is_mark
-    uint8_t is_changed  # the former rules treat it otherwise
     char text[MAX_FOLD_BYTES]
 
 ctypedef struct Cluster:
@@ -40,7 +39,7 @@ cdef int make_page(int number, uint32_t page) except -1 with gil:
     cdef Buffer buffer = Buffer()
     cdef Fold* fold
     cdef int place
-    rules, former = folding.Rules(number), folding.Rules.FORMER
+    rules = folding.Rules(number)
     reserve(buffer, PAGE * sizeof(Fold))
     for place in range(PAGE):
         character, fold = chr(page * PAGE + place), <Fold*>buffer.data + place
@@ -48,7 +47,6 @@ cdef int make_page(int number, uint32_t page) except -1 with gil:
         encoded = text.encode()
         fold.role, fold.size = role, len(encoded)
         fold.is_mark = role == JOINS and folding.is_mark(text)
-        fold.is_changed = number == PLAIN and (role, text) != folding.fold(character, former)
         memcpy(fold.text, <const char*>encoded, fold.size)
     page_buffers.append(buffer)
     pages[number][page] = <Fold*>buffer.data
@@ -89,8 +87,6 @@ cdef class Tokenizer:
     cdef Buffer source  # a copy of the string that the tokens came from, if it is short
     cdef Py_ssize_t source_size
     cdef int rules
-    cdef Tokenizer former  # splits as version 0.1 did. None if no vocabulary was made that way
-    cdef bint is_changed  # whether that may give other tokens for the text just read
 
     def __cinit__(self, ngrams, stop_words, rules=folding.Rules.PLAIN):
         self.text, self.starts, self.stop_words = Buffer(), Buffer(), KeyTable()
@@ -100,8 +96,6 @@ cdef class Tokenizer:
         words = {*stop_words, *[token for word in stop_words for token in self.tokens(word)]}
         self.stop_words = KeyTable.of(words)
         self.source_size = 0  # the tokens just read still have their stop words
-        if self.rules == PLAIN:
-            self.former = Tokenizer(ngrams, stop_words, folding.Rules.FORMER)
 
     def tokens(self, text):
         cdef Value value
@@ -123,7 +117,7 @@ cdef class Tokenizer:
         """Take the tokens of a string, or the items of a list of them, less the stop words."""
         cdef Value token
         cdef Py_ssize_t i
-        self.count = self.source_size = self.is_changed = 0
+        self.count = self.source_size = 0
         reserve(self.starts, sizeof(Py_ssize_t))
         if value.kind == TEXT:
             self.split(<const uint8_t*>value.data, value.size)
@@ -199,7 +193,6 @@ cdef class Tokenizer:
             while True:  # to the end of a word in another script, for which room is reserved
                 first = at
                 fold = next_fold(self.rules, text, size, &at)
-                self.is_changed |= fold.is_changed
                 if fold.role != JOINS:
                     break
                 if end - start < MAX_TOKEN_BYTES:

@@ -3,6 +3,7 @@
 
 cdef class VocabularyBlock(CountBlock):
     cdef Tokenizer tokenizer  # None where each word is a feature of the record
+    cdef Tokenizer former  # splits as release 0.1 did, if the vocabulary may hold such words
     cdef Key group  # the one feature that such words belong to
     cdef Buffer group_spelling
     # The row of each n-gram that the tokenizer holds, as of this feature and epoch of the table.
@@ -26,6 +27,20 @@ cdef class VocabularyBlock(CountBlock):
         self.tokenizer, self.names = tokenizer, self.features
         self.is_vocabulary, self.counts_absence, self.plain_above = False, False, INFINITY
         return self
+
+    @property
+    def has_former_spellings(self):
+        return self.former is not None
+
+    def look_for_former_spellings(self):
+        if self.tokenizer is not None and self.tokenizer.rules == PLAIN and self.former is None:
+            family = self.family
+            self.former = Tokenizer(family.ngrams, family.stop_words or (), folding.Rules.FORMER)
+
+    cdef int absorb(self, Block other, const int32_t* class_map, double factor) except -1:
+        if other.has_former_spellings:
+            self.look_for_former_spellings()
+        return CountBlock.absorb(self, other, class_map, factor)
 
     cdef int locate(self, Key* name, bint learning) except -1 nogil:
         cdef Key word = name[0]
@@ -69,8 +84,11 @@ cdef class VocabularyBlock(CountBlock):
                     push(self, row[0], owner, 1)
                 row += 1
         self.found_owner, self.found_epoch = owner, self.counts.epoch
-        if self.tokenizer.is_changed and (self.buckets or not learning):
-            self.stage_former_spellings(owner, value, learning)
+        if self.former is not None and (self.buckets or not learning):
+            if value.kind == BROKEN_TEXT or (
+                value.kind == TEXT and not is_ascii(<const uint8_t*>value.data, value.size)
+            ):
+                self.stage_former_spellings(owner, value, learning)
         return 0
 
     cdef int stage_former_spellings(
@@ -84,9 +102,9 @@ cdef class VocabularyBlock(CountBlock):
         cdef int32_t row
         cdef bint is_staged
         cdef Key key
-        self.tokenizer.former.read(value)
-        cdef const char* text = <char*>self.tokenizer.former.text.data
-        cdef const Py_ssize_t* starts = <Py_ssize_t*>self.tokenizer.former.starts.data
+        self.former.read(value)
+        cdef const char* text = <char*>self.former.text.data
+        cdef const Py_ssize_t* starts = <Py_ssize_t*>self.former.starts.data
         reserve(self.positions, self.counts.keys.count * sizeof(Py_ssize_t))
         cdef Py_ssize_t* positions = <Py_ssize_t*>self.positions.data
         cdef int32_t known = self.counts.keys.count
@@ -94,7 +112,7 @@ cdef class VocabularyBlock(CountBlock):
             if entries_of(self)[i].row >= 0:
                 positions[entries_of(self)[i].row] = i
         for n in range(self.tokenizer.shortest, self.tokenizer.longest + 1):
-            for i in range(self.tokenizer.former.count - n + 1):
+            for i in range(self.former.count - n + 1):
                 set_bytes(&key, TEXT_KEY, text + starts[i], starts[i + n] - starts[i] - 1)
                 set_owner(&key, owner)
                 row = self.count_row(&key, learning)

@@ -1,76 +1,67 @@
-# A stream's clock, which follows a real gap in time but not a wrong timestamp.
+# The guard for records that come in order, which follows a real gap but not a wrong timestamp.
 #
 # The two look alike when they come, so a time far ahead is not believed until more records agree.
+# Shards have no order, and shards/times.py judges theirs by the same thresholds.
 
 
-cdef enum:
-    WITNESSES = 10  # records that it takes to move the clock a long way, forward or back
-
-
-cdef enum Change:
-    NO_CHANGE
-    SUSPECTED  # the record is the first of those that lie far ahead
-    REFUTED  # the stream went on where it was, so their times are wrong
-    CONFIRMED  # the gap is real, and the clock has crossed it
-    REWOUND  # the clock itself had been set by wrong times, and has gone back
-
-
-cdef struct Run:
-    # Consecutive records far behind the clock, and the span of the first WITNESSES of them.
-    int64_t length
-    double earliest
-    double latest
-
-
-cdef double USUAL_STEPS = 50  # a jump of more than this many, and past the horizon, is in doubt
+cdef double USUAL_STEPS = 50  # a jump of more than this many, and past the tolerance, is in doubt
 # A few records say little of the usual step, so at first a longer jump is believed.
-cdef double YOUNG_HORIZONS = 100, YOUNG_SECONDS = 3 * 86_400
+cdef double YOUNG_TOLERANCES = 100, YOUNG_SECONDS = 3 * 86_400
 cdef int64_t SETTLED = 100  # records, after which a stream is no longer young
-cdef double PACE_RECORDS = 64
-cdef double LEAST_TIMESTAMP = 1e8  # seconds since 1970
+
+GAP_QUORUM, PACE_STEPS, HARMLESS_HALF_LIVES = QUORUM, PACE_RECORDS, TOLERATED_HALF_LIVES
+
+
+cpdef double longest_usual_step(double tolerance, double pace, int64_t seen) noexcept nogil:
+    """A longer step is in doubt. `pace` is the mean of the latest steps, or NaN."""
+    if seen <= SETTLED:
+        tolerance = max(4 * tolerance, min(YOUNG_TOLERANCES * tolerance, YOUNG_SECONDS))
+    return max(tolerance, USUAL_STEPS * pace) if pace == pace else tolerance
 
 
 @cython.final
-cdef class Timekeeper:
-    """`horizon` is the longest jump that does no harm. With none, there is no clock to keep."""
+cdef class TimeGuard:
+    """`tolerance` is the longest jump that does no harm. If it is infinite, nothing is judged.
 
-    cdef readonly double now
-    cdef double horizon, pace, before_gap
-    cdef int64_t seen, support
-    cdef double suspects[WITNESSES]
-    cdef readonly int suspect_count
-    cdef Run behind
+    The first `trusted` records are believed, however far they jump.
+    """
 
-    def __cinit__(self, double horizon, double now=NAN):
-        self.horizon, self.now, self.pace, self.before_gap = horizon, now, NAN, INFINITY
-        self.support = WITNESSES if now == now else 0
+    def __cinit__(self, double tolerance, bint counts_seconds, int64_t trusted=0):
+        self.tolerance, self.counts_seconds, self.trusted = tolerance, counts_seconds, trusted
+        self.now, self.pace, self.before_gap = NAN, NAN, INFINITY
 
-    cdef Change note(self, double time) noexcept nogil:
-        if time != time or self.horizon == INFINITY:
+    cdef void follow(self, double now) noexcept nogil:
+        """Go on from a time that was reached elsewhere, as by a snapshot or a merge."""
+        self.now, self.support, self.suspect_count = now, max(self.support, <int64_t>QUORUM), 0
+
+    cdef double in_own_unit(self, double time) noexcept nogil:
+        return in_clock_unit(time, self.now, self.counts_seconds)
+
+    cdef Verdict note(self, double time) noexcept nogil:
+        if time != time or self.tolerance == INFINITY:
             return NO_CHANGE
         if self.now != self.now:
             self.now = time
         self.seen += 1
-        if time < self.now - 2 * self.horizon:
+        if time < self.now - 2 * self.tolerance:
             return self.note_behind(time)
         self.behind.length = 0
         if time - self.now > self.reach():
-            return self.note_ahead(time)
+            if self.seen > self.trusted:
+                return self.note_ahead(time)
+            self.support = 0
         self.support += 1
         # A record that comes out of order says nothing of a gap.
         if time < self.now:
             return NO_CHANGE
         self.note_step(time - self.now)
         self.now = time
-        cdef Change change = REFUTED if self.suspect_count else NO_CHANGE
+        cdef Verdict verdict = REFUTED if self.suspect_count else NO_CHANGE
         self.suspect_count = 0
-        return change
+        return verdict
 
     cdef double reach(self) noexcept nogil:
-        cdef double least = self.horizon
-        if self.seen <= SETTLED:
-            least = max(4 * least, min(YOUNG_HORIZONS * least, YOUNG_SECONDS))
-        return max(least, USUAL_STEPS * self.pace) if self.pace == self.pace else least
+        return longest_usual_step(self.tolerance, self.pace, self.seen)
 
     cdef double trusted_now(self) noexcept nogil:
         """What to age events by. A clock that rests on few records may yet be set back."""
@@ -78,38 +69,30 @@ cdef class Timekeeper:
 
     cdef bint is_young_and_behind(self) noexcept nogil:
         return (
-            self.behind.length > 0 and self.support < WITNESSES
-            and self.now - self.behind.latest > WITNESSES * self.horizon
+            self.behind.length > 0 and self.support < QUORUM
+            and self.now - self.behind.latest > QUORUM * self.tolerance
         )
-
-    cdef double in_seconds(self, double time) noexcept nogil:
-        """A timestamp that is near the clock only in a smaller unit was written in that unit."""
-        cdef double scaled = time
-        if self.now > LEAST_TIMESTAMP:
-            while 2 * self.now < scaled < 1e10 * self.now:
-                scaled /= 1000
-        return scaled if fabs(scaled - self.now) < self.now / 100 else time
 
     cdef void note_step(self, double step) noexcept nogil:
         if step > 0 or self.seen > SETTLED:
             self.pace = (
                 step if self.pace != self.pace
-                else self.pace + (step - self.pace) / min(<double>self.seen, PACE_RECORDS)
+                else self.pace + (step - self.pace) / min(self.seen, <int64_t>PACE_RECORDS)
             )
 
-    cdef Change note_ahead(self, double time) noexcept nogil:
+    cdef Verdict note_ahead(self, double time) noexcept nogil:
         cdef int place = self.suspect_count
         while place and self.suspects[place - 1] > time:
             self.suspects[place] = self.suspects[place - 1]
             place -= 1
         self.suspects[place] = time
         self.suspect_count += 1
-        if self.suspect_count < WITNESSES:
+        if self.suspect_count < QUORUM:
             return SUSPECTED if self.suspect_count == 1 else NO_CHANGE
         return self.believe()
 
-    cdef Change believe(self) noexcept nogil:
-        """Some witnesses may be wrong too: go to the middle one, and on while they are near."""
+    cdef Verdict believe(self) noexcept nogil:
+        """Some suspects may be wrong too: go to the middle one, and on while they are near."""
         cdef int place = (self.suspect_count - 1) // 2, last = self.suspect_count - 1
         cdef double gap = self.suspects[place] - self.now
         while place < last and self.suspects[place + 1] - self.suspects[place] <= gap:
@@ -119,27 +102,29 @@ cdef class Timekeeper:
         if self.support > SETTLED or self.before_gap == INFINITY:
             self.before_gap, self.support = self.now, 0
         self.now, self.suspect_count = self.suspects[place], 0
-        self.support += WITNESSES
+        self.support += QUORUM
         return CONFIRMED
 
-    cdef Change note_behind(self, double time) noexcept nogil:
+    cdef Verdict note_behind(self, double time) noexcept nogil:
         """Old records are ordinary. They move the clock only if it rests on fewer than they are."""
         if self.behind.length == 0:
-            self.behind = Run(0, time, time)
+            self.behind = Stragglers(0, time, time)
         self.behind.length += 1
-        if self.behind.length <= WITNESSES:
+        if self.behind.length <= QUORUM:
             self.behind.earliest = min(self.behind.earliest, time)
             self.behind.latest = max(self.behind.latest, time)
         cdef double span = self.behind.latest - self.behind.earliest
-        cdef int64_t enough = 3 if self.is_young_and_behind() else WITNESSES
-        if not (
+        cdef int64_t enough = max(3, self.trusted) if self.is_young_and_behind() else QUORUM
+        cdef bint is_other_unit = 0 < ticks_per_second(time) < ticks_per_second(self.now)
+        cdef bint is_outvoted = (
             self.behind.length >= max(enough, self.support + 1)
-            and self.now - self.behind.latest > WITNESSES * span
-            and (self.support < WITNESSES or self.behind.earliest >= self.before_gap)
-        ):
+            and self.now - self.behind.latest > QUORUM * span
+            and (self.support < QUORUM or self.behind.earliest >= self.before_gap)
+        )
+        if not (is_outvoted or (is_other_unit and self.support == 1)):
             return NO_CHANGE
         self.now, self.before_gap = time, INFINITY
-        self.pace = span / min(self.behind.length, <int64_t>WITNESSES)
+        self.pace = span / min(self.behind.length, <int64_t>QUORUM)
         self.support, self.behind.length, self.suspect_count = self.behind.length, 0, 0
         return REWOUND
 
@@ -157,12 +142,12 @@ cdef class Timekeeper:
         }
 
     def restore(self, dict state not None):
-        if self.horizon == INFINITY:
+        if self.tolerance == INFINITY:
             return
         self.now, self.pace = state.get("now", self.now), state.get("pace", NAN)
         self.before_gap = state.get("before_gap", INFINITY)
         self.seen, self.support, self.behind = state["seen"], state["support"], state["behind"]
-        if len(state["suspects"]) >= WITNESSES or self.seen < 0 or self.pace < 0 or (
+        if len(state["suspects"]) >= QUORUM or self.seen < 0 or self.pace < 0 or (
             "now" in state and not isfinite(self.now)
         ):
             raise ValueError("the clock is out of range")
