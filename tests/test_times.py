@@ -172,3 +172,13 @@ def test_an_age_with_a_unit_suits_milliseconds():
     with nb.Stream(max_age="1h") as stream:
         stream.predict({"x": 1}, id=1, t=START * 1000)
         assert stream.label(1, "a", t=(START + 600) * 1000) == "learned"
+
+
+@pytest.mark.parametrize("units", [(1, 1000), (1000, 1)])
+def test_events_and_labels_may_have_different_units(units):
+    events = [{"id": n, "x": 1, "t": t * units[0]} for n, t in enumerate(STEADY.tolist())]
+    labels = [
+        {"id": n, "y": n % 2, "t": (t + 90) * units[1]} for n, t in enumerate(STEADY.tolist())
+    ]
+    summary = nb.run(events, "y", labels=labels, id="id", time="t", max_age="2m")
+    assert (summary.learned, summary.expired) == (300, 0)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from stream_nb.engine.engine import convert_times
 from stream_nb.sources import Reader, Rows
 from stream_nb.watermark import LOOKAHEAD, due_times, merge_due
 
@@ -64,7 +65,7 @@ class Cursor:
         """When each of the next records is due: by its time or, without one, by its number."""
         count = min(self.left, most)
         if self.rows is None or self.rows.times is None or not count:
-            return self.taken + np.arange(count)
+            return self.taken + np.arange(count, dtype=float)
         if self._keys is None:
             parts = [rows.times for rows in (self.rows, *self._upcoming) if rows.times is not None]
             self._keys = due_times(np.concatenate(parts))
@@ -78,7 +79,9 @@ def interleave(events: Cursor, labels: Cursor | None, most: int) -> tuple[int, l
     """How many events to take next, and for each label to take, how many of them come before it."""
     if labels is None or not labels.left:
         return min(events.left, most), []
-    due = events.keys(most), labels.keys(most)
+    due = [events.keys(most), labels.keys(most)]
+    if events.left:  # One source may write its timestamps in a smaller unit than the other.
+        due = [convert_times(due[n], due[1 - n][-1], False) for n in (0, 1)]
     (count, _), order = merge_due(due, awaited=[0, 1] if events.left else [1])
     positions = np.flatnonzero(order >= count)
     return count, (positions - np.arange(len(positions))).tolist()
