@@ -83,8 +83,7 @@ class Rejects:
     ) -> None:
         """Do as `isolate` does, but give `work` the rows, and pass over those with no label."""
         assert rows.labels is not None
-        if rows.labels.null_count:
-            is_kept = arrays.is_valid(rows.labels).copy()
+        if not (is_kept := arrays.is_valid(rows.labels).copy()).all():
             is_kept[list(rows.faults)] = True
             rows = rows[np.flatnonzero(is_kept)]
         whole = slice(0, len(rows))

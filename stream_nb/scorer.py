@@ -42,6 +42,7 @@ class Scorer:
         require_model(model)
         steady = model.steady()
         self.model = copy.copy(model) if steady is model else steady
+        self.model.pass_records_through()
         self.decision, self.options = decision or Decision(), options or ReadOptions()
         self.labels = self.model.classes  # in tie order
         if not self.labels:

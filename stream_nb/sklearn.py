@@ -57,7 +57,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         model = self._new_model(labels)
         if is_first:
             self._check_declared_columns(model)
-        elif model._arguments != self.model_._arguments:
+        elif model.arguments != self.model_.arguments:
             raise ValueError("the parameters have changed since the first batch: call fit")
         else:
             model = self.model_
@@ -140,8 +140,8 @@ class _Classifier(ClassifierMixin, BaseEstimator):
     ) -> tuple[list[int], np.ndarray]:
         """The place in `classes_` of each of the model's labels, and its answer."""
         validation.check_is_fitted(self)
-        frame = self.model_.frame(self._checked(X, reset=False))
-        labels, scored = batches.score(self.model_._core, frame, answer)
+        frame = self.model_.frame_to_score(self._checked(X, reset=False))
+        labels, scored = batches.score(self.model_.core, frame, answer)
         column_of = {label: column for column, label in enumerate(self.classes_.tolist())}
         return [column_of[label] for label in labels], scored
 
@@ -179,8 +179,8 @@ class _Classifier(ClassifierMixin, BaseEstimator):
 
     def _check_declared_columns(self, model: Model) -> None:
         """A Pipeline step that drops the names would otherwise undo `features` in silence."""
-        declared = list(model._arguments["features"] or ())
-        for family in (model._arguments.get("groups") or {}).values():
+        declared = list(model.arguments["features"] or ())
+        for family in (model.arguments.get("groups") or {}).values():
             declared += family.columns
         names = self._column_names() if declared else []
         if absent := set(declared).difference(names):

@@ -12,6 +12,7 @@ import pytest
 from stream_nb.metrics import Report
 from stream_nb.models.display import Report as ModelReport
 from stream_nb.models.internals import Internals
+from stream_nb.models.reading_methods import ReadingMethods
 from stream_nb.sources import Rows
 from stream_nb.streams.summary import Summary
 from tests.support.examples import public_names, run_example
@@ -23,14 +24,17 @@ CLUSTER_MODULES = {"stream_nb.dask": "dask", "stream_nb.spark": "pyspark"}
 REPORTS = [Report, ModelReport, Summary]
 
 
+INTERNAL = {*vars(Internals), *vars(ReadingMethods), "edited", "excerpt", "read_record"}
+
+
 def methods(owner):
-    """Those of `Internals`, and of the classes in `sources`, serve the package's other folders."""
+    """The `INTERNAL`, and those of the classes in `sources`, serve the package's other folders."""
     if not inspect.isclass(owner) or owner.__module__.startswith("stream_nb.sources"):
         return []
     members = [
         member.fget if isinstance(member, property) else member
         for name, member in inspect.getmembers_static(owner)
-        if not name.startswith("_") and name not in vars(Internals)
+        if not name.startswith("_") and name not in INTERNAL
     ]
     return [m for m in members if callable(m) and "stream_nb." in getattr(m, "__module__", "")]
 

@@ -13,6 +13,11 @@ def as_record(x: Mapping[Any, Any]) -> dict[Any, Any]: ...
 
 class RowMethods:
     _core: Core
+    _read: Callable[[dict[Any, Any]], dict[Any, Any]] | None
+    _nominals: Any
+    _has_schema: bool
+    _met: set[Hashable]
+    def read_record(self, x: Mapping[Any, Any], is_learned: bool = False) -> dict[Any, Any]: ...
     def learn_one(self, x: Mapping[Any, Any], y: Hashable, w: float = 1.0, t: _Time = None) -> None:
         """Learn one labelled record. A refused record raises RecordError and changes nothing.
 

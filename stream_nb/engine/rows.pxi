@@ -19,11 +19,25 @@ cdef inline Core core_of(RowMethods model):
     return model._core
 
 
-cdef int update(Core core, object x, object y, object w, object t, bint is_undone) except -1:
+cdef inline object features_of(RowMethods model, object x):
+    """Return the record as the model's schema reads it."""
+    record = x if isinstance(x, dict) else as_record(x)
+    if not model._has_schema:
+        return record
+    if model._read is None:
+        model._method_reader()
+        return features_of(model, record)
+    return model._read(record if type(record) is dict else dict(record))
+
+
+cdef int update(RowMethods model, object x, object y, object w, object t, bint is_undone) except -1:
+    cdef Core core = core_of(model)
+    cdef Table nominals = None if is_undone else model._nominals
     cdef Value value
     cdef double weight, time = NAN
-    cdef int32_t label, classes
-    record = x if isinstance(x, dict) else as_record(x)
+    cdef int32_t label, classes, known
+    cdef bint is_read_anew = False
+    record = features_of(model, x)
     role, given = "weight", w
     acquire(core.lock)
     try:
@@ -42,8 +56,13 @@ cdef int update(Core core, object x, object y, object w, object t, bint is_undon
         label = core.stage_label(&value, weight > 0)
         if core.classes.count > classes:
             core.classes.name_newest(y)
+        known = 0 if nominals is None else nominals.keys.count
         core.stage_record(record, LEARNING if weight > 0 else PREDICTING)
-        if weight > 0 and is_undone:
+        # Only a feature's first value is shown to the schema, so the others cost nothing.
+        if nominals is not None and nominals.keys.count > known and model._meet(record, known):
+            core.rollback()
+            is_read_anew = True
+        elif weight > 0 and is_undone:
             core.unlearn(label, weight, time)
         elif weight > 0 and core.reads_time:
             (<Engine>core).learn_guarded(label, weight, time, <PyObject*>record, 0)
@@ -56,17 +75,21 @@ cdef int update(Core core, object x, object y, object w, object t, bint is_undon
         raise
     finally:
         release(core.lock)
+    if is_read_anew:
+        update(model, x, y, w, t, False)
+        model._tell()
     if core.classes.notices.pending:
         core.classes.notices.warn()
     return 0
 
 
-cdef object predict(Core core, object x, Answer answer):
+cdef object predict(RowMethods model, object x, Answer answer):
+    cdef Core core = core_of(model)
     cdef Classes classes = core.classes
     cdef double* scores
     cdef double best
     cdef int32_t row
-    record = x if isinstance(x, dict) else as_record(x)
+    record = features_of(model, x)
     acquire(core.lock)
     try:
         core.stage_record(record, PREDICTING)
@@ -90,6 +113,20 @@ cdef object predict(Core core, object x, Answer answer):
 
 cdef class RowMethods:
     cdef public Core _core
+    cdef public bint _has_schema  # one that bears on Python's values
+    cdef public object _read  # applies it to a dict, once `_method_reader` has been called
+    cdef public Table _nominals  # the features of strings, if the schema has a say in new ones
+    cdef public set _met  # names that the schema has already had its say on
+
+    def read_record(self, x, bint is_learned=False):
+        """Return a record as the schema reads it, for the core. One that is to be learned, now or
+        later, first shows the schema its new features."""
+        record = features_of(self, x)
+        if is_learned and self._nominals is not None:
+            for name, value in record.items():
+                if isinstance(value, dict) or (isinstance(value, str) and name not in self._met):
+                    return self._read_new(record)
+        return record
 
     def learn_one(self, x, y, w=1.0, t=None):
         """Learn one labelled record. A refused record raises RecordError and changes nothing.
@@ -112,7 +149,7 @@ cdef class RowMethods:
         >>> model.class_counts
         {'apple': 2.0}
         """
-        update(core_of(self), x, y, w, t, False)
+        update(self, x, y, w, t, False)
 
     def unlearn_one(self, x, y, w=1.0, t=None):
         """Undo `learn_one`. Counts are restored exactly, and means and variances very nearly.
@@ -131,7 +168,7 @@ cdef class RowMethods:
         >>> model.class_counts
         {'cherry': 1.0}
         """
-        update(core_of(self), x, y, w, t, True)
+        update(self, x, y, w, t, True)
 
     def predict_one(self, x, **kwargs):
         """Return the likeliest label of a record, or None if nothing has been learned.
@@ -151,7 +188,7 @@ cdef class RowMethods:
         >>> model.predict_one({"colour": "red"})
         'cherry'
         """
-        return predict(core_of(self), x, LABEL)
+        return predict(self, x, LABEL)
 
     def predict_proba_one(self, x, **kwargs):
         """Return the probability of each label. The dict is empty if nothing has been learned.
@@ -171,7 +208,7 @@ cdef class RowMethods:
         >>> model.predict_proba_one({"colour": "red"})
         {'cherry': 0.66..., 'lime': 0.33...}
         """
-        return predict(core_of(self), x, PROBABILITIES)
+        return predict(self, x, PROBABILITIES)
 
     def joint_log_likelihood(self, x):
         """Return each label's score: its log prior plus the log-likelihood of the record.
@@ -189,4 +226,4 @@ cdef class RowMethods:
         >>> model.joint_log_likelihood({"colour": "red"})
         {'cherry': -1.09..., 'lime': -1.79...}
         """
-        return predict(core_of(self), x, SCORES)
+        return predict(self, x, SCORES)

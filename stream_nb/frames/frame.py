@@ -13,7 +13,18 @@ import pyarrow as pa
 
 from stream_nb.errors import RecordError, Refusal, brief
 from stream_nb.frames.nesting import is_nested, spread
-from stream_nb.frames.series import Series, as_series, in_seconds, is_a, runs_of, sample, seams_of
+from stream_nb.frames.series import (
+    ArrowSeries,
+    NumpySeries,
+    Series,
+    as_series,
+    in_seconds,
+    is_a,
+    objects,
+    runs_of,
+    sample,
+    seams_of,
+)
 from stream_nb.frames.sparse import PandasSparse, ScipySparse, Sparse, is_sparse_array
 from stream_nb.records.columnar import Batch, Column, columns_of_batch
 from stream_nb.stores.keys import KeyTable
@@ -32,7 +43,8 @@ class Frame:
         self.native = X = X.to_native() if is_a(X, "narwhals", "DataFrame") else X
         self.sparse: Sparse | None = None
         self.targets: list[Series | None] = [None, None, None]
-        names, columns, self.length = _columns_of(X)
+        self._table = pa.table(X) if _is_other_table(X) else X
+        names, columns, self.length = _columns_of(self._table)
         if isinstance(time, str | int):
             if time not in names or not columns:
                 raise ValueError(f"t names the column {brief(time)}, which X does not have")
@@ -40,13 +52,15 @@ class Frame:
         given = None if time is None else self._target(time, "t")
         self.targets[2] = None if given is None else in_seconds(given)
         self.has_dates = self.targets[2] is not given
-        self.given_names = names
+        self.given_names, self._given = names, (names, columns)
         self.named_series: list[tuple[Hashable, Series]] = []
         if _is_scipy_sparse(X):
             self.names: range | KeyTable = range(X.shape[1])
-            self.dense, self.sparse = [], ScipySparse(X)
+            self.dense: list[Series] = []
+            self.sparse = ScipySparse(X)
             return
-        dense, sparse = self.named_series, []
+        dense: list[tuple[Hashable, Series]] = []
+        sparse = []
         for name, column in zip(names, columns, strict=True):
             if name in ignored:
                 continue
@@ -58,12 +72,46 @@ class Frame:
                 dense += spread(name, series, ignored)
             else:
                 dense.append((name, series))
-        self.dense = [series for _, series in dense]
         self.sparse = PandasSparse([array for _, array in sparse]) if sparse else None
-        kept = [name for name, _ in dense + sparse]
+        self._sparse_names = [name for name, _ in sparse]
+        self.use_series(dense)
+
+    def use_series(self, named: list[tuple[Hashable, Series]]) -> None:
+        """Take these as the dense columns."""
+        self.named_series, self.dense, names = (
+            named,
+            [series for _, series in named],
+            self._given[0],
+        )
+        kept = [name for name, _ in named] + self._sparse_names
         is_positional = isinstance(names, range) and kept == list(names)
         self.names = range(len(names)) if is_positional else keys_of(kept)
         self.given_names = kept or names
+
+    def values_of(self, name: Hashable, series: Series) -> pa.Array | np.ndarray:
+        """Return a dense column as one Arrow array, or else as Python objects."""
+        if isinstance(series, ArrowSeries):
+            return pa.chunked_array(series.chunks, series.type).combine_chunks()
+        if isinstance(series, NumpySeries) and series.holds_objects:
+            mask = series.mask
+            return series.values if mask is None else np.where(mask, objects([None]), series.values)
+        column = self._given_column(name)
+        try:
+            array = column.to_arrow() if is_a(column, "polars", "Series") else column
+            array = array if isinstance(array, pa.Array | pa.ChunkedArray) else pa.array(array)
+        except (pa.ArrowException, TypeError, ValueError):
+            return objects(column)
+        return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+    def is_categorical(self, name: Hashable) -> bool:
+        column: Any = self._given_column(name) if name in self._given[0] else None
+        is_arrow = isinstance(column, pa.Array | pa.ChunkedArray)
+        return pa.types.is_dictionary(column.type) if is_arrow else hasattr(column, "codes")
+
+    def _given_column(self, name: Hashable) -> Any:
+        names, columns = self._given
+        is_arrow = isinstance(self._table, pa.Table | pa.RecordBatch)
+        return self._table[name] if is_arrow else columns[names.index(name)]
 
     def labelled(self, y: Any, w: Any = None) -> Frame:
         if isinstance(w, numbers.Real):
@@ -121,6 +169,14 @@ def _is_scipy_sparse(X: Any) -> bool:
     return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
 
 
+def _is_other_table(X: Any) -> bool:
+    """Say whether X is a table of some other library, which Arrow can take in."""
+    if isinstance(X, pa.Table | pa.RecordBatch | np.ndarray) or is_a(X, "pandas", "DataFrame"):
+        return False
+    is_streamed = hasattr(X, "__arrow_c_stream__") and not hasattr(X, "dtype")
+    return is_streamed and not is_a(X, "polars", "DataFrame")
+
+
 def _arrow_columns(X: pa.Table | pa.RecordBatch) -> tuple[list[str], list[Any]]:
     batches = X.to_batches() if isinstance(X, pa.Table) else [X]
     if len(batches) != 1:
@@ -155,8 +211,6 @@ def _columns_of(X: Any) -> tuple[Sequence[Hashable], Sequence[Any], int]:
         if X.ndim != 2:
             raise ValueError(f"X must have rows and columns, not the shape {X.shape}")
         return range(X.shape[1]), list(X.T), len(X)
-    if hasattr(X, "__arrow_c_stream__") and not hasattr(X, "dtype"):
-        return _columns_of(pa.table(X))
     raise TypeError(
         "X must be an Arrow table or record batch, a pandas or polars DataFrame, a NumPy array "
         f"or a SciPy sparse matrix, not {type(X).__name__}"

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stream_nb.errors import brief
+from stream_nb.errors import Refusal, brief
 from stream_nb.records.arrays import plain_array
 from stream_nb.records.columnar import NUMPY_LAYOUTS, Column, column_of_array
 
@@ -43,6 +43,10 @@ class NumpySeries:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    @property
+    def holds_objects(self) -> bool:
+        return self.values.dtype.hasobject
 
     def cut(self, start: int, stop: int) -> Column:
         values, mask = self.values, self.mask
@@ -91,6 +95,20 @@ def sample(series: Series, count: int) -> list[Any]:
     if isinstance(series, Column):
         return series.values_at(rows)
     return [value for row in rows for value in series.cut(row, row + 1).values_at([0])]
+
+
+def first_value(series: Series) -> Any:
+    """Return the first value that is not missing, or None."""
+    start, length = 0, len(series)
+    while start < length:
+        stop = min([2 * start + 1, length, *(seam for seam in seams_of(series) if seam > start)])
+        try:
+            if values := series.cut(start, stop).values_at(range(stop - start)):
+                return values[0]
+        except Refusal:  # The model will refuse it too, and say where.
+            return None
+        start = stop
+    return None
 
 
 def _readable(values: np.ndarray) -> np.ndarray:

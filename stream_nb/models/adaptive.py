@@ -114,7 +114,8 @@ class AdaptiveBayes(Model):
         twin = type(self).__new__(type(self))
         arguments = self._arguments | {"forgets": False}
         twin.__dict__.update(self.__dict__, forgets=False, _arguments=arguments)
-        twin._core, twin._shards = core, dict(self._shards)
+        twin._shards = dict(self._shards)
+        twin._use_core(core, self.schema)
         return twin
 
     def _blocks_by_name(self) -> dict[Hashable, Block]:

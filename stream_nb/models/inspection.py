@@ -6,12 +6,11 @@ from collections.abc import Container, Hashable, Mapping
 from typing import Any
 
 from stream_nb.engine.engine import Engine
-from stream_nb.engine.loops import RowMethods, as_record
+from stream_nb.engine.loops import RowMethods
 from stream_nb.errors import brief
 from stream_nb.families.block import Block, Word
 from stream_nb.families.family import Family, whole_setting
 from stream_nb.models import display
-from stream_nb.models.columns import Columns
 
 
 class Inspection(RowMethods):
@@ -23,13 +22,6 @@ class Inspection(RowMethods):
     def _blocks_by_name(self) -> dict[Hashable, Block]:
         blocks = self._shown.router.blocks
         return {name: block for block in blocks for name in block.feature_names()}
-
-    def _columns(self) -> Columns:
-        layout = self._shown.layout
-        declared = dict(layout.arguments["features"] or {})
-        for family in (layout.arguments["groups"] or {}).values():
-            declared.update(dict.fromkeys(family.columns, family))
-        return Columns(self.families, declared)
 
     @property
     def class_counts(self) -> dict[Hashable, float]:
@@ -90,9 +82,9 @@ class Inspection(RowMethods):
         >>> model.table("mass")
         [{'label': 'apple', 'weight': 3.0, 'mean': 130.0, 'std': 10.0...}]
         """
-        return self._excerpt(name)[0]
+        return self.excerpt(name)[0]
 
-    def _excerpt(
+    def excerpt(
         self, name: Hashable, labels: Container[Hashable] | None = None, top: int | None = None
     ) -> tuple[list[dict[str, Any]], int]:
         """`table`, perhaps for just these labels and `top` values; and how many values it lacks."""
@@ -157,7 +149,7 @@ class Inspection(RowMethods):
         >>> model.explain_one({"colour": "red"})["cherry"]
         {'prior': -0.69..., 'features': {'colour': -0.40...}, 'words': {}}
         """
-        record = as_record(x)
+        record = self.read_record(x)
         with self._core.lock:
             priors, shares = self._core.explain(record)
             rows = {self._core.classes.labels[row]: row for row in self._core.classes.live()}
@@ -198,5 +190,5 @@ class Inspection(RowMethods):
         ...
         probability    0.6667   0.3333
         """
-        record = as_record(x)
-        return display.explanation(record, self.explain_one(record), self.predict_proba_one(record))
+        explained, probabilities = self.explain_one(x), self.predict_proba_one(x)
+        return display.explanation(self.read_record(x), explained, probabilities)

@@ -10,8 +10,10 @@ import numpy as np
 from stream_nb.frames.frame import Frame
 from stream_nb.frames.sparse_frame import SparseFrame
 from stream_nb.models import batches
+from stream_nb.models.inputs import Inputs
 from stream_nb.models.inspection import Inspection
 from stream_nb.records.sparse_records import SparseRecords
+from stream_nb.schema import Schema
 from stream_nb.snapshot.arguments import encode
 
 if TYPE_CHECKING:
@@ -23,6 +25,26 @@ class Internals(Inspection):
     _kind: ClassVar[type]  # the nearest class of this package, which snapshots name
     _arguments: dict[str, Any]
     _shards: dict[str, str]
+    _schema: Schema
+
+    @property
+    def schema(self) -> Schema:
+        """It says how the model's data was read, and so how more is."""
+        return self._schema
+
+    @schema.setter
+    def schema(self, schema: Schema) -> None:
+        if schema is not self.__dict__.get("_schema"):
+            self._schema, self._read = schema, None
+            self._has_schema = bool(schema.columns or schema.markers)
+
+    def inputs(self) -> Inputs:
+        """Return the columns that the model has learned, and those that it declares."""
+        arguments = self._shown.layout.arguments
+        declared = dict(arguments["features"] or {})
+        for family in (arguments["groups"] or {}).values():
+            declared.update(dict.fromkeys(family.columns, family))
+        return Inputs(self.families, declared)
 
     @property
     def core(self) -> Core:
@@ -68,18 +90,3 @@ class Internals(Inspection):
         """Return the labels, and their probabilities by row, for rows that the schema has read."""
         labels, by_label = batches.score(self._core, self.frame(X), "probabilities")
         return labels, by_label.T
-
-    def excerpt(
-        self, name: Hashable, labels: Any = None, top: int | None = None
-    ) -> tuple[list[dict[str, Any]], int]:
-        """Return `table` for only these labels and `top` values, and how many values it lacks."""
-        return self._excerpt(name, labels, top)
-
-    # The former names, until their callers have moved.
-    _frame = frame
-
-    def _frozen(self) -> Self:
-        return self.steady()
-
-    def _settings(self) -> dict[str, Any]:
-        return self.settings

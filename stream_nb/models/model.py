@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import copy
 import gc
-import warnings
 from collections.abc import Hashable, Iterable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -18,11 +18,10 @@ from stream_nb.families.family import Family
 from stream_nb.frames import answers
 from stream_nb.location import PathOrUri
 from stream_nb.models import batches, report
-from stream_nb.models.editing import Edit, columns_named, has_feature
-from stream_nb.models.internals import Internals
-from stream_nb.models.surprises import surprises
+from stream_nb.models.editing import Edit, columns_named
+from stream_nb.models.reading_methods import ReadingMethods
 from stream_nb.records.buffer import Buffer
-from stream_nb.records.remembered import Remembered, checked, numeric_markers, unite
+from stream_nb.schema import Schema
 from stream_nb.snapshot import files
 from stream_nb.snapshot.reading import Snapshot, refusing_damage
 from stream_nb.snapshot.writing import to_table
@@ -36,11 +35,10 @@ _M = TypeVar("_M", bound="Model")
 KINDS: dict[str, type[Model]] = {}
 
 
-class Model(Internals, base.MiniBatchClassifier):  # type: ignore[misc]
+class Model(ReadingMethods, base.MiniBatchClassifier):  # type: ignore[misc]
     """A subclass's `__init__` sets an attribute for each of its arguments, then calls `_start`."""
 
     _kind: ClassVar[type[Model]]
-    _reading: Remembered | None  # how its data was read
 
     def __init_subclass__(cls) -> None:
         if cls.__module__.startswith("stream_nb."):
@@ -49,8 +47,8 @@ class Model(Internals, base.MiniBatchClassifier):  # type: ignore[misc]
                 KINDS[cls.__name__] = cls
 
     def _start(self, core: Core, arguments: dict[str, Any]) -> None:
-        self._core, self._arguments = core, arguments
-        self._shards, self._reading = {}, None
+        self._arguments, self._shards = arguments, {}
+        self._use_core(core, Schema())
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self.__dict__ and name in self.__dict__.get("_arguments", ()):
@@ -62,13 +60,14 @@ class Model(Internals, base.MiniBatchClassifier):  # type: ignore[misc]
         return True
 
     def _query(self, X: Any, answer: batches.Answer) -> tuple[Any, list[Hashable], np.ndarray]:
-        """X, the labels and the answers. The wrong frame must not get the priors in silence."""
-        frame, columns = self.frame(X), self._columns()
-        if not any(map(columns.uses, frame.given_names)) and not frame.is_blank():
-            columns.require(frame.given_names, "X", RecordError)
+        """Return X, the labels and the answers."""
+        frame, inputs = self.frame_to_score(X), self.inputs()
+        # The wrong frame must not get the priors in silence.
+        if not any(map(inputs.uses, frame.given_names)) and not frame.is_blank():
+            inputs.require(frame.given_names, "X", RecordError)
         labels, numbers = batches.score(self._core, frame, answer)
-        for message in surprises(self, columns, numeric_markers(self._reading), frame):
-            warnings.warn(message, RuntimeWarning, stacklevel=3)
+        self._check_categories(frame)
+        self._tell(3)
         return frame.native, labels, numbers
 
     def learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None) -> None:
@@ -93,7 +92,8 @@ class Model(Internals, base.MiniBatchClassifier):  # type: ignore[misc]
         >>> model.predict_many([[110, "red"]]).tolist()
         ['apple']
         """
-        batches.learn(self._core, self.frame(X, t).labelled(y, w))
+        with self.frame_to_learn(X, t) as frame:
+            batches.learn(self._core, frame.labelled(y, w))
         self._core.classes.notices.warn(2)
 
     def predict_many(self, X: Any) -> Any:
@@ -163,10 +163,11 @@ class Model(Internals, base.MiniBatchClassifier):  # type: ignore[misc]
         >>> model.predict_learn_many([["red"], ["green"]], ["cherry", "lime"]).tolist()
         [[nan, nan], [1.0, nan]]
         """
-        frame = self.frame(X, t).labelled(y, w)
-        labels, probabilities = batches.predict_and_learn(
-            self._core, frame, lambda labels: answers.names_of(frame.native, labels)
-        )
+        with self.frame_to_learn(X, t) as frame:
+            check = partial(answers.names_of, frame.native)
+            labels, probabilities = batches.predict_and_learn(
+                self._core, frame.labelled(y, w), check
+            )
         self._core.classes.notices.warn(2)
         return answers.numbers_by_class(frame.native, labels, probabilities)
 
@@ -196,7 +197,7 @@ class Model(Internals, base.MiniBatchClassifier):  # type: ignore[misc]
                 )
             self._core.merge(other._core)
             self._shards.update(other._shards)
-            self._reading = unite(self._reading, other._reading)
+            self.schema += other.schema
         self._core.classes.notices.warn(3)
 
     def _check_settings(self, other: Model) -> None:
@@ -247,40 +248,22 @@ class Model(Internals, base.MiniBatchClassifier):  # type: ignore[misc]
         with self._core.lock:
             columns = columns_named(self._core, self._arguments, drop_features)
             dropped = dict.fromkeys(columns, Ignore())
-        return self._edited(dropped, drop_classes, rename_classes, settings)
+        return self.edited(dropped, drop_classes, rename_classes, settings)
 
-    def _edited(
+    def edited(
         self,
         dropped: Mapping[Hashable, Family | None],
         drop_classes: Iterable[Hashable] = (),
         rename_classes: Mapping[Any, Hashable] | None = None,
         settings: Mapping[str, Any] | None = None,
     ) -> Self:
+        """Do as `edit` does, and declare each dropped feature in the family given, if any."""
         with self._core.lock:
             edit = Edit(self._core, self._arguments, dropped, drop_classes, rename_classes)
             twin = self.clone(edit.settings(settings or {}))
             edit.fill(twin._core)
-            twin._shards, twin._reading = dict(self._shards), self._reading
-        if reading := twin._reading:
-            columns = {name: how for name, how in reading["columns"].items() if name not in dropped}
-            twin._reading = reading | {"columns": columns}
+            twin._shards, twin.schema = dict(self._shards), self.schema.without(dropped)
         return twin
-
-    def _ignoring(self, names: Iterable[Hashable]) -> Self:
-        """The model as if a reader had always left these columns out. It may be this one."""
-        with self._core.lock:
-            ignored = self._core.ignored
-            held = [name for name in names if name not in ignored and has_feature(self._core, name)]
-        return self._edited(dict.fromkeys(held)) if held else self
-
-    def _redeclaring(self, features: Mapping[Hashable, Family]) -> Self:
-        """A model that starts these features afresh, in these families."""
-        if features and "features" not in self._arguments:
-            raise ValueError(
-                f"{self._kind.__name__} has one family for every feature, so it cannot declare "
-                f"{brief(next(iter(features)))}: use NaiveBayes"
-            )
-        return self._edited(features)
 
     def to_arrow(self) -> pa.Table:
         """Return the model's snapshot, a table of its statistics that `from_arrow` reads.
@@ -295,7 +278,7 @@ class Model(Internals, base.MiniBatchClassifier):  # type: ignore[misc]
         """
         with self._core.lock:
             shards = dict(sorted(self._shards.items()))
-            header = {"settings": self.settings, "shards": shards, "reading": self._reading}
+            header = {"settings": self.settings, "shards": shards, "schema": self.schema.to_json()}
             return to_table(self._core, header)
 
     def to_bytes(self) -> bytes:
@@ -333,12 +316,17 @@ class Model(Internals, base.MiniBatchClassifier):  # type: ignore[misc]
     def _fill(self, snapshot: Snapshot) -> None:
         """Take up a snapshot's statistics. The model is empty, and not yet shared."""
         snapshot.fill(self._core)
-        self._shards, self._reading = snapshot.header["shards"], checked(snapshot.header["reading"])
+        self._shards = snapshot.header["shards"]
+        self._use_core(self._core, Schema.from_json(snapshot.header["schema"]))
         if not all(isinstance(name, str) for name in self._shards.values()):
             raise ValueError("its list of shards is malformed")
 
     def __getstate__(self) -> dict[str, Any]:
-        saved = ("_shards", "_reading")  # The snapshot has these.
+        saved = (
+            "_shards",
+            "_schema",
+            "_state",
+        )  # The snapshot has these, or they are no part of it.
         attributes = {name: value for name, value in self.__dict__.items() if name not in saved}
         return {"attributes": attributes, "snapshot": self.to_bytes()}
 
@@ -353,12 +341,13 @@ class Model(Internals, base.MiniBatchClassifier):  # type: ignore[misc]
         twin = type(self).__new__(type(self))
         with self._core.lock:
             twin.__dict__.update(self.__dict__, _shards=dict(self._shards))
-            twin._core = self._core.copy()
+            twin._use_core(self._core.copy(), self.schema)
         return twin
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         twin = memo[id(self)] = self.__copy__()
-        twin.__dict__.update(copy.deepcopy(twin.__dict__, memo))
+        own = {name: x for name, x in twin.__dict__.items() if name not in ("_schema", "_state")}
+        twin.__dict__.update(copy.deepcopy(own, memo))
         return twin
 
     def clone(

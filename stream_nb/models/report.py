@@ -60,7 +60,7 @@ def inspect(
     ]
     tables = [
         {"name": name, "family": type(families[name]).__name__}
-        | _digest(*model._excerpt(name, top=top), set(labels), top)
+        | _digest(*model.excerpt(name, top=top), set(labels), top)
         for name in chosen_features(model, features, MAX_FEATURES)
     ]
     return Report(

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from stream_nb.errors import brief
 from stream_nb.families.count_blocks import CountBlock
-from stream_nb.records.spellings import LABEL_SPELLING, second_spelling, spelling_topic
+from stream_nb.notices import Notices
+from stream_nb.schema.spellings import tell_of_spellings
 
 if TYPE_CHECKING:
     from stream_nb.families.family import Family
@@ -51,13 +51,23 @@ def learned_categories(
     return {name: keys for name, keys in found.items() if name not in texts}
 
 
-def second_spellings(model: Inspection) -> dict[str, str]:
-    """A warning, by its topic, for the labels and for each category that has two spellings.
+def compared_keys(model: Inspection) -> dict[Hashable, list[Hashable]]:
+    """Return the labels, under None, and the categories of each feature that has few enough."""
+    categories = learned_categories(model, _MOST_COMPARED + 1).items()
+    return {None: model.classes} | {
+        n: keys for n, keys in categories if len(keys) <= _MOST_COMPARED
+    }
+
+
+def check_spellings(model: Inspection, notices: Notices) -> None:
+    """Tell of each label or category that has two spellings.
 
     Parameters
     ----------
     model
         Any model, such as the merge of shards that each had one spelling.
+    notices
+        Where to tell it.
 
     Examples
     --------
@@ -65,16 +75,11 @@ def second_spellings(model: Inspection) -> dict[str, str]:
     >>> model = nb.NaiveBayes()
     >>> model.learn_one({"mass": 5}, "pear")
     >>> model.learn_one({"mass": 6}, "pear.")
-    >>> print(*second_spellings(model).values())
+    >>> check_spellings(model, Notices(print))
     the label holds both 'pear' and 'pear.', which count as different values
     """
-    found = {}
-    if advice := second_spelling(model.classes):
-        found[LABEL_SPELLING] = f"the label {advice}"
-    for name, values in learned_categories(model, _MOST_COMPARED + 1).items():
-        if len(values) <= _MOST_COMPARED and (advice := second_spelling(values)):
-            found[spelling_topic(name)] = f"column {brief(name)} {advice}"
-    return found
+    for name, keys in compared_keys(model).items():
+        tell_of_spellings(notices, name, keys)
 
 
 def key_counts(model: Inspection) -> list[int]:

@@ -150,6 +150,8 @@ class PredictionWriter(Writer):
         if self._has_places or "offset" in places:
             fields = {unit: lines.numbers(at[events]) for unit, at in places.items()}
         ids = rows.ids
+        if isinstance(ids, np.ndarray):  # They are of several types, or of one that Arrow lacks.
+            ids = arrays.from_keys([None if key is None else label_text(key) for key in ids])
         if ids is not None:
             ids = ids if len(events) == len(rows) else ids.take(_indices(events))
             fields["id"] = self._cells(ids)

@@ -84,7 +84,7 @@ def features(
     for place, (name, title) in enumerate(zip(shown, short_names(shown, 30), strict=True)):
         axes = figure.add_subplot(grid[place])
         canvas.style(axes, title)
-        rows, _ = model._excerpt(name, colours)
+        rows, _ = model.excerpt(name, colours)
         _draw(axes, [row for row in rows if row["label"] in colours], colours)
     if trust:
         _draw_trust(figure.add_subplot(grid[panels - 1]), trust)

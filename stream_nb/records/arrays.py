@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import contextlib
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -55,7 +56,44 @@ def from_strings(strings: Sequence[str]) -> pa.Array:
     return from_offsets(np.cumsum([0, *map(len, encoded)], dtype=np.int32), b"".join(encoded))
 
 
-def is_valid(array: pa.Array) -> np.ndarray:
+def from_keys(keys: Sequence[Any]) -> pa.Array | np.ndarray:
+    """Return values as an Arrow array or, if that would change any, as Python objects."""
+    kinds = set(map(type, keys)) - {type(None)}
+    valid = np.array([key is not None for key in keys])
+    with contextlib.suppress(OverflowError, UnicodeError):
+        if not kinds:
+            return pa.nulls(len(keys))
+        if kinds == {str}:
+            return from_offsets(*string_parts(from_strings([key or "" for key in keys])), valid)
+        if kinds in ({int}, {bool}, {float}):
+            return from_numpy(np.array([key or 0 for key in keys], kinds.pop()), valid)
+    return np.fromiter(keys, object, len(keys))
+
+
+def to_list(keys: pa.Array | np.ndarray) -> list[Any]:
+    return keys.tolist() if isinstance(keys, np.ndarray) else keys.to_pylist()
+
+
+def encoded(keys: pa.Array | np.ndarray) -> tuple[list[Any], np.ndarray]:
+    """Return the distinct keys, and each row's place among them. A missing one has -1."""
+    if isinstance(keys, np.ndarray):
+        places: dict[Any, int] = {}
+        codes = [-1 if key is None else places.setdefault(key, len(places)) for key in keys]
+        return list(places), np.array(codes, np.int32)
+    dictionary = keys.dictionary_encode()
+    return dictionary.dictionary.to_pylist(), to_numpy(dictionary.indices, np.int32, -1)
+
+
+def as_batch(columns: Mapping[str, pa.Array], size: int) -> pa.RecordBatch:
+    """Records may have no features, and the batch must still have its rows."""
+    if columns:
+        return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
+    return pa.RecordBatch.from_arrays([pa.nulls(size)], [""]).select([])
+
+
+def is_valid(array: pa.Array | np.ndarray) -> np.ndarray:
+    if isinstance(array, np.ndarray):
+        return np.array([key is not None for key in array], bool)
     if array.null_count in (0, len(array)):
         return np.full(len(array), array.null_count == 0)
     return _unpack(array.buffers()[0], array)

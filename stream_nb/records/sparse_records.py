@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Hashable, Iterator, Sequence
+from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress, count
+from itertools import chain, compress, count
 from typing import Any
 
 import numpy as np
@@ -20,15 +20,27 @@ class SparseRecords:
     """Row `i` has the cells from `row_starts[i]` to `row_starts[i + 1]`, in the order of `names`.
 
     A cell's column is in `places`. Its value is in `numbers`, unless the column has a pool: the
-    number is then the value's position there. Columns of one type share a pool.
+    number is then the value's position there. Columns of one type share a pool. The values of
+    dicts are in a pool of Python objects.
     """
 
-    names: list[str]
+    names: list[Any]
     row_starts: np.ndarray
     places: np.ndarray
     numbers: np.ndarray
-    pools: list[pa.Array]
+    pools: list[pa.Array | np.ndarray]
     pool_of: np.ndarray
+
+    @classmethod
+    def of(cls, records: Sequence[Mapping[Any, Any]]) -> SparseRecords:
+        """Hold flat dicts that have no missing values, with their keys and values as they are."""
+        keys = list(chain.from_iterable(records))
+        place_of = dict(zip(dict.fromkeys(keys), count()))
+        places = np.fromiter(map(place_of.__getitem__, keys), np.int32, len(keys))
+        values = np.fromiter(chain.from_iterable(x.values() for x in records), object, len(keys))
+        rows = np.repeat(np.arange(len(records)), [*map(len, records)])
+        cells = by_row(len(records), rows, places, np.arange(len(keys), dtype=float))
+        return cls(list(place_of), *cells, [values], np.zeros(len(place_of), np.int32))
 
     def __len__(self) -> int:
         return len(self.row_starts) - 1
@@ -93,7 +105,7 @@ class SparseRecords:
         return [
             arrays.from_numpy(own, has)
             if pool == NO_POOL
-            else self.pools[pool].take(arrays.from_numpy(own.astype(np.int32), has))
+            else _taken(self.pools[pool], own.astype(np.int32), has)
             for own, has, pool in zip(numbers, valid, self.pool_of.tolist(), strict=True)
         ]
 
@@ -102,9 +114,21 @@ class SparseRecords:
         values = numbers.astype(object)
         for index, pool in enumerate(self.pools):
             own = np.flatnonzero(pool_of == index)
-            taken = pool.take(arrays.from_numpy(numbers[own].astype(np.int32)))
-            values[own] = _objects(taken)
+            at = numbers[own].astype(np.int32)
+            is_objects = isinstance(pool, np.ndarray)
+            values[own] = pool[at] if is_objects else _objects(pool.take(arrays.from_numpy(at)))
         return values.tolist()
+
+
+def _taken(pool: pa.Array | np.ndarray, places: np.ndarray, valid: np.ndarray) -> pa.Array:
+    """Values that one Arrow column cannot hold become their text."""
+    if not isinstance(pool, np.ndarray):
+        return pool.take(arrays.from_numpy(places, valid))
+    values = [value if has else None for value, has in zip(pool[places], valid, strict=True)]
+    try:
+        return pa.array(values)
+    except (pa.ArrowException, OverflowError):
+        return pa.array([None if value is None else str(value) for value in values])
 
 
 def _objects(array: pa.Array) -> np.ndarray:
@@ -119,3 +143,16 @@ def grouped(keys: np.ndarray, limit: int) -> tuple[np.ndarray, np.ndarray]:
     # NumPy sorts integers of up to 16 bits in linear time.
     order = np.argsort(keys.astype(np.min_scalar_type(limit), copy=False), kind="stable")
     return order, np.concatenate([[0], np.cumsum(np.bincount(keys, minlength=limit))])
+
+
+def by_row(
+    size: int, rows: np.ndarray, places: np.ndarray, numbers: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the cells that are not missing, as a CSR matrix. Sums depend on their order."""
+    is_kept = ~np.isnan(numbers)
+    rows, places, numbers = rows[is_kept], places[is_kept], numbers[is_kept]
+    if np.any((rows[1:] < rows[:-1]) | ((rows[1:] == rows[:-1]) & (places[1:] < places[:-1]))):
+        order = np.lexsort((places, rows))
+        rows, places, numbers = rows.take(order), places.take(order), numbers.take(order)
+    row_starts = rows.searchsorted(np.arange(size, dtype=rows.dtype))
+    return np.append(row_starts, len(rows)), places, numbers

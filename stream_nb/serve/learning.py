@@ -148,7 +148,7 @@ class LearningService(Service):
 
     def _doubt(self, request: bodies.Event, features: Any, answer: bodies.Answer) -> None:
         if answer.probabilities:
-            columns = self.model._columns()
+            columns = self.model.inputs()
             self._known.clear()
             self._known.update(columns.families)
             if not columns.select(features):

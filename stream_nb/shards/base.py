@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 from stream_nb.models.report import require_model
 from stream_nb.options import Option
-from stream_nb.sources import ReadOptions, Setup, resolve
+from stream_nb.schema import Schema
+from stream_nb.sources import ReadOptions, resolve
 
 if TYPE_CHECKING:
     from stream_nb.models.model import Model
@@ -21,12 +22,12 @@ def roles_of(model: Model | None) -> tuple[Model | None, Model | None]:
 
 def resolve_shards(
     base: Model | None, options: ReadOptions, settings: Model | None
-) -> tuple[Model, Setup]:
+) -> tuple[Model, Schema]:
     """Do as `resolve` does, for records that have no order."""
-    model, setup = resolve(base, options, settings)
+    model, schema = resolve(base, options, settings)
     if model.core.reads_time and options.time is None:
         raise ValueError(
             f"{Option('half_life')} needs {Option('time')} here: shards have no order, so counting "
             "records would not give the model of one stream"
         )
-    return model, setup
+    return model, schema

@@ -14,7 +14,7 @@ from stream_nb.sources import Rows
 def usable(rows: Rows) -> np.ndarray:
     """The indices of the rows that were read without a fault, and have a label."""
     assert rows.labels is not None
-    if not rows.labels.null_count and not rows.faults:
+    if not rows.faults and arrays.is_valid(rows.labels).all():
         return np.arange(len(rows))
     is_usable = arrays.is_valid(rows.labels)
     is_usable[list(rows.faults)] = False

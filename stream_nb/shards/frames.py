@@ -11,7 +11,6 @@ import logging
 import uuid
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
-from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -21,22 +20,21 @@ from stream_nb.errors import RecordError, brief
 from stream_nb.frames.series import ArrowSeries, in_seconds
 from stream_nb.metrics import Decision
 from stream_nb.metrics.decision import top_places
+from stream_nb.models.values import check_spellings
 from stream_nb.options import Option, split
 from stream_nb.records import arrays
+from stream_nb.schema import Schema, fold
 from stream_nb.scorer import Scorer
 from stream_nb.shards.base import resolve_shards, roles_of
 from stream_nb.shards.partial import Partial, learn_in_time
-from stream_nb.shards.pieces import gather, log_warnings
+from stream_nb.shards.pieces import gathering, log_warnings
 from stream_nb.shards.times import Timing
 from stream_nb.sources import (
     Reader,
     ReadOptions,
     Rows,
-    fold,
-    is_ignored,
     reader_for,
     remember,
-    second_spellings,
 )
 
 if TYPE_CHECKING:
@@ -77,7 +75,7 @@ class FrameTraining:
         self._as_given = not self._has_options and _takes_as_given(self.base, self._features)
 
     def reads(self, column: str) -> bool:
-        return not (is_ignored(column, self._options) or column in self.base.core.ignored)
+        return not (self._options.ignores(column) or column in self.base.core.ignored)
 
     def adding_to(self, model: Model) -> FrameTraining:
         """The same training, from another model."""
@@ -108,28 +106,31 @@ class FrameTraining:
         result = self.empty()
         model = result.models[0]
         with result.learning(model):
-            for features, labels, weights, times in self._parts(partition, result):
-                if self._timing is not None:
-                    times = self._timing.apply(_seconds(times), result.times, lambda row: "")
-                model.learn_many(features, labels, w=weights, t=times)
+            for batch in filter(len, partition):
+                self._learn(model, batch, result)
+        if self._roles["weight"] is not None:
+            model.schema += Schema().weighted_by(self._roles["weight"])
         return result
 
-    def _parts(self, partition: Iterable[Any], result: Partial) -> Iterator[tuple[Any, ...]]:
-        """The features, labels, weights and times."""
-        weight = self._roles["weight"]
-        for batch in filter(len, partition):
-            y, w, t = (None if name is None else batch[name] for name in self._roles.values())
-            table = None if self._as_given else _to_arrow(_without(batch, [weight]))
-            if table is None:
-                yield _without(batch, self._roles.values()), y, w, t
-                continue
-            warn, start = partial(gather, result.warnings), 0
-            reader = reader_for(_as_source(table), self.base, self._options, warn=warn)
-            for rows in _sound_rows(reader):
-                weights = None if w is None else getattr(w, "iloc", w)[start : start + len(rows)]
-                yield rows.features, rows.labels, weights, rows.times
-                start += len(rows)
-            remember(result.models[0], reader)
+    def _learn(self, model: Model, batch: Any, result: Partial) -> None:
+        y, w, t = (None if name is None else batch[name] for name in self._roles.values())
+        table = None if self._as_given else _to_arrow(_without(batch, [self._roles["weight"]]))
+        if table is None:
+            model.schema += self.base.schema
+            features = _without(batch, self._roles.values())
+            return model.learn_many(features, y, w, self._timed(t, result))
+        notices, start = gathering(result.warnings), 0
+        reader = reader_for(_as_source(table), self.base, self._options, notices=notices)
+        for rows in _sound_rows(reader):
+            own = rows.weights if w is None else getattr(w, "iloc", w)[start : start + len(rows)]
+            model.learn_read(rows.frame, rows.labels, own, self._timed(rows.times, result))
+            start += len(rows)
+        remember(model, reader)
+
+    def _timed(self, times: Any, result: Partial) -> Any:
+        if self._timing is None:
+            return times
+        return self._timing.apply(_seconds(times), result.times, lambda row: "")
 
     def result(self, total: Partial, name: str) -> Model:
         """A frame cannot be recognised again, but the model made from it can."""
@@ -143,11 +144,12 @@ class FrameTraining:
         """The sum of the workers' models and the base. `told` keeps the topics of its warnings."""
         model = total.models[0]
         total.add_model(model, self.base, "the frame cannot be added to the model")
+        spellings: dict[str, str] = {}
+        check_spellings(model, gathering(spellings))
         log_warnings(total.warnings, skipped=told)
-        spellings = second_spellings(model)
-        for topic in [topic for topic in spellings if f"second {topic}" not in told]:
+        for topic in [topic for topic in spellings if f"whole {topic}" not in told]:
             log.warning("%s", spellings[topic])
-        told.update(total.warnings, (f"second {topic}" for topic in spellings))
+        told.update(total.warnings, (f"whole {topic}" for topic in spellings))
         return model
 
 
@@ -171,7 +173,7 @@ class FrameScoring:
 
     def reads(self, column: str) -> bool:
         is_known = _features_in(self._scorer.model.families, [column])[column]
-        return bool(is_known) and not is_ignored(column, self._scorer.options)
+        return bool(is_known) and not self._scorer.options.ignores(column)
 
     def scores(self, partition: Iterable[Any]) -> Iterator[pa.RecordBatch]:
         """The columns of `schema` for each row, in batches of any size."""
@@ -247,7 +249,7 @@ def _outer_names(feature: Hashable) -> Iterable[Hashable]:
 
 def _used_columns(model: Model, columns: Collection[Hashable]) -> list[Hashable]:
     """Those worth scoring. The rest, such as ids and timestamps, need not be fit to be features."""
-    known = model._columns()
+    known = model.inputs()
     held = _features_in(known.families, columns)
     found = {*itertools.chain(*held.values())}
     if absent := known.require(found or columns, "the frame"):
@@ -257,8 +259,10 @@ def _used_columns(model: Model, columns: Collection[Hashable]) -> list[Hashable]
 
 def _takes_as_given(model: Model, columns: Collection[Hashable]) -> bool:
     """Whether no reader is needed: the model was not taught by one, and the names are its own."""
-    held = _features_in(model._columns().families, columns)
-    return model._reading is None and all(name in held[name] or not held[name] for name in columns)
+    held = _features_in(model.inputs().families, columns)
+    return model.schema == Schema() and all(
+        name in held[name] or not held[name] for name in columns
+    )
 
 
 def _select(batch: Any, names: list[Hashable]) -> Any:

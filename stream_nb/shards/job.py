@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from stream_nb.errors import SourceError, brief
 from stream_nb.location import Location, PathOrUri, PathsOrUris
+from stream_nb.models.values import check_spellings
 from stream_nb.notices import Notices
 from stream_nb.options import Option
 from stream_nb.shards import backends
@@ -27,7 +28,6 @@ from stream_nb.shards.validation import CrossValidation, Folds
 from stream_nb.sources import (
     Reading,
     ReadOptions,
-    second_spellings,
     unite_readings,
 )
 
@@ -76,19 +76,18 @@ def train_files(
 
     `base` and `settings` are as for `resolve`. The caller has run `check_files`.
     """
-    model, setup = resolve_shards(base, reading, settings)
+    model, schema = resolve_shards(base, reading, settings)
     files = _files(sources, options)
     if folds and files[0].is_stream:
         raise ValueError("cross-validation reads its records twice, so it needs files")
     with backends.start(options.engine, options.jobs, options.cluster) as backend:
         if files[0].is_stream:
-            plan = stream_plan(files[0], setup.readings, options.kafka)
+            plan = stream_plan(files[0], schema, options.kafka)
         else:
-            remembered = model._reading["columns"] if model._reading else ()
-            plan = make_plan(backend, files, setup.options, setup.readings, remembered)
+            plan = make_plan(backend, files, reading, schema, model)
         if not options.allow_duplicates:
             refuse_repeats(plan, model.shards)
-        return _Training(backend, plan, model, setup.options, options).run(folds)
+        return _Training(backend, plan, model, reading, options).run(folds)
 
 
 def _files(sources: PathsOrUris, options: TrainOptions) -> list[Location]:
@@ -166,8 +165,7 @@ class _Training:
             total.add_model(model, other, "the files cannot be added to the model")
         model.shards.update(self.plan.shards)
         self._warn(total.warnings)
-        for message in second_spellings(model).values():
-            log.warning("%s", message)
+        check_spellings(model, self.notices)
         return model
 
     def _readings(self, total: Partial) -> dict[str, Reading]:

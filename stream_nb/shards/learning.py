@@ -61,7 +61,7 @@ class _Learner:
             # A stream cannot be read again, but it has an order for the model's own guard.
             trusts_times = not self._piece.file.is_stream
             with self.result.learning(model, rows.error, trusts_times=trusts_times):
-                model.learn_read(rows.frame, rows.labels, t=rows.times)
+                model.learn_read(rows.frame, rows.labels, rows.weights, rows.times)
         except LimitError as error:  # Setting it aside would lose all the records after it.
             raise rows.error(error.row or 0, error.reason + remedy_at_limit(error)) from None
         self.result.learned += len(rows)

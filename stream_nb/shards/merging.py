@@ -12,10 +12,11 @@ from pyarrow import fs
 from stream_nb.errors import MergeError, SnapshotError, brief
 from stream_nb.location import Location, PathsOrUris
 from stream_nb.models import from_arrow, merge
+from stream_nb.models.values import check_spellings
 from stream_nb.notices import Code, Notices
 from stream_nb.options import Option
+from stream_nb.schema import fold
 from stream_nb.snapshot.files import CHECKPOINT, read_table
-from stream_nb.sources import fold, second_spellings
 
 if TYPE_CHECKING:
     from stream_nb.families.family import Family
@@ -96,8 +97,7 @@ def merge_snapshots(
         notices = Notices()
         _note_twins(notices, "classes", total.classes, str)
         _note_twins(notices, "features", total.families, lambda name: fold(str(name)))
-        for message in second_spellings(total).values():
-            log.warning("%s", message)
+        check_spellings(total, notices)
     return total
 
 

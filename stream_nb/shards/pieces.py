@@ -6,7 +6,6 @@ import logging
 from collections.abc import Callable, Container, Generator, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -14,7 +13,10 @@ import pyarrow as pa
 from stream_nb.errors import SourceError
 from stream_nb.location import Location
 from stream_nb.models import batches
+from stream_nb.notices import Notice, Notices
 from stream_nb.options import Spelling, spelled, spelling
+from stream_nb.schema import Schema
+from stream_nb.schema.spellings import SECOND_SPELLING
 from stream_nb.sources import Reader, Reading, ReadOptions, Rows
 
 log = logging.getLogger("stream_nb")
@@ -37,7 +39,8 @@ class Piece:
     is_text: bool = False
     fingerprint: str = ""
     """The whole file's."""
-    readings: Mapping[str, Reading] = field(default_factory=dict)
+    schema: Schema | None = None
+    readings: Mapping[Any, Reading] = field(default_factory=dict)
     kafka: Mapping[str, Any] | None = None
     spelling: Spelling = field(default_factory=spelling)
     """That of the program that made it, which a worker's messages follow."""
@@ -64,12 +67,13 @@ class Piece:
         return Reader(
             self.file.path,
             options,
+            schema=self.schema,
             readings=self.readings,
             filesystem=self.file.filesystem,
             row_groups=self.row_groups,
             kafka=self.kafka,
             constants=self.file.partition,
-            warn=partial(gather, warnings),
+            notices=gathering(warnings),
             check_names=self.file.is_stream,  # The plan checks them against all the files.
         )
 
@@ -87,14 +91,17 @@ class Piece:
         advance(self.size - done)
 
 
-def gather(warnings: Warnings, topic: str, message: str) -> None:
-    warnings.setdefault(topic, message)
+def gathering(warnings: Warnings) -> Notices:
+    def gather(notice: Notice) -> None:
+        warnings.setdefault(f"{notice.code.name}:{notice.subject}", str(notice))
+
+    return Notices(gather)
 
 
 def log_warnings(warnings: Warnings, skipped: Container[str] = ()) -> None:
     """Those about spellings are left to the whole model, which shows them across pieces too."""
     for topic, message in warnings.items():
-        if topic not in skipped and not topic.startswith("spelling"):
+        if topic not in skipped and not topic.startswith(SECOND_SPELLING.name):
             log.warning("%s", message)
 
 

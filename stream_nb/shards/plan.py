@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import logging
 import uuid
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -16,21 +16,23 @@ import pyarrow.parquet as pq
 from stream_nb.errors import MergeError, SourceError
 from stream_nb.location import Location
 from stream_nb.options import Option
+from stream_nb.schema import Origin, Role, Schema, fold
+from stream_nb.schema.inference import SAMPLE_RECORDS
+from stream_nb.schema.names import Patterns, instead_of
 from stream_nb.shards.backends import Backend, unwatched
 from stream_nb.shards.pieces import Piece, Warnings, log_warnings
 from stream_nb.sources import (
     ARROW_FILE_MAGIC,
     MAGICS,
     PARQUET_MAGIC,
-    SAMPLE_RECORDS,
     Reading,
     ReadOptions,
-    asked_for,
-    covers,
-    fold,
-    instead_of,
+    schema_for,
     unite_readings,
 )
+
+if TYPE_CHECKING:
+    from stream_nb.models.model import Model
 
 log = logging.getLogger("stream_nb")
 
@@ -74,19 +76,28 @@ def make_plan(
     backend: Backend,
     files: Sequence[Location],
     options: ReadOptions,
-    learned: Mapping[str, Reading],
-    remembered: Container[str],
+    schema: Schema,
+    model: Model,
 ) -> Plan:
-    """`learned` is the model's readings, and `remembered` the features that it has read before.
+    """Survey the files, and refuse any that disagree with each other or with the model.
 
-    Digits are read as such a feature's categories, but words in place of its numbers are refused.
+    Digits are read as the categories of a feature that the model has read before, but words in
+    place of its numbers are refused.
     """
-    imposed = {
-        n: kind for n, kind in learned.items() if n in remembered and kind != Reading.NUMERIC
+    learned = schema_for(model, ReadOptions(label=options.label, id=options.id)).readings
+    imposed = {n for n in model.schema.columns if learned.get(n) != Reading.NUMERIC}
+    imposed.update(options.text, options.numeric, options.string)
+    reopened = {
+        name: replace(column, reading=Reading.EMPTY)
+        for name, column in schema.columns.items()
+        if column.is_learned
+        and column.role != Role.IGNORED
+        and name not in imposed
+        and (column.is_key or column.origin != Origin.SETTINGS)
     }
-    wholes = [Piece(file, readings=imposed) for file in files]
+    wholes = [Piece(file, schema=schema.with_columns(reopened)) for file in files]
     surveys = backend.map(partial(survey, options=options), wholes)
-    _check_names(files, surveys, options)
+    _check_names(files, surveys, options, schema)
     warnings = {topic: text for found in surveys[::-1] for topic, text in found.warnings.items()}
     log_warnings(warnings)
     readings = {BASE_MODEL: dict(learned)}
@@ -98,18 +109,16 @@ def make_plan(
         # to be of another kind than elsewhere, both files can be named.
         seen = {fold(name) for name, kind in found.readings.items() if kind != Reading.EMPTY}
         own = {name: kind if fold(name) in seen else Reading.EMPTY for name, kind in united.items()}
-        pieces += [replace(piece, readings=own) for piece in found.pieces]
+        pieces += [replace(piece, schema=wholes[0].schema, readings=own) for piece in found.pieces]
     shards = {piece.fingerprint: piece.file.path for piece in pieces}
     return Plan(sorted(pieces, key=lambda piece: -piece.size), shards, readings, warnings)
 
 
-def stream_plan(
-    stream: Location, learned: Mapping[str, Reading], kafka: Mapping[str, Any] | None = None
-) -> Plan:
+def stream_plan(stream: Location, schema: Schema, kafka: Mapping[str, Any] | None = None) -> Plan:
     """For a source that cannot be looked into beforehand, and so gets a random fingerprint."""
-    piece = Piece(stream, fingerprint=uuid.uuid4().hex, readings=learned, kafka=kafka)
+    piece = Piece(stream, fingerprint=uuid.uuid4().hex, schema=schema, kafka=kafka)
     shards = {piece.fingerprint: f"the stream {piece.name}"}
-    return Plan([piece], shards, {BASE_MODEL: dict(learned)})
+    return Plan([piece], shards, {BASE_MODEL: schema.readings})
 
 
 def refuse_repeats(plan: Plan, held: Mapping[str, str]) -> None:
@@ -177,24 +186,26 @@ def _cut_parquet(file: Location, size: int, metadata: pq.FileMetaData) -> list[P
 
 
 def _check_names(
-    files: Sequence[Location], surveys: Sequence[Survey], options: ReadOptions
+    files: Sequence[Location], surveys: Sequence[Survey], options: ReadOptions, schema: Schema
 ) -> None:
     """The label and the time must be in every file, and any other named column in some file."""
     everywhere = {name for found in surveys for name in found.readings}
-    for option, name in options.named():
-        wanted = asked_for(options, option, name)
-        if option in ("label", "time"):
+    for name, wanted in schema.wanted().items():
+        column = schema.columns[name]
+        if column.role in (Role.LABEL, Role.TIME):
             for file, found in zip(files, surveys, strict=True):
                 if found.names_every_column and found.readings and name not in found.readings:
                     may_lack_header = found.is_csv and not options.columns
                     hint = instead_of(name, list(found.readings), may_lack_header=may_lack_header)
                     raise SourceError(f"{file.path} has no column for {wanted}; {hint}")
-        elif name in everywhere or (option == "ignore" and covers(name, everywhere)):
+        elif name in everywhere or (
+            column.role == Role.IGNORED and any(map(Patterns([name]).match, everywhere))
+        ):
             continue
         elif everywhere:
             message = f"no file has a column for {wanted}; {instead_of(name, sorted(everywhere))}"
             # In JSON the field may come further on, and a model may serve other files too.
             is_certain = all(found.names_every_column for found in surveys if found.readings)
-            if is_certain and not options._is_from_model(name):
+            if is_certain and column.option:
                 raise SourceError(message)
             log.warning("%s", message)

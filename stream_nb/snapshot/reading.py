@@ -95,7 +95,7 @@ class Snapshot:
         self.coded = {name: Coded.of(columns[name]) for name in TEXTS if name != "value"}
         if header["checksum"] != checksum(header, self.coded, self.plain):
             raise SnapshotError("the snapshot has been altered or damaged: its checksum is wrong")
-        self.header = upgraded_header(header)
+        self.header = upgraded_header(header, table)
         if self.header["counts_seconds"]:
             arguments = self.header["settings"]["arguments"]
             arguments["half_life"] = Seconds(arguments["half_life"])

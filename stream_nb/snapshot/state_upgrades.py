@@ -13,6 +13,9 @@ import pyarrow as pa
 Json = dict[str, Any]
 
 
+_FIRST_COLUMNS = {"ignore": [], "probation": 0, "dates": [None, False]}
+
+
 def _add_stream(state: Json) -> Json:
     """The waiting events become rows, as they are read from their Arrow files."""
     learner, settings = state["learner"], state["settings"]
@@ -44,7 +47,7 @@ def _add_stream(state: Json) -> Json:
         "summary": {"columns": state["source"]["columns"]["readings"]},
         "replayable": state["source"]["kind"] != "pipe or iterable",
         "taken": {"source": state["counts"]["records"]},
-        "source": state["source"],
+        "source": state["source"] | {"columns": _FIRST_COLUMNS | state["source"]["columns"]},
         "outputs": state["outputs"],
     }
 

@@ -1,8 +1,8 @@
 """How the snapshots of earlier releases are brought up to date.
 
-To change a format, add a step to its list, which raises its version. A step takes the JSON of one
-version and returns that of the next. Steps are never changed or removed: tests/released holds the
-files that they have to open.
+To change the format, add a step to the list, which raises its version. A step takes the header of
+one version, with its table, and returns that of the next. Steps are never changed or removed:
+tests/released holds the files that they have to open.
 
 A view that a snapshot lacks needs no step, and opens empty. Nor does a new setting whose default
 is the old behaviour. Pickles name the modules of models and families, so a class that moves has
@@ -11,19 +11,25 @@ to stay importable from where it was.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable
 from typing import Any
 
+import pyarrow as pa
+
 from stream_nb.errors import SnapshotError, brief
-from stream_nb.records.remembered import FIRST_RELEASE
 
 Json = dict[str, Any]
-Step = Callable[[Json], Json]
+Step = Callable[[Json, pa.Table], Json]
 
 
-def _add_reading(header: Json) -> Json:
+_NEVER_IN_A_WORD = re.compile(r"[A-Z!-#%-/:-@\[-^`{-~]")
+
+
+def _add_reading(header: Json, table: pa.Table) -> Json:
     state = header["state"] and _add_pooling_sets(header["state"])
-    return header | {"reading": FIRST_RELEASE, "state": state}
+    reading = {"missing": [], "decimal": [], "columns": {}, "splits_lists": True}
+    return header | {"reading": reading, "state": state}
 
 
 def _add_pooling_sets(state: Json) -> Json:
@@ -40,6 +46,10 @@ def _add_pooling_sets(state: Json) -> Json:
     }
 
 
+def _add_schema_and_marks(header: Json, table: pa.Table) -> Json:
+    return _add_marks(_add_schema(header, table))
+
+
 def _add_marks(header: Json) -> Json:
     """Any vocabulary may hold words as 0.1 spelled them. A clock of timestamps counts seconds."""
     clock = header["clocks"].get("")
@@ -49,7 +59,41 @@ def _add_marks(header: Json) -> Json:
     }
 
 
-HEADER_STEPS: list[Step] = [_add_reading, _add_marks]
+def _add_schema(header: Json, table: pa.Table) -> Json:
+    """A column had a list of its readings, which was empty if it had only been left out."""
+    old = header["reading"] or {"missing": [], "decimal": [], "columns": {}, "splits_lists": False}
+    columns = {
+        name: "mixed" if len(readings) > 1 else "".join(readings) or "ignored"
+        for name, readings in old["columns"].items()
+    }
+    split = sorted(_split_texts(header, table)) if old["splits_lists"] else []
+    schema = {
+        "columns": columns | {n: "empty" for n in split if columns.get(n, "ignored") == "ignored"},
+        "splits_lists": split,
+        "missing": old["missing"],
+        "decimals": old["decimal"],
+    }
+    return {name: part for name, part in header.items() if name != "reading"} | {"schema": schema}
+
+
+def _split_texts(header: Json, table: pa.Table) -> set[str]:
+    """Find the texts whose every word could have come from splitting a list, as release 0.1 did."""
+    arguments = header["settings"]["arguments"]
+    declared = (arguments.get("features") or {"items": []})["items"]
+    families = {name: family for name, family in declared if type(name) is str}
+    texts, whole = set(), set()
+    for batch in table.select(["family", "feature", "feature_type", "value"]).to_batches(1 << 16):
+        for family, name, kind, word in zip(*batch.to_pydict().values(), strict=True):
+            if family == "Text" and kind == "str":
+                settings = families.get(name) or arguments.get("nominal") or {}
+                has_runs = settings.get("ngrams", [1, 1])[1] > 1
+                texts.add(name)
+                if word and (_NEVER_IN_A_WORD.search(word) or (" " in word and not has_runs)):
+                    whole.add(name)
+    return texts - whole
+
+
+HEADER_STEPS: list[Step] = [_add_reading, _add_schema_and_marks]
 FORMAT_VERSION = len(HEADER_STEPS) + 1
 
 
@@ -66,12 +110,8 @@ def require_readable(header: Json) -> None:
         )
 
 
-def upgraded_header(header: Json) -> Json:
-    """A readable snapshot's header, as this release would have written it."""
-    return _through(HEADER_STEPS, header["format_version"], header)
-
-
-def _through(steps: Sequence[Step], version: int, saved: Json) -> Json:
-    for step in steps[version - 1 :]:
-        saved = step(saved)
-    return saved
+def upgraded_header(header: Json, table: pa.Table) -> Json:
+    """Return a readable snapshot's header, as this release would have written it."""
+    for step in HEADER_STEPS[header["format_version"] - 1 :]:
+        header = step(header, table)
+    return header

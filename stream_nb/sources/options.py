@@ -1,40 +1,20 @@
-"""What a caller can say about a source, and how a column can be read."""
+"""What a caller can say about a source, and how that bears on a schema."""
 
 from __future__ import annotations
 
 import codecs
 import re
-import shlex
-import unicodedata
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
-from enum import StrEnum
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Any
 
 from stream_nb.errors import SourceError, brief
+from stream_nb.options import Option
+from stream_nb.schema import Column, Origin, Reading, Role, Schema, fold
+from stream_nb.schema.names import Patterns
+from stream_nb.schema.schema import IGNORED
 
-
-class Reading(StrEnum):
-    """How the values of a column are understood. docs/data.md describes each.
-
-    Examples
-    --------
-    >>> Reading("category") is Reading.CATEGORY
-    True
-    """
-
-    NUMERIC = "numeric"
-    CATEGORY = "category"
-    INTEGER = "integer category"
-    BOOLEAN = "boolean"
-    TEXT = "text"
-    TIMESTAMP = "timestamp"
-    IGNORED = "ignored"
-    EMPTY = "empty"
-
-
-_SEPARATORS = re.compile(r"[\s_-]+")
+_READINGS = {"text": Reading.TEXT, "numeric": Reading.NUMERIC, "string": Reading.CATEGORY}
 _COLUMN_LISTS = ("text", "categorical", "numeric", "string", "ignore")
 
 
@@ -95,21 +75,25 @@ class ReadOptions:
         names = self.columns.split(",") if isinstance(self.columns, str) else self.columns
         object.__setattr__(self, "columns", tuple(names))
         if self.quotes not in (None, "double", "backslash", "none"):
-            raise ValueError(f"--quotes is double, backslash or none, not {brief(self.quotes)}")
+            raise ValueError(
+                f"{Option('quotes')} is double, backslash or none, not {brief(self.quotes)}"
+            )
         if self.dates not in (None, "day-first", "month-first", "numbers"):
             raise ValueError(
-                f"--dates is day-first, month-first or numbers, not {brief(self.dates)}"
+                f"{Option('dates')} is day-first, month-first or numbers, not {brief(self.dates)}"
             )
         if self.format not in (None, "csv", "jsonl"):
-            raise ValueError(f"--format is csv or jsonl, not {brief(self.format)}")
+            raise ValueError(f"{Option('format')} is csv or jsonl, not {brief(self.format)}")
         if self.decimal not in (None, ".", ","):
-            raise ValueError(f"--decimal is '.' or ',', not {brief(self.decimal)}")
+            raise ValueError(f"{Option('decimal')} is '.' or ',', not {brief(self.decimal)}")
         if self.delimiter is not None and not re.fullmatch(r"[\x01-\t -!#-~]", self.delimiter):
-            raise ValueError(f"--delimiter is one ASCII character, not {brief(self.delimiter)}")
+            raise ValueError(
+                f"{Option('delimiter')} is one ASCII character, not {brief(self.delimiter)}"
+            )
         try:
             codecs.lookup(self.encoding or "utf-8")
         except LookupError:
-            raise ValueError(f"--encoding {brief(self.encoding)} is not known") from None
+            raise ValueError(f"{Option('encoding')} {brief(self.encoding)} is not known") from None
         self._refuse_contradictions()
 
     def _refuse_contradictions(self) -> None:
@@ -120,7 +104,8 @@ class ReadOptions:
                 earlier in ("label", "id", "categorical") and flag in ("categorical", "string")
             ) or (earlier in ("id", "time") and flag == "ignore")
             if earlier != flag and not compatible:
-                raise ValueError(f"column {brief(name)} is given to both --{earlier} and --{flag}")
+                both = f"{Option(earlier)} and {Option(flag)}"
+                raise ValueError(f"column {brief(name)} is given to both {both}")
 
     def named(self) -> list[tuple[str, str]]:
         """Each column that an option names, as (option, column)."""
@@ -128,89 +113,52 @@ class ReadOptions:
         lists = [(option, name) for option in _COLUMN_LISTS for name in getattr(self, option)]
         return [(option, name) for option, name in roles + lists if name is not None]
 
-    def _is_from_model(self, name: str) -> bool:
-        return False
+    def ignores(self, name: Hashable) -> bool:
+        """Say whether `ignore` covers a column, however it is spelled."""
+        return Patterns(map(fold, self.ignore)).match(fold(name))
 
+    def applied_to(self, schema: Schema) -> Schema:
+        """Return the schema with these options in place of whatever it said of the same."""
+        columns = dict(schema.columns)
+        name: Any
+        for option, name in self.named():
+            columns[name] = self._named(schema, name, columns.get(name, Column()), option)
+        ignored = Patterns(self.ignore)
+        for name, column in columns.items():
+            is_unused = schema.is_closed and name not in (schema.known or ())
+            if column.role in (Role.FEATURE, Role.WEIGHT) and (is_unused or ignored.match(name)):
+                columns[name] = replace(column, role=Role.IGNORED, reading=Reading.IGNORED)
+        return replace(
+            schema,
+            columns=columns,
+            missing=schema.missing if self.missing is None else frozenset(self.missing),
+            **{name: getattr(self, name) for name in ("label", "id", "time", "decimal", "dates")},
+        )
 
-@dataclass(frozen=True, kw_only=True)
-class ModelReadOptions(ReadOptions):
-    """Options with what a model declares, has learned and remembers added to them."""
-
-    given: ReadOptions
-    """The caller's own."""
-    scoring: bool = False
-    from_model: frozenset[Hashable] = frozenset()
-    """The columns that the model declares, though no flag names them."""
-    learned: frozenset[Hashable] = frozenset()
-    """The columns that it has statistics for, so that no flag can change their kind."""
-    left_out: frozenset[Hashable] = frozenset()
-    """The columns that it ignores, or that were ignored in its data. They may be absent."""
-    any_key: frozenset[Hashable] = frozenset()
-    """The categories that it does not know to be of one type."""
-    uncomposed: frozenset[Hashable] = frozenset()
-    """The categories that it learned with decomposed accents."""
-    unmarked: frozenset[Hashable] = frozenset()
-    """The categories in which it learned a usual marker, such as "NA", as a value."""
-    split_lists: frozenset[Hashable] = frozenset()
-    """The texts that it learned in the first release, which split a JSON list into words."""
-    usual_decimal: str | None = None
-    """The mark in its data, for a source that proves none."""
-    takes_any_word: bool = False
-
-    @classmethod
-    def of(cls, options: ReadOptions) -> ModelReadOptions:
-        """The options, as they are if there is no model."""
-        return options if isinstance(options, cls) else cls(**vars(options), given=options)
-
-    @cached_property
-    def markers(self) -> list[str]:
-        """Those of `missing` that were given. A None among them stands for the usual ones."""
-        return [marker for marker in self.missing or () if marker is not None]
-
-    def missing_in(self, name: Hashable) -> Sequence[str] | None:
-        if name in self.unmarked and self.given.missing is None:
-            return self.markers
-        return self.missing
-
-    def _is_from_model(self, name: str) -> bool:
-        return name in self.from_model
-
-    def reading_of(self, name: Hashable) -> Reading | None:
-        """The reading that an option gives a column, whatever its values."""
-        return self._readings.get(name)
-
-    @cached_property
-    def _readings(self) -> dict[Hashable, Reading]:
-        return {
-            **dict.fromkeys(self.string, Reading.CATEGORY),
-            **dict.fromkeys(self.numeric, Reading.NUMERIC),
-            **dict.fromkeys(self.text, Reading.TEXT),
-        }
-
-
-def flag(option: str, value: Hashable) -> str:
-    """An option as it would be typed, safe to print."""
-    if isinstance(value, str) and value.isprintable() and len(value) <= 80:
-        return f"--{option} {shlex.quote(value)}"
-    return f"--{option} {brief(value)}"
-
-
-def asked_for(options: ReadOptions, option: str, column: str) -> str:
-    """What named a column: the user's flag, or else the model's settings."""
-    if options._is_from_model(column):
-        return f"the declared feature {brief(column)}"
-    return flag(option, column)
-
-
-def fold(name: Any) -> Any:
-    """What is left of a column's name without its case, padding and word separators."""
-    if not isinstance(name, str):
-        return name
-    if not name.isascii():
-        name = unicodedata.normalize("NFKC", name).replace("\ufeff", "")
-    elif name.isidentifier() and "__" not in name:
-        return name.lower()
-    return _SEPARATORS.sub("_", name.strip().casefold())
+    def _named(self, schema: Schema, name: str, column: Column, option: str) -> Column:
+        if option == "time":
+            return Column(Role.TIME, Reading.TIMESTAMP, Origin.OPTION, option)
+        if option == "ignore":
+            is_role = column.role in (Role.ID, Role.TIME)
+            return column if is_role else replace(IGNORED, origin=Origin.OPTION, option=option)
+        if option == "id":
+            if name in (schema.known or ()) and name not in self.ignore:  # It stays a feature.
+                return replace(column, option=option, is_learned=False)
+            column = Column(Role.ID, composes_accents=False)
+        elif column.role in (Role.IGNORED, Role.WEIGHT):
+            column = Column()
+        if option == "label" and column.role != Role.LABEL:
+            column = Column(Role.LABEL)
+        reading = _READINGS.get(option, column.reading)
+        return replace(
+            column,
+            reading=reading,
+            origin=Origin.OPTION,
+            option=option if option == "categorical" else column.option or option,
+            is_key=option not in ("text", "numeric"),
+            keeps_type=reading == Reading.EMPTY and column.role != Role.ID,
+            trims_point_zero=column.trims_point_zero and option != "string",
+        )
 
 
 def unite_readings(sources: Mapping[str, Mapping[str, Reading]]) -> dict[str, Reading]:
@@ -220,7 +168,7 @@ def unite_readings(sources: Mapping[str, Mapping[str, Reading]]) -> dict[str, Re
     """
     united: dict[str, Reading] = {}
     spellings: dict[str, str] = {}
-    witnesses: dict[str, str] = {}
+    first_in: dict[str, str] = {}
     for source, readings in sources.items():
         for written, reading in readings.items():
             name = spellings.setdefault(fold(written), written)
@@ -228,20 +176,18 @@ def unite_readings(sources: Mapping[str, Mapping[str, Reading]]) -> dict[str, Re
                 name = written
             known = united.setdefault(name, Reading.EMPTY)
             if known == Reading.EMPTY:
-                united[name], witnesses[name] = reading, source
+                united[name], first_in[name] = reading, source
             elif reading not in (known, Reading.EMPTY):
                 raise SourceError(
-                    f"column {brief(name)} is read as {known} in {witnesses[name]} but as "
+                    f"column {brief(name)} is read as {known} in {first_in[name]} but as "
                     f"{reading} in {source}; {_to_settle(name, {known, reading})}"
                 )
     return united
 
 
 def _to_settle(name: str, readings: set[Reading]) -> str:
-    strings = f"{flag('string', name)} (for a new model)"
+    strings = f"{Option('string', name)} (for a new model)"
     if Reading.NUMERIC not in readings:
-        return f"pass {strings}, or {flag('ignore', name)} if it is a feature"
-    return (
-        f"pass {flag('ignore', name)}, or {strings}, or {flag('numeric', name)} and give what is "
-        "not a number to --missing"
-    )
+        return f"pass {strings}, or {Option('ignore', name)} if it is a feature"
+    numeric = f"{Option('numeric', name)} and give what is not a number to {Option('missing')}"
+    return f"pass {Option('ignore', name)}, or {strings}, or {numeric}"

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -14,19 +15,21 @@ import numpy as np
 import pyarrow as pa
 
 from stream_nb.cells.text_column import BLANK_MARKERS, MISSING_MARKERS, TextColumn
-from stream_nb.errors import SourceError, StateError, brief
+from stream_nb.errors import SourceError, StateError
 from stream_nb.notices import Notices
 from stream_nb.records import arrays
-from stream_nb.sources.options import Reading, ReadOptions, fold
-from stream_nb.sources.reading.columns import Columns
-from stream_nb.sources.reading.dicts import DictReader
+from stream_nb.schema import Reading, Schema, fold
+from stream_nb.schema.batches import Batch, BatchExecutor
+from stream_nb.schema.catalog import Catalog
+from stream_nb.schema.checks import Checks
+from stream_nb.schema.rows import RowExecutor
+from stream_nb.sources.dicts import DictFeed, read_group
+from stream_nb.sources.options import ReadOptions
 from stream_nb.sources.rows import Rows
 from stream_nb.sources.transport.feed import (
     Column,
     RawBatch,
     SourceKind,
-    Warn,
-    log_warning,
     new_source_remedy,
     saved_count,
 )
@@ -71,9 +74,11 @@ class Reader:
         Reading ends soon after this event is set.
     constants
         Columns to add to each record that lacks them, as the text of a CSV cell or None.
-    warn
-        Is given each warning's topic and message, perhaps on another thread. By default the
-        message goes to the `stream_nb` logger.
+    schema
+        A model's, with the options already applied to it, as `resolve` gives it.
+    notices
+        Collects the warnings, perhaps on another thread. By default they go to the `stream_nb`
+        logger.
     check_names
         Complain of an option that names no column.
 
@@ -99,30 +104,44 @@ class Reader:
         kafka: Mapping[str, Any] | None = None,
         stop: threading.Event | None = None,
         constants: Mapping[str, str | None] | None = None,
-        warn: Warn | None = None,
+        schema: Schema | None = None,
+        notices: Notices | None = None,
         check_names: bool = True,
     ) -> None:
-        options, readings, warn = options or ReadOptions(), readings or {}, warn or log_warning
+        self.options, self.notices = options or ReadOptions(), notices or Notices()
         self._constants = constants or {}
-        named = [*(name for _, name in options.named()), *readings]
-        expected = [name for name in named if name not in self._constants]
-        notices = Notices(lambda notice: warn(notice.code.name, str(notice)))
-        self._feed = open_feed(
-            source,
-            options,
-            expected,
-            filesystem=filesystem,
-            row_groups=row_groups,
-            follow=follow,
-            kafka=kafka or {},
-            notices=notices,
-        )
-        self._feed.stop = stop or threading.Event()
-        self._feed.warn, self._feed.notices = warn, notices
-        self._records = (
-            None if isinstance(source, str | os.PathLike | pa.RecordBatchReader) else source
-        )
-        self.use_columns(Columns(self._feed, options, readings, only_readings, check_names))
+        schema = schema or self.options.applied_to(Schema(missing=frozenset([None])))
+        schema = schema.with_readings(readings) if readings else schema
+        schema = replace(schema, is_closed=True) if only_readings else schema
+        if isinstance(source, str | os.PathLike | pa.RecordBatchReader):
+            self._feed = open_feed(
+                source,
+                self.options,
+                [name for name in schema.expected if name not in self._constants],
+                filesystem=filesystem,
+                row_groups=row_groups,
+                follow=follow,
+                kafka=kafka or {},
+                notices=self.notices,
+            )
+        else:
+            self._feed = DictFeed(source)
+        self._feed.stop, self._feed.notices = stop or threading.Event(), self.notices
+        self._begin(Catalog(schema, self._feed, self.notices), check_names)
+
+    def _begin(self, catalog: Catalog, check_names: bool) -> None:
+        self.catalog, self.checks = catalog, Checks(catalog, checks_names=check_names)
+        self._batches = batches = BatchExecutor(catalog, self.checks)
+        self._rows = rows = RowExecutor(catalog, self.checks)
+        self._feed.times_of = lambda batch: batches.times_ahead(batch.columns, batch.size)
+        # Gives the features, the label, the id and the time of a record, or else a `RecordError`.
+        self.read_dict, self.read_parts = rows.read, rows.read_parts
+
+    def use(self, schema: Schema) -> None:
+        """Read the rest with another schema. What is known of how the source is written stays."""
+        catalog = Catalog(schema, self._feed, self.notices)
+        catalog.decimal, catalog.dates = self.catalog.decimal or catalog.decimal, self.catalog.dates
+        self._begin(catalog, check_names=False)
 
     @property
     def name(self) -> str:
@@ -132,12 +151,12 @@ class Reader:
     @property
     def readings(self) -> dict[str, Reading]:
         """How each column met so far is read, the label's included."""
-        return dict(self.columns.readings)
+        return dict(self.catalog.readings)
 
     @property
     def features(self) -> list[str]:
         """The columns met so far that a model can learn from."""
-        return self.columns.features
+        return list(self.catalog.features)
 
     @property
     def fraction_read(self) -> float | None:
@@ -177,7 +196,7 @@ class Reader:
     @property
     def takes_dicts(self) -> bool:
         """Whether the source is an iterable of dicts, which `dicts` gives one at a time."""
-        return self._records is not None
+        return isinstance(self._feed, DictFeed)
 
     def __iter__(self) -> Iterator[Rows]:
         for rows in self._read_all():
@@ -204,33 +223,20 @@ class Reader:
 
     def dicts(self) -> Iterator[Mapping[str, Any]]:
         """The records of an iterable as they are. None is taken from it after `stop` is set."""
-        assert self._records is not None
-        is_stopped = self._feed.stop.is_set
-        if is_stopped():
-            return
-        if isinstance(self._records, Sequence):
-            self._dicts.sample(self._records)
-        for record in self._records:
-            if type(record) is not dict and not isinstance(record, Mapping):
-                raise TypeError(f"a record must be a dict, not {brief(record)}")
-            yield record
-            if is_stopped():
-                return
-        self.columns.finish()
+        assert isinstance(self._feed, DictFeed)
+        if isinstance(self._feed.records, Sequence) and not self._feed.stop.is_set():
+            self._rows.sample(self._feed.records)
+        yield from self._feed
+        if not self._feed.stop.is_set():
+            self.checks.finish()
 
     def mark(self) -> None:
         """Note the point that `undo` goes back to."""
-        self._dicts.mark()
+        self._rows.mark()
 
     def undo(self) -> None:
         """Forget what `read_dict` has settled since `mark`, as for records that were refused."""
-        self._dicts.undo()
-
-    def use_columns(self, columns: Columns) -> None:
-        self.columns, self._dicts = columns, DictReader(columns)
-        self._feed.times_of = columns.times_ahead
-        # Gives the features, the label, the id and the time of a record, or else a `RecordError`.
-        self.read_dict, self.read_parts = self._dicts.read, self._dicts.read_parts
+        self._rows.undo()
 
     def bookmark(self, rows: Rows | None = None, done: int = 0) -> Callable[[], dict[str, Any]]:
         """Gives, as JSON, the state after `done` of a batch's rows.
@@ -240,7 +246,7 @@ class Reader:
         a checksum.
         """
         feed, expired, start = self._feed, self.expired_offsets, self._feed.start
-        columns = self.columns.bookmark() if rows is None else rows._batch.columns_state
+        columns = self.catalog.bookmark({}) if rows is None else rows._batch.columns_state
         batch = rows._batch if rows is not None and feed.replayable else None
         if batch is not None and batch.expired_offsets is not None:
             expired = batch.expired_offsets
@@ -264,7 +270,7 @@ class Reader:
         """Go on from a bookmark. A `new_source` is read from its start, with the same readings."""
         self._feed.expired_offsets = saved_count(state["expired_offsets"])
         if new_source:
-            self.columns.restore({**state["columns"], "sampled": False})
+            self.catalog.restore({**state["columns"], "sampled": False})
             return
         kind = SourceKind(state["kind"])
         if kind != self._feed.kind:
@@ -272,25 +278,34 @@ class Reader:
                 f"the checkpoint was made from {_DESCRIPTIONS[kind]}, and {self.name} is "
                 f"{_DESCRIPTIONS[self._feed.kind]}; {new_source_remedy()}"
             )
-        self.columns.restore(state["columns"])
+        self.catalog.restore(state["columns"])
         if state["position"] is not None:
             self._feed.check_position(state["position"])
         self._feed.start = state["position"]
 
     def _read_all(self) -> Generator[Rows | None, None, None]:
+        if isinstance(self._feed, DictFeed):
+            for raw, records in self._feed.groups(self.dicts()):
+                read = read_group(self.read_dict, self.catalog, records, raw.faults)
+                yield self._as_rows(raw, read)
+            return
         with closing(self._feed.batches()) as batches:
             for batch in batches:
-                yield None if batch is None else self._read(batch)
-        self.columns.finish()
+                yield None if batch is None else self._as_rows(batch, self._read(batch))
+        self.checks.finish()
 
-    def _read(self, batch: RawBatch) -> Rows:
+    def _as_rows(self, raw: RawBatch, read: Batch) -> Rows:
+        raw.columns_state = self.catalog.bookmark(self._batches.first_rows)
+        return Rows(self.name, raw, np.arange(raw.size), *read)
+
+    def _read(self, batch: RawBatch) -> Batch:
         if self._constants:
             own = set(map(fold, batch.columns))
             for name, text in self._constants.items():
                 if fold(name) not in own:
                     batch.columns[name] = _constant(text, batch.size)
         try:
-            return self.columns.read(batch)
+            return self._batches.read(batch.columns, batch.size, batch.faults)
         except pa.ArrowException as error:
             raise SourceError(f"{self.name} cannot be read: {error}") from None
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -23,7 +24,9 @@ class Rows:
     `features` has the columns to learn from. `labels`, `ids` and `times` are None where the
     option was not given, and hold null (or NaN) where a record has no value. `place(row)` says
     where a record is in the source. `frame` is `features` as a model's batch methods take it
-    fastest: where there are many columns, it has only the cells that hold a value.
+    fastest: where there are many columns, it has only the cells that hold a value. It also
+    keeps what Arrow cannot of dicts, such as a tuple or the name 0. Labels and ids of such types
+    are NumPy arrays of objects. `weights` is None unless the model remembers a column of them.
 
     Examples
     --------
@@ -37,9 +40,10 @@ class Rows:
     _batch: RawBatch
     _indices: np.ndarray
     frame: pa.RecordBatch | SparseRecords
-    labels: pa.Array | None
-    ids: pa.Array | None
+    labels: pa.Array | np.ndarray | None
+    ids: pa.Array | np.ndarray | None
     times: np.ndarray | None
+    weights: pa.Array | None = None
 
     def __len__(self) -> int:
         return len(self._indices)
@@ -47,26 +51,27 @@ class Rows:
     def __getitem__(self, rows: slice | np.ndarray) -> Rows:
         """The rows in a slice, or at an array of indices."""
 
-        def pick(array: pa.Array | None) -> pa.Array | None:
+        def pick(array: Any) -> Any:
             if array is None:
                 return None
-            return array[rows] if isinstance(rows, slice) else array.take(arrays.from_numpy(rows))
+            if isinstance(rows, slice) or isinstance(array, np.ndarray):
+                return array[rows]
+            return array.take(arrays.from_numpy(rows))
 
         indices = self._indices[rows]
         if isinstance(rows, slice) or isinstance(self.frame, SparseRecords):
             frame = self.frame[rows]
         else:
             frame = _take_rows(self.frame, rows)
-        times = None if self.times is None else self.times[rows]
-        return Rows(
-            self.source, self._batch, indices, frame, pick(self.labels), pick(self.ids), times
-        )
+        parts = map(pick, (self.labels, self.ids, self.times, self.weights))
+        return Rows(self.source, self._batch, indices, frame, *parts)
 
     @cached_property
     def features(self) -> pa.RecordBatch:
         if not isinstance(self.frame, SparseRecords):
             return self.frame
-        return as_batch(dict(zip(self.frame.names, self.frame.to_arrays(), strict=True)), len(self))
+        columns = zip(map(str, self.frame.names), self.frame.to_arrays(), strict=True)
+        return arrays.as_batch(dict(columns), len(self))
 
     @property
     def cells(self) -> int:
@@ -108,12 +113,7 @@ class Rows:
         return SourceError(f"{self.source}, {where}: {reason}")
 
 
-def as_batch(columns: dict[str, pa.Array], size: int) -> pa.RecordBatch:
-    """Records may have no features, and the batch must still have its rows."""
-    if columns:
-        return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
-    return pa.RecordBatch.from_arrays([pa.nulls(size)], [""]).select([])
-
-
 def _take_rows(batch: pa.RecordBatch, rows: np.ndarray) -> pa.RecordBatch:
-    return batch.take(arrays.from_numpy(rows)) if batch.num_columns else as_batch({}, len(rows))
+    return (
+        batch.take(arrays.from_numpy(rows)) if batch.num_columns else arrays.as_batch({}, len(rows))
+    )

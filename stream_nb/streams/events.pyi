@@ -65,7 +65,6 @@ class Learner:
     predicted: int
     rejected: int
     is_timed: bool | None
-    markers: frozenset[Hashable]
     is_saved: bool
     owns_dicts: bool
     takes_json: bool

@@ -12,6 +12,7 @@ from stream_nb.errors import RecordError
 from stream_nb.metrics import Answers
 from stream_nb.notices import Code
 from stream_nb.options import Option
+from stream_nb.records import arrays
 from stream_nb.rejects import Rejects
 from stream_nb.sources import Reader, Rows, Source, reader_for
 from stream_nb.streams.events import Replay
@@ -35,7 +36,7 @@ class Feeder:
         self._stream, self._learner, self.checkpoints = stream, stream.learner, stream.checkpoints
         self._source, self._labels, self._arguments = source, labels, reader_arguments
         self._is_checked = False
-        self._expected = stream.model._columns()
+        self._expected = stream.model.inputs()
         model = stream.model
         if stream.reading.time is not None:
             self._learner.require_times()
@@ -121,7 +122,7 @@ class _Step:
         if events is not None:
             frame = stream.model.frame(events.frame, events.times)
             frame = frame if events.labels is None else frame.labelled(events.labels)
-            ids = None if events.ids is None else events.ids.to_pylist()
+            ids = None if events.ids is None else arrays.to_list(events.ids)
             self._replay = Replay(self._learner, frame, ids)
             self._faults = sorted(events.faults, reverse=True)
 
@@ -133,7 +134,7 @@ class _Step:
         if rows := self._labels:
             assert rows.ids is not None and rows.labels is not None
             times = [None] * len(rows) if rows.times is None else rows.times.tolist()
-            labels = zip(rows.ids.to_pylist(), rows.labels.to_pylist(), times, strict=True)
+            labels = zip(arrays.to_list(rows.ids), arrays.to_list(rows.labels), times, strict=True)
             for place, label in zip(self._places, labels, strict=True):
                 self._take_events(place, rejects)
                 self._take_label(rows, *label, rejects)

@@ -16,6 +16,7 @@ from stream_nb.notices import Code
 from stream_nb.options import Option
 from stream_nb.outputs.outputs import Outputs
 from stream_nb.outputs.progress import Progress
+from stream_nb.records import arrays
 from stream_nb.rejects import Rejects
 from stream_nb.sources import Position, Reader, Rows, saved_count
 from stream_nb.streams.checkpoints import Checkpoints, Part, changed_option
@@ -327,7 +328,7 @@ class Job(Part[JobState]):
     def _step(self, events: Cursor, labels: Cursor | None = None) -> None:
         classes = self._consumer.classes
         if events.rows is not None and events.rows.labels is not None:
-            classes += len(events.rows.labels.slice(events.done, STEP_ROWS).unique())
+            classes += len(arrays.encoded(events.rows.labels[events.done :][:STEP_ROWS])[0])
         most = min(max(64, STEP_PROBABILITIES // max(classes, 1)), STEP_ROWS)
         count, places = interleave(events, labels, most)
         rows, refusal = _next_rows(events, count), None

@@ -21,7 +21,6 @@ cdef class Learner:
     cdef public list unproven  # events whose times lie ahead of the clock
     cdef public int64_t records, predicted, rejected
     cdef public object is_timed, place, suspect
-    cdef public frozenset markers  # values that mean missing, where no reader has seen to them
     cdef public bint is_saved  # so it must take no key that a snapshot cannot hold
     cdef public bint owns_dicts  # which nothing changes afterwards, so that they can wait uncopied
     cdef public bint takes_json  # so that those hold nothing that a checkpoint cannot
@@ -35,7 +34,6 @@ cdef class Learner:
         self, Core core not None, WaitingRoom room not None, Scoreboard board not None, advisor
     ):
         self.core, self.room, self.board, self.advisor = core, room, board, advisor
-        self.markers = frozenset()
         self.unproven, self.foreseen, self.half_life = [], Buffer(), INFINITY
         if core.reads_time:
             self.half_life = core.clock.half_life
@@ -210,12 +208,6 @@ cdef class Learner:
         return 0
 
     cdef object take(self, Record* record, object key, object label, bint may_be_label):
-        if self.markers:
-            features = {
-                name: x for name, x in features_of(record).items()
-                if not (isinstance(x, (int, float, str)) and x in self.markers)
-            }
-            record.features, record.binding = <PyObject*>features, NULL
         record.time = self.clock.in_own_unit(record.time)
         if key is None and (label is None or not self.room.holds):
             self.take_alone(record)

@@ -70,8 +70,7 @@ cdef class Replay:
         cdef int64_t predicted
         cdef Batch batch = binding.batch
         self.record.binding = <PyObject*>binding
-        cdef bint is_plain = not (self.learner.room.holds or self.learner.markers)
-        if is_plain and self.ids is None and not only_checks:
+        if self.ids is None and not (self.learner.room.holds or only_checks):
             with nogil:
                 while self.done < end:
                     self.read(batch)

@@ -13,7 +13,7 @@ from stream_nb.metrics.labels import label_text
 from stream_nb.models import load
 from stream_nb.models.report import require_model
 from stream_nb.snapshot.arguments import encode
-from stream_nb.sources import ReadOptions, declared_features, is_ignored, resolve
+from stream_nb.sources import ReadOptions, declared_features, resolve
 from stream_nb.streams.checkpoints import Checkpoints, first_change
 from stream_nb.streams.editing import drop_values, rename_classes, write_ids_as_text
 from stream_nb.streams.folder import Json
@@ -78,10 +78,10 @@ def _resumed(checkpoints: Checkpoints, saved: Model, options: ReadOptions) -> Mo
     """What the options change in the model, they change in the waiting events too."""
     (model, texts), checkpoint = _adapted(saved, options), checkpoints.saved
     assert checkpoint is not None
-    forgotten = saved._columns().families.keys() - model._columns().families.keys()
+    forgotten = saved.inputs().families.keys() - model.inputs().families.keys()
     with checkpoints.validating():
         if options.ignore or forgotten:
-            is_lost = lru_cache(10_000)(lambda name: name in forgotten or is_ignored(name, options))
+            is_lost = lru_cache(10_000)(lambda name: name in forgotten or options.ignores(name))
             drop_values(checkpoint, is_lost)
         if options.id in options.string:
             write_ids_as_text(checkpoint)

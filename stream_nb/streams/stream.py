@@ -7,6 +7,7 @@ import os
 import re
 import time
 from collections.abc import Hashable, Mapping
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, Self, final
 
 import pyarrow as pa
@@ -18,7 +19,6 @@ from stream_nb.metrics import Decision
 from stream_nb.metrics.labels import find_label
 from stream_nb.notices import Code, Notices
 from stream_nb.options import split
-from stream_nb.records.remembered import numeric_markers
 from stream_nb.sources import Reader, Reading, ReadOptions
 from stream_nb.streams import advice
 from stream_nb.streams.checkpoints import Checkpoints
@@ -122,7 +122,7 @@ class Stream:
         checkpoints.start(lambda: learner.records, self._model.core.prepare_copy)
 
     def _new_learner(self, waiting: Waiting, holds: bool, performance: Performance) -> Learner:
-        model, core = self._model, self._model.core
+        core = self._model.core
         room = WaitingRoom(waiting.max_waiting, waiting.age, holds)
         advisor = advice.Advisor(self.notices, waiting.max_waiting, holds)
         learner = Learner(core, room, Scoreboard(core, self.decision, performance.add), advisor)
@@ -133,9 +133,6 @@ class Stream:
         learner.owns_dicts = has_readers = self.reading.label is not None
         if waiting.silence_means is not None:
             learner.silence_means(waiting.silence_means, self._typed if has_readers else None)
-        if not has_readers and model._reading:
-            texts = filter(None, model._reading["missing"])
-            learner.markers = frozenset([*texts, *numeric_markers(model._reading)])
         core.evict_at_limits(True)
         return learner
 
@@ -194,7 +191,7 @@ class Stream:
         """
         with self._lock:
             learner = self._open_learner()
-            learner.event(x, None, id, t)
+            learner.event(self._model.read_record(x, id is not None), None, id, t)
             probabilities = learner.board.latest_probabilities()
         return self.decision.answer(probabilities)[1] if self.decision.top else probabilities
 
@@ -245,7 +242,7 @@ class Stream:
         'learned'
         """
         with self._lock:
-            return self._open_learner().learn(x, y, None, t)
+            return self._open_learner().learn(self._model.read_record(x, True), y, None, t)
 
     def predict_many(self, X: Any, ids: Any = None, t: Any = None) -> Any:
         """`predict` for each row of a frame. The probabilities are in X's own kind of frame.
@@ -266,8 +263,11 @@ class Stream:
         >>> stream.predict_many([["red"]], ids=[7]).round(2).tolist()
         [[0.67, 0.33]]
         """
-        frame = self._model.frame(X, t)
-        with self._lock:
+        if ids is None:
+            reading: Any = nullcontext(self._model.frame_to_score(X, t))
+        else:
+            reading = self._model.frame_to_learn(X, t)
+        with self._lock, reading as frame:
             names_of(frame.native, self._model.classes)
             replay = Replay(self._open_learner(), frame, None if ids is None else _listed(ids))
             replay.check(needs_labels=False)
@@ -318,9 +318,8 @@ class Stream:
         >>> stream.model.classes
         ['cherry', 'lime']
         """
-        frame = self._model.frame(X, t).labelled(y)
-        with self._lock:
-            replay = Replay(self._open_learner(), frame, None, keeps_answers=False)
+        with self._lock, self._model.frame_to_learn(X, t) as frame:
+            replay = Replay(self._open_learner(), frame.labelled(y), None, keeps_answers=False)
             replay.check(needs_labels=True)
             replay.advance(frame.length)
 

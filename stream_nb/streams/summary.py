@@ -114,7 +114,7 @@ class Summary:
         return "; ".join([f"{printable(self.source)}: {', '.join(counts)}", *notes])
 
     def _column_table(self) -> str:
-        families, names = self.model._columns().families, list(self.columns)[:_SHOWN_COLUMNS]
+        families, names = self.model.inputs().families, list(self.columns)[:_SHOWN_COLUMNS]
         rows = [("column", "read as", "learned as")]
         for name, shown in zip(names, short_names(names), strict=True):
             learned_as = type(families[name]).__name__ if name in families else ""

@@ -146,10 +146,12 @@ def as_array(answer):
 
 
 def assert_like_the_loop(model, X, records, y):
-    looped = by_row(model.clone(), list(map(Row, records, y)))
+    looped = model.clone()
     with on_two_threads():
         model.learn_many(X, y)
         scores = as_array(model.joint_log_likelihood_many(X))
+    looped.schema = model.schema  # Only a frame can say that its integers are codes.
+    by_row(looped, list(map(Row, records, y)))
     assert_same(model, looped, records[:3])
     expected = [list(looped.joint_log_likelihood(x).values()) for x in records]
     np.testing.assert_allclose(scores, expected, 1e-9, 1e-9)

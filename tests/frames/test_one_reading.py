@@ -58,12 +58,12 @@ def test_a_record_that_holds_itself_is_refused_by_row():
 @each_library
 @pytest.mark.parametrize("kind", [nb.NaiveBayes, nb.AdaptiveBayes])
 def test_a_frame_with_none_of_the_features_is_refused(frame, kind):
-    model, wrong = trained(kind()), frame([{"N": 1.0}])
+    model, wrong = trained(kind()), frame([{"m": 1.0}])
     for ask in model.predict_many, model.predict_proba_many, model.joint_log_likelihood_many:
-        with pytest.raises(nb.RecordError, match=r"none of the model's features.*'N'"):
+        with pytest.raises(nb.RecordError, match=r"none of the model's features.*'m'"):
             ask(wrong)
     assert len(model.predict_many(wrong[:0])) == 0
-    assert len(model.predict_many(frame([{"N": None}]))) == 1
+    assert len(model.predict_many(frame([{"m": None}]))) == 1
     assert len(kind().predict_many(wrong)) == 1
 
 
@@ -83,12 +83,13 @@ def test_mostly_unknown_values_get_one_warning(frame):
 
 
 @each_library
-def test_a_number_that_meant_missing_gets_a_warning(frame, tmp_path):
+def test_a_number_that_meant_missing_still_does(frame, tmp_path):
     (tmp_path / "in.csv").write_text("mass,y\n1,a\n-999,a\n7,b\n8,b\n")
     model = nb.run(tmp_path / "in.csv", "y", missing=["-999"]).model
-    model.predict_many(frame([{"mass": 1}, {"mass": None}]))
-    with pytest.warns(RuntimeWarning, match="'mass' holds -999, which meant missing"):
-        model.predict_many(frame([{"mass": 1}, {"mass": -999}]))
+    blank, marked = (
+        model.predict_proba_many(frame([{"mass": 1}, {"mass": x}])) for x in (None, -999)
+    )
+    assert list(blank["a"]) == list(marked["a"])
 
 
 def test_counts_of_words_in_a_gaussian_get_a_warning():

@@ -101,11 +101,11 @@ def test_todays_file_must_agree_with_yesterdays_model(write, today):
 def test_named_columns_must_exist(write, tmp_path):
     write("1.csv", "body,label\nhello,a\n")
     with pytest.raises(
-        SourceError, match="no file has a column for --text bdy; did you mean 'body"
+        SourceError, match="no file has a column for text='bdy'; did you mean 'body"
     ):
         nb.train(tmp_path, label="label", text=["bdy"])
     write("2.csv", "body,kind\nhello,a\n")
-    with pytest.raises(SourceError, match=r"2\.csv has no column for --label label"):
+    with pytest.raises(SourceError, match=r"2\.csv has no column for label='label'"):
         nb.train(tmp_path, label="label")
 
 

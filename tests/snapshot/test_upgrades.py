@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 
 import stream_nb as nb
-from stream_nb.records.remembered import remembered
+from stream_nb.schema import Schema
 from stream_nb.snapshot import files, state_upgrades
 from tests.support.fuzzing import forge
 
@@ -46,9 +46,9 @@ def test_statistics_of_another_family_are_refused():
 )
 def test_how_the_data_was_read_travels_with_the_model(model, again):
     model = copy.copy(model)
-    model._reading = remembered(missing=["-999"])
+    model.schema = Schema(missing=frozenset(["-999"]))
     header = json.loads(again(model).to_arrow().schema.metadata[b"stream_nb"])
-    assert header["reading"]["missing"] == ["-999"]
+    assert header["schema"]["missing"] == ["-999"]
 
 
 def compressed(table, codec):

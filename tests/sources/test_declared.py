@@ -46,22 +46,22 @@ def test_hashed_codes_of_unknown_type_warn(tmp_path, caplog):
     assert not caplog.text
     empty.learn_one({"z": "1"}, "a")  # Only a model that learned from a source remembers.
     predictions(codes(tmp_path), empty)
-    assert "wrong until you pass --string z" in caplog.text
+    assert "wrong until you pass string='z'" in caplog.text
 
 
 @pytest.mark.parametrize("learn", LEARNERS)
-def test_learning_codes_that_pandas_wrote_as_floats_warns(tmp_path, caplog, learn):
-    learn(codes(tmp_path), label="y", categorical="z")
-    learn(codes(tmp_path, ".0"), label="y", categorical="z", string="z")
+@pytest.mark.parametrize(("learned", "given"), [("", ".0"), (".0", ""), (".0", ".0")])
+def test_codes_that_pandas_wrote_as_floats_are_the_codes(tmp_path, caplog, learn, learned, given):
+    result = learn(codes(tmp_path, learned), label="y", categorical="z")
+    model = getattr(result, "model", result)
+    assert {row["value"] for row in model.table("z")} == {"1", "2"}
+    assert predictions(codes(tmp_path, given), model) == ["a", "b"] * 20
     assert not caplog.text
-    learn(codes(tmp_path, ".0"), label="y", categorical="z")
-    assert "holds '1.0', which is not the category '1'" in caplog.text
 
 
-@pytest.mark.parametrize(("learned", "given"), [("", ".0"), (".0", "")])
-def test_predicting_codes_in_the_other_spelling_warns(tmp_path, caplog, learned, given):
-    model = nb.run(codes(tmp_path, learned), "y", categorical="z", string="z").model
-    predictions(codes(tmp_path, learned), model)
+def test_codes_that_were_learned_as_written_are_read_so(tmp_path, caplog):
+    model = nb.run(codes(tmp_path, ".0"), "y", categorical="z", string="z").model
+    assert predictions(codes(tmp_path, ".0"), model) == ["a", "b"] * 20
     assert not caplog.text
-    predictions(codes(tmp_path, given), model)
-    assert f"holds '1{given}', which is no evidence: the model knows '1{learned}'" in caplog.text
+    predictions(codes(tmp_path), model)
+    assert "such as '1', are unknown" in caplog.text and "such as '1.0'" in caplog.text

@@ -6,8 +6,8 @@ import re
 import pytest
 
 import stream_nb as nb
-from stream_nb.sources import Reader, ReadOptions, reader_for, remember
-from stream_nb.sources.reading import names
+from stream_nb.schema import catalog
+from stream_nb.sources import Reader, ReadOptions, reader_for, remember, resolve
 from tests.sources.reading import records_of, saved
 
 LIMIT = 200
@@ -15,9 +15,9 @@ LIMIT = 200
 
 @pytest.fixture(autouse=True)
 def low_limit(monkeypatch):
-    monkeypatch.setattr(names, "MAX_COLUMNS", LIMIT)
-    monkeypatch.setattr(names, "_MOST_LISTED", LIMIT // 2)
-    monkeypatch.setattr(names, "_MOST_CANDIDATES", LIMIT)
+    monkeypatch.setattr(catalog, "MAX_COLUMNS", LIMIT)
+    monkeypatch.setattr(catalog, "_MOST_LISTED", LIMIT // 2)
+    monkeypatch.setattr(catalog, "_MOST_CANDIDATES", LIMIT)
 
 
 def events(key):
@@ -45,7 +45,7 @@ def test_the_columns_that_matter_go_on_being_read(tmp_path, caplog, form, key, r
     assert all("old" in x for x in read) and all("new" in x for x in read[2504:])
     assert len(reader.bookmark()()["columns"]["readings"]) <= LIMIT
     (message,) = caplog.messages
-    assert re.search(r"--ignore '?([^' ]+)", message)[1] == remedy
+    assert re.search(r"ignore='([^']+)", message)[1] == remedy
 
     caplog.clear()
     reader, read = read_all(tmp_path, form, events(key), ignore=remedy)
@@ -65,7 +65,9 @@ def test_options_may_change_on_resuming(new_source):
     first = reader_for(iter(()), model, ReadOptions(ignore=["a", "c"]))
     model.learn_one(first.read_dict(record)[0], "y")
     remember(model, first)
-    second = reader_for(iter(()), model, ReadOptions(ignore=["b"], string=["e"]))
+    options = ReadOptions(ignore=["b"], string=["e"])
+    model, schema = resolve(model, options)
+    second = Reader(iter(()), options, schema=schema)
     second.restore(json.loads(json.dumps(first.bookmark()())), new_source=new_source)
     assert second.read_dict(record)[0] == {"a": 1, "c.d": 3, "e": "4"}
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import stream_nb as nb
 from stream_nb.sources import Reader, Reading, ReadOptions, SourceError
 from stream_nb.sources.options import unite_readings
 from tests.sources.reading import PENGUINS, read, records_of, saved
@@ -29,7 +30,7 @@ def test_a_column_can_be_empty_or_whole_for_a_million_rows(tmp_path, filler, val
 @pytest.mark.parametrize("before", [3, 5000])
 def test_a_word_among_numbers_is_refused(tmp_path, before):
     path = column(tmp_path, ["1.5"] * before + ["tbd"])
-    with pytest.raises(SourceError, match=f"line {before + 2}: .*'tbd'.*--categorical x"):
+    with pytest.raises(SourceError, match=f"line {before + 2}: .*'tbd'.*categorical='x'"):
         read(path, label="y")
     assert read(path, label="y", categorical="x")[-1]["x"] == "tbd"
     assert read(path, label="y", missing="tbd")[-1] == {"y": "a"}
@@ -37,14 +38,14 @@ def test_a_word_among_numbers_is_refused(tmp_path, before):
 
 def test_a_late_leading_zero_is_refused(tmp_path):
     path = column(tmp_path, ["90210"] * 2000 + ["01234"])
-    with pytest.raises(SourceError, match=r"leading zero.*--categorical x or --numeric x"):
+    with pytest.raises(SourceError, match=r"leading zero.*categorical='x' or numeric='x'"):
         read(path, label="y")
     assert read(path, label="y", numeric="x")[-1]["x"] == 1234
 
 
 def test_a_doubtful_decimal_mark_is_refused(tmp_path):
     path = column(tmp_path, ['"1,234"'])
-    with pytest.raises(SourceError, match="--decimal"):
+    with pytest.raises(SourceError, match="decimal=','"):
         read(path, label="y")
     assert [read(path, decimal=mark)[0]["x"] for mark in ".,"] == [1234, 1.234]
 
@@ -53,13 +54,12 @@ def test_a_doubtful_decimal_mark_is_refused(tmp_path):
 @pytest.mark.parametrize(
     ("values", "advice"),
     [
-        (range(100), "looks like an id.*--ignore x"),
-        ([f"u{i * 7919:x}" for i in range(100)], "looks like an id.*--ignore x"),
-        ([f"call me at {i} today" for i in range(100)], "free text.*--text x"),
-        (["2024-03-01T09:30:00Z", "2024-03-02 10:00"], "timestamps.*--time x"),
-        (["01234", "90210"], "leading zero.*--categorical x"),
-        (["12 kg", "13 kg"], "numbers written as text.*--numeric x"),
-        (["unknown"] * 300_000 + [i / 8 for i in range(50)], "numbers.*--numeric x"),
+        (range(100), "looks like an id.*ignore='x'"),
+        ([f"u{i * 7919:x}" for i in range(100)], "looks like an id.*ignore='x'"),
+        ([f"call me at {i} today" for i in range(100)], "free text.*text='x'"),
+        (["2024-03-01T09:30:00Z", "2024-03-02 10:00"], "timestamps.*time='x'"),
+        (["01234", "90210"], "leading zero.*categorical='x'"),
+        (["12 kg", "13 kg"], "numbers written as text.*numeric='x'"),
         (["red", "Red"], "both 'Red' and 'red'"),
     ],
 )
@@ -69,9 +69,10 @@ def test_advice(tmp_path, caplog, values, advice):
     assert re.search(advice, message)
 
 
-def test_a_row_of_totals_gets_a_warning(tmp_path, caplog):
-    read(saved(tmp_path, "y,x\na,1\nb,2\nTotal,3\n"), label="y")
-    assert "ends with 'Total'" in caplog.text
+@pytest.mark.slow
+def test_numbers_after_a_long_run_of_a_word_get_advice(tmp_path, caplog):
+    nb.run(column(tmp_path, ["unknown"] * 300_000 + [i / 8 for i in range(50)]), "y")
+    assert re.search("numbers.*numeric='x'", caplog.text)
 
 
 def test_ordinary_columns_get_no_advice(caplog):
@@ -107,7 +108,7 @@ def test_times_are_seconds(tmp_path):
 
 
 def test_a_misspelt_column_gets_a_suggestion():
-    with pytest.raises(SourceError, match=r"--label specie; did you mean 'species'\?"):
+    with pytest.raises(SourceError, match=r"label='specie'; did you mean 'species'\?"):
         read(PENGUINS, label="specie")
 
 

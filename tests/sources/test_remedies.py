@@ -21,7 +21,7 @@ def offers(message):
 
 def follow(command, count):
     """Follow each offer of the command's first message, and see that nothing more is said."""
-    message = invoke(*command).stderr.splitlines()[0].replace("--rejects FILE", "")
+    message = invoke(*command).stderr.splitlines()[0].partition(" (--rejects")[0]
     assert len(offers(message)) == count, message
     for offer in offers(message):
         done = invoke(*command, *offer)

@@ -11,27 +11,29 @@ from hypothesis import strategies as st
 
 import stream_nb as nb
 from stream_nb.models import values
-from stream_nb.records.remembered import FIRST_RELEASE, checked, remembered, unite
+from stream_nb.schema import Column, Reading, Schema
+from stream_nb.schema.schema import IGNORED, WEIGHT, kept
 from stream_nb.sources import (
     ReadOptions,
-    model_for,
-    modelling,
     options,
     reader_for,
     remember,
+    resolve,
+    resolving,
     use_model,
 )
 from tests.sources.reading import records_of, saved
+from tests.support.fuzzing import forge
 
 FRUIT = "mass,colour,kind\n5.0,green,pear\n5.2,green,pear\n-1,green,pear\n7.5,purple,plum\n"
 
 
 def learned(source, model=None, **reading):
     flags = ReadOptions(label="kind", **reading)
-    model = model_for(flags, model)
+    model, _ = resolve(None, flags, model)
     reader = reader_for(source, model, flags)
     for rows in reader:
-        model.learn_many(rows.features, rows.labels)
+        model.learn_read(rows.frame, rows.labels)
         remember(model, reader)
     return model
 
@@ -51,7 +53,7 @@ def test_markers_last_through_a_snapshot_and_any_format(tmp_path):
 
 def test_advice_keeps_the_markers_in_use(tmp_path):
     model = learned(saved(tmp_path, FRUIT), missing="-1")
-    with pytest.raises(nb.SourceError, match="--missing -1 --missing tbd or --ignore mass"):
+    with pytest.raises(nb.SourceError, match=r"missing=\['-1', 'tbd'\] or ignore='mass'"):
         asked(saved(tmp_path, "mass\ntbd\n"), model)
 
 
@@ -103,6 +105,11 @@ def test_accents_are_read_as_they_were_learned(tmp_path):
             assert asked(source, model) == [{"town": town}]
 
 
+def as_first_release(header):
+    del header["schema"]
+    header["format_version"] = 1
+
+
 @pytest.mark.parametrize(
     ("known", "expected"), [("Gold Member", "Gold Member"), (["Gold Member"], ["Gold Member"])]
 )
@@ -110,7 +117,7 @@ def test_a_released_model_has_its_lists_read_as_before(known, expected):
     model = nb.NaiveBayes({"tags": nb.Text()})
     model.learn_one({"tags": known}, "a")
     assert asked([{"tags": ["Gold Member"]}], model) == [{"tags": ["Gold Member"]}]
-    model._reading = FIRST_RELEASE
+    model = nb.from_arrow(forge(model.to_arrow(), edit_header=as_first_release))
     assert asked([{"tags": ["Gold Member"]}], model) == [{"tags": expected}]
 
 
@@ -125,7 +132,7 @@ def test_a_vocabulary_is_matched_whatever_the_case(tmp_path, caplog):
     model.learn_one({"tea": 2}, "a")
     assert asked([{"Tea": 1}, {"tea": 2, "who": "me"}], model) == [{"tea": 1}, {"tea": 2}]
     with pytest.raises(nb.SourceError, match="none of the model's features"):
-        asked(saved(tmp_path, "jam\n1\n"), model)
+        asked(saved(tmp_path, "jam,rye\n1,2\n"), model)
     assert asked([{"jam": 1}], model) == [{}] and "are the priors" in caplog.text
 
 
@@ -172,30 +179,37 @@ def test_a_reader_can_take_up_another_model():
     assert reader.read_dict({"a": 1, "b": 7})[0] == {"b": "7"}
 
 
-MEMORIES = st.none() | st.builds(
-    remembered,
+COLUMNS = st.sampled_from(
+    [
+        *(IGNORED, WEIGHT, Column(keeps_type=True), Column(splits_lists=True)),
+        *(Column(reading=reading) for reading in (Reading.NUMERIC, Reading.CATEGORY)),
+    ]
+)
+SCHEMAS = st.builds(
+    kept,
+    st.dictionaries(st.sampled_from("abc"), COLUMNS),
     st.sets(st.sampled_from([None, "-1", "x"])),
     st.sets(st.sampled_from(".,")),
-    st.dictionaries(st.sampled_from("abc"), st.sets(st.sampled_from(["numeric", "category"]))),
-    st.booleans(),
 )
 
 
-@given(MEMORIES, MEMORIES, MEMORIES)
+@given(SCHEMAS, SCHEMAS, SCHEMAS)
 def test_uniting_is_order_free(a, b, c):
-    assert unite(unite(a, b), c) == unite(c, unite(b, a)) == unite(a, unite(b, c))
-    assert checked(json.loads(json.dumps(unite(a, b)))) == unite(a, b)
+    assert (a + b) + c == c + (b + a) == a + (b + c)
+    assert a + Schema() == a
+    assert Schema.from_json(json.loads(json.dumps((a + b).to_json()))) == a + b
 
 
 @pytest.mark.parametrize(
-    "value", [[], {}, *(remembered() | part for part in [{"missing": [1]}, {"columns": {"a": 1}}])]
+    "value",
+    [[], {}, *(Schema().to_json() | part for part in [{"missing": [1]}, {"columns": {"a": 1}}])],
 )
-def test_a_malformed_memory_is_refused(value):
+def test_a_malformed_schema_is_refused(value):
     with pytest.raises(ValueError, match="malformed"):
-        checked(value)
+        Schema.from_json(value)
 
 
-@pytest.mark.parametrize("module", [modelling, options, values])
+@pytest.mark.parametrize("module", [resolving, options, values])
 def test_docstring_examples(module):
     outcome = doctest.testmod(module)
     assert outcome.attempted and not outcome.failed

@@ -14,8 +14,8 @@ import stream_nb as nb
 from stream_nb.cells import text_column
 from stream_nb.cli import main
 from stream_nb.records.sparse_records import SparseRecords
+from stream_nb.schema import batches, catalog, checks
 from stream_nb.sources import Reader, ReadOptions
-from stream_nb.sources.reading import advice, columns, expectation, names
 from stream_nb.sources.transport import chunks, text_feed
 from stream_nb.streams import job
 from tests.sources.reading import records_of, saved
@@ -50,12 +50,12 @@ SMALL = [
     (text_feed, "SAMPLE_BYTES", 1500),
     (text_feed, "BATCH_BYTES_PER_COLUMN", 100),
     (text_column, "_LEAST_ENCODED_ROWS", 4),
-    (columns, "SAMPLE_RECORDS", 8),
-    (columns, "_MOST_FILLED_IN", 12),
-    (advice, "WATCHED_VALUES", 8),
-    (advice, "_FEWEST_VALUES", 6),
-    (expectation, "_JUDGED_VALUES", 4),
-    (expectation, "_VALUES_OF_A_BATCH", 2),
+    (batches, "SAMPLE_RECORDS", 8),
+    (batches, "MOST_FILLED_IN", 12),
+    (checks, "WATCHED_VALUES", 8),
+    (checks, "_FEWEST_VALUES", 6),
+    (checks, "_JUDGED_VALUES", 4),
+    (checks, "_VALUES_OF_A_BATCH", 2),
 ]
 
 
@@ -104,14 +104,14 @@ class Warnings(logging.Handler):
         self.messages.append(record.getMessage())
 
 
-def both_ways(source, work, most_columns=names.MAX_COLUMNS):
+def both_ways(source, work, most_columns=catalog.MAX_COLUMNS):
     """What `work(path)` gives, and its warnings, on a dense reading and on a sparse one."""
     (name, text), outcomes = source, []
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         for module, constant, value in SMALL:
             patch.setattr(module, constant, value)
-        patch.setattr(names, "MAX_COLUMNS", most_columns)
+        patch.setattr(catalog, "MAX_COLUMNS", most_columns)
         # With a thread that reads ahead, it is a race which of two warnings is given.
         patch.setattr(Reader, "batches", lambda reader, **_: reader._read_all())
         for is_sparse in False, True:
@@ -220,7 +220,7 @@ def test_a_wide_run_resumes_to_the_last_bit(tmp_path, monkeypatch):
 def test_the_order_of_features_does_not_depend_on_the_batches(tmp_path, monkeypatch):
     monkeypatch.setattr(text_feed, "SAMPLE_BYTES", 1)
     monkeypatch.setattr(text_feed, "BATCH_BYTES_PER_COLUMN", 0)
-    monkeypatch.setattr(columns, "SAMPLE_RECORDS", 1)
+    monkeypatch.setattr(batches, "SAMPLE_RECORDS", 1)
     path, orders = write(tmp_path / "in.jsonl", wide_records(100)), []
     for size in 300, 1000, 100_000:
         monkeypatch.setattr(chunks, "CHUNK_BYTES", size)
@@ -241,9 +241,9 @@ def test_one_wide_record_costs_only_its_own_cells(tmp_path):
     records = [{"x": row} for row in range(70_000)]
     records[2000] = {f"k{key}": 1 for key in range(9000)}
     reader = Reader(write(tmp_path / "in.jsonl", records), constants={"day": "monday"})
-    batches = list(filter(None, reader.batches()))
-    assert len(batches) < 5 and sum(rows.cells for rows in batches) < 2 * 70_000 + 9000
-    read = [x for rows in batches for x in rows.frame.to_pylist()]
+    all_rows = list(filter(None, reader.batches()))
+    assert len(all_rows) < 5 and sum(rows.cells for rows in all_rows) < 2 * 70_000 + 9000
+    read = [x for rows in all_rows for x in rows.frame.to_pylist()]
     assert read == [x | {"day": "monday"} for x in records]
 
 

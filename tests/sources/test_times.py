@@ -34,7 +34,7 @@ def test_dates_are_read(tmp_path, values):
 
 
 def test_a_date_in_doubt_needs_its_order(tmp_path):
-    with pytest.raises(SourceError, match=r"line 3: .*'3/2/2021'.*--dates day-first"):
+    with pytest.raises(SourceError, match=r"line 3: .*'3/2/2021'.*dates='day-first'"):
         times(tmp_path, ["2/2/2021", "3/2/2021"])
     assert times(tmp_path, ["3/2/2021"], dates="day-first") == [at(2021, 2, 3)]
     assert times(tmp_path, ["3/2/2021"], dates="month-first") == [at(2021, 3, 2)]
@@ -48,7 +48,7 @@ def test_orders_cannot_be_mixed(tmp_path):
 def test_numbers_are_dates_only_if_the_first_all_are(tmp_path):
     assert times(tmp_path, [20210331, 20210332]) == [20210331, 20210332]
     values = [20210331] * 1000 + [20210332]
-    with pytest.raises(SourceError, match="--dates numbers"):
+    with pytest.raises(SourceError, match="dates='numbers'"):
         times(tmp_path, values)
     assert times(tmp_path, values, dates="numbers") == values
 

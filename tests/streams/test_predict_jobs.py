@@ -30,7 +30,7 @@ def test_other_classes_need_a_new_table(tmp_path, trained):
     nb.predict(source, trained, tmp_path / "a.csv", state=state)
     write(source, events(5) + events(3))
     fewer = trained.edit(drop_classes=["a"])
-    with pytest.raises(nb.StateError, match="give --out a new file"):
+    with pytest.raises(nb.StateError, match="give `out` a new file"):
         nb.predict(source, fewer, tmp_path / "a.csv", state=state, new_source=True)
     nb.predict(source, fewer, tmp_path / "b.csv", state=state)
     assert lines_in(tmp_path / "b.csv") == 4

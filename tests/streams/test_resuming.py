@@ -141,7 +141,7 @@ def test_a_run_goes_on_after_a_bad_record_is_set_aside(tmp_path):
 
 def test_a_run_that_read_nothing_binds_no_settings(tmp_path):
     source = save(tmp_path / "in.csv")
-    with pytest.raises(ValueError, match="no column for --label"):
+    with pytest.raises(ValueError, match="no column for label="):
         run_in(tmp_path / "state", source, label="typo")
     assert run_in(tmp_path / "state", source).learned == 169
 

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import codecs
-import json
 import os
 import select
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from decimal import Decimal
-from itertools import islice
 from typing import IO, Any
 
-from stream_nb.errors import SourceError, brief
+from stream_nb.errors import SourceError
 from stream_nb.sources.transport.feed import POLL_SECONDS
 
 CHUNK_BYTES = 1 << 20
@@ -37,20 +35,6 @@ def from_pipe(descriptor: int) -> Iterator[bytes]:
             if len(part) < select.PIPE_BUF:  # The writer is not ahead of us.
                 break
         yield bytes(chunk)
-
-
-def from_records(records: Iterable[Mapping[str, Any]]) -> Generator[bytes, None, None]:
-    """As JSON Lines. Only a list is read ahead, since an iterator may have to wait."""
-    size = 1000 if isinstance(records, Sequence) else 1
-    remaining = iter(records)
-    while batch := list(islice(remaining, size)):
-        yield "".join(map(_json_line, batch)).encode()
-
-
-def _json_line(record: Mapping[str, Any]) -> str:
-    if not isinstance(record, Mapping):
-        raise TypeError(f"a record must be a dict, not {brief(record)}")
-    return json.dumps(dict(record), default=as_json_value) + "\n"
 
 
 def as_json_value(value: Any) -> Any:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import threading
 from collections.abc import Callable, Generator, MutableMapping
 from dataclasses import dataclass, field
@@ -17,12 +16,9 @@ from stream_nb.errors import brief
 from stream_nb.notices import Notices
 from stream_nb.options import Option
 
-log = logging.getLogger("stream_nb")
-
 Column: TypeAlias = TextColumn | pa.Array
 Position = dict[str, Any]
-Warn = Callable[[str, str], None]
-"""Takes a warning's topic, which is the same for any source with that fault, and its message."""
+
 
 # How long a quiet source is waited on before the reader gets a turn to checkpoint or stop.
 POLL_SECONDS = 0.1
@@ -67,10 +63,6 @@ def new_source_remedy() -> str:
     return f"pass {Option('new_source', True)} to keep what was learned and read it from its start"
 
 
-def log_warning(topic: str, message: str) -> None:
-    log.warning("%s", message)
-
-
 class Feed:
     """A source of batches. Setting `start` before reading resumes from that position."""
 
@@ -89,7 +81,6 @@ class Feed:
     start: Position | None = None
     expired_offsets = 0
     stop: threading.Event
-    warn: Warn
     notices: Notices
     times_of: Callable[[RawBatch], np.ndarray]
     """Reads a batch's times ahead of its turn, for a feed that has to put records in order."""

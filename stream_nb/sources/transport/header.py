@@ -13,7 +13,8 @@ from itertools import islice
 from stream_nb.cells.scanners import MAX_COLUMNS, MAX_RECORD_BYTES
 from stream_nb.errors import SourceError, brief
 from stream_nb.options import Option
-from stream_nb.sources.options import ReadOptions, fold
+from stream_nb.schema import fold
+from stream_nb.sources.options import ReadOptions
 
 HEADER_SEARCH_LINES = 30
 _DELIMITERS = ",;\t|"

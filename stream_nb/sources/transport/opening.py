@@ -29,7 +29,7 @@ Source = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
 
 
 def open_feed(
-    source: Source,
+    source: str | os.PathLike[str] | pa.RecordBatchReader,
     options: ReadOptions,
     expected: Collection[str],
     *,
@@ -42,10 +42,6 @@ def open_feed(
     text_feed = partial(SingleTextFeed, options=options, expected=expected)
     if isinstance(source, pa.RecordBatchReader):
         return FrameFeed(source)
-    if not isinstance(source, str | os.PathLike):
-        _require_records(source)
-        feed = text_feed("records", partial(chunks.from_records, source))
-        return _unreplayable(feed, live=not isinstance(source, Sequence))
     location = Location.parse(source, filesystem)
     if isinstance(location, Topic):
         return KafkaFeed(location.path, options, kafka, follow)
@@ -58,15 +54,6 @@ def open_feed(
     if not isinstance(location, LocalPath):
         raise SourceError(f"{Option('follow')} needs a local path or a Kafka topic, not {location}")
     return LogFeed(location.path, options, expected, notices)
-
-
-def _require_records(source: object) -> None:
-    """These can be iterated, but give columns or keys."""
-    if isinstance(source, Mapping) or hasattr(source, "columns"):
-        raise TypeError(
-            f"a source is a path or an iterable of dicts, not a {type(source).__name__}: pass its "
-            "rows as dicts, or use the model's batch methods, such as predict_learn_many"
-        )
 
 
 def _unreplayable(feed: TextFeed, *, live: bool) -> TextFeed:

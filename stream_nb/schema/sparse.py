@@ -10,20 +10,17 @@ import pyarrow as pa
 
 from stream_nb.cells.sparse_columns import SparseColumns
 from stream_nb.records import arrays
-from stream_nb.records.sparse_records import NO_POOL, SparseRecords
-from stream_nb.sources.options import Reading
-from stream_nb.sources.reading.convert import ARROW_TYPES
-from stream_nb.sources.reading.guess import MIXED
-from stream_nb.sources.reading.values import Choice, Values
+from stream_nb.records.sparse_records import NO_POOL, SparseRecords, by_row
+from stream_nb.schema.catalog import Catalog
+from stream_nb.schema.converting import ARROW_TYPES
+from stream_nb.schema.inference import MIXED, sorts
+from stream_nb.schema.schema import Reading
 
 
-def _kinds(
-    values: Values, names: Sequence[str], readings: Mapping[Hashable, Reading]
-) -> np.ndarray:
-    """For each name, the place of the first that is read in the same way."""
-    traits = [map(each.__contains__, names) for each in values.distinctions]
+def _kinds(catalog: Catalog, names: Sequence[str]) -> np.ndarray:
+    """Return, for each name, the place of the first that is read in the same way."""
     firsts: dict[Hashable, int] = {}
-    keys = zip(map(readings.get, names), *traits, strict=True)
+    keys = zip(map(catalog.readings.get, names), map(catalog.schema.kinds.get, names), strict=True)
     return np.fromiter(map(firsts.setdefault, keys, count()), np.int32, len(names))
 
 
@@ -35,12 +32,13 @@ def _cells_by_kind(kinds: np.ndarray, places: np.ndarray) -> Iterator[tuple[int,
 
 
 def choices(
-    values: Values, columns: SparseColumns, names: Sequence[str], sample_size: int
-) -> dict[str, Choice]:
-    """What `Values.first_choice` gives for each of these listed columns that has a value."""
+    catalog: Catalog, columns: SparseColumns, names: Sequence[str], sample_size: int
+) -> dict[str, tuple[int, Reading]]:
+    """Return the first row and the reading of each of these listed columns that has a value."""
     places, chosen = columns.places_among(names), {}
-    for kind, cells in _cells_by_kind(_kinds(values, names, values.imposed), places):
-        cells = cells[values.has_value(names[kind], columns.text[cells])]
+    for kind, cells in _cells_by_kind(_kinds(catalog, names), places):
+        converter, column = catalog.converter(names[kind], {}), catalog.schema.column(names[kind])
+        cells = cells[converter.has_value(columns.text[cells])]
         cells = cells[np.argsort(places[cells].astype(np.uint16), kind="stable")]
         is_first = np.diff(places[cells], prepend=-1) != 0
         is_sampled = is_first | (columns.rows[cells] < sample_size)
@@ -48,11 +46,11 @@ def choices(
         if not len(cells):
             continue
         sample = columns.text[cells]
-        sorts = values.sorts(names[kind], sample)
-        least, most = np.minimum.reduceat(sorts, firsts), np.maximum.reduceat(sorts, firsts)
+        codes = sorts(converter.classify(sample), column)
+        least, most = np.minimum.reduceat(codes, firsts), np.maximum.reduceat(codes, firsts)
         rows = columns.rows[cells[firsts]]
         bounds = [*firsts.tolist(), len(cells)]
-        by_sort: dict[int, tuple[Reading, str | None]] = {}
+        by_sort: dict[int, Reading] = {}
         for place, start, sort, first, end in zip(
             places[cells[firsts]].tolist(),
             np.where(rows < sample_size, 0, rows).tolist(),
@@ -61,49 +59,48 @@ def choices(
             bounds[1:],
             strict=False,
         ):
-            choice = by_sort.get(sort) or values.choose(names[place], sample[first:end])
-            if sort != MIXED and choice[1] is None:
-                by_sort[sort] = choice
-            chosen[names[place]] = (start, *choice)
+            reading = by_sort.get(sort) or catalog.infer(names[place], sample[first:end])
+            if sort != MIXED:
+                by_sort[sort] = reading
+            chosen[names[place]] = start, reading
     return chosen
 
 
 def converted(
-    values: Values,
+    catalog: Catalog,
     columns: SparseColumns,
-    readings: Mapping[Hashable, Reading],
     names: list[str],
-    first_rows: Mapping[str, int],
+    first_rows: Mapping[Hashable, int],
     faults: dict[int, str],
 ) -> SparseRecords:
     """The named columns, each from its first row on. Rows that are refused go to `faults`."""
-    places, rows = columns.places_among(names), columns.rows
+    places, rows, readings = columns.places_among(names), columns.rows, catalog.readings
     if any(first_rows.values()):
         starts = np.fromiter(map(first_rows.get, names, repeat(0)), np.int32, len(names))
         places[rows < np.append(starts, 0).take(places)] = -1
-    kinds, pools = _kinds(values, names, readings), _Pools(len(names))
+    kinds, pools = _kinds(catalog, names), _Pools(len(names))
     numbers, refused = np.full(len(places), np.nan), list[int]()
     for kind, cells in _cells_by_kind(kinds, places):
         reading, unfit = readings[names[kind]], dict[int, str]()
         array = pa.nulls(0, ARROW_TYPES[reading])
         if len(cells):
-            array = values.converter(names[kind], unfit).convert(columns.text[cells], reading)
+            array = catalog.converter(names[kind], unfit).convert(columns.text[cells], reading)
         numbers[cells] = pools.add(kinds == kind, array, reading)
         refused += cells[list(unfit)].tolist()
     # A reason names its column, so the cells at fault are converted again, each with its own.
     for place, run in groupby(sorted(refused, key=places.__getitem__), places.__getitem__):
         name, cells, unfit = names[place], np.array(list(run)), {}
-        values.converter(name, unfit).convert(columns.text[cells], readings[name])
+        catalog.converter(name, unfit).convert(columns.text[cells], readings[name])
         for cell, reason in unfit.items():
             faults.setdefault(int(rows[cells[cell]]), reason)
     for name in filter(names.__contains__, columns.dense):
-        array = values.converter(name, faults).convert(columns[name], readings[name])
+        array = catalog.converter(name, faults).convert(columns[name], readings[name])
         place, first = names.index(name), first_rows.get(name, 0)
         rows = np.append(rows, np.arange(first, columns.size, dtype=rows.dtype))
         places = np.append(places, np.full(columns.size - first, place, places.dtype))
         numbers = np.append(numbers, pools.add(place, array, readings[name])[first:])
     return SparseRecords(
-        names, *_by_row(columns.size, rows, places, numbers), pools.arrays, pools.of_column
+        names, *by_row(columns.size, rows, places, numbers), pools.arrays, pools.of_column
     )
 
 
@@ -120,16 +117,3 @@ class _Pools:
         self.of_column[places] = len(self.arrays)
         self.arrays.append(array)
         return np.where(arrays.is_valid(array), np.arange(len(array)), np.nan)
-
-
-def _by_row(
-    size: int, rows: np.ndarray, places: np.ndarray, numbers: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The cells that are not missing, as a CSR matrix. Sums depend on the order within a row."""
-    is_kept = ~np.isnan(numbers)
-    rows, places, numbers = rows[is_kept], places[is_kept], numbers[is_kept]
-    if np.any((rows[1:] < rows[:-1]) | ((rows[1:] == rows[:-1]) & (places[1:] < places[:-1]))):
-        order = np.lexsort((places.astype(np.uint16), rows))
-        rows, places, numbers = rows.take(order), places.take(order), numbers.take(order)
-    row_starts = rows.searchsorted(np.arange(size, dtype=rows.dtype))
-    return np.append(row_starts, len(rows)), places, numbers

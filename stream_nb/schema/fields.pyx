@@ -12,11 +12,15 @@ from stream_nb.records.values cimport is_ascii
 from itertools import islice
 
 from stream_nb.errors import RecordError, brief
-from stream_nb.sources.reading.plain import Unsettled
 
 
-cpdef enum Role:
-    FEATURE, LABEL, ID, TIME
+class Unsettled(Exception):
+    """The record is nested or has something to teach the catalog, and must take the slow path."""
+
+
+cpdef enum Slot:
+    """Where a value goes in the record that is read."""
+    FEATURE, LABEL, ID, TIME, FEATURE_AND_ID
 
 
 cpdef enum Fit:
@@ -37,15 +41,15 @@ cdef class Field:
 
     cdef readonly object name
     cdef readonly int64_t sightings
-    cdef Role role
+    cdef Slot slot
     cdef Fit fit
     cdef object convert
     cdef frozenset markers
     cdef int64_t last_record
     cdef object same_name  # the latest key that was found to be its name
 
-    def __init__(self, name, Role role, Fit fit, frozenset markers not None, convert):
-        self.name, self.role, self.fit, self.convert = name, role, fit, convert
+    def __init__(self, name, Slot slot, Fit fit, frozenset markers not None, convert):
+        self.name, self.slot, self.fit, self.convert = name, slot, fit, convert
         self.markers, self.same_name = markers or None, name
 
     cdef inline bint is_named(self, object written) except -1:
@@ -71,6 +75,20 @@ cdef class Field:
             elif type(value) is bool and self.fit in (BOOLEANS, KEYS):
                 return value
         return self.convert(value)
+
+    def read_any(self, value):
+        """Read any one of a frame's values."""
+        return None if value is None else self.read(value)
+
+    def takes(self, value):
+        """Say whether values of this one's type mostly need no converting."""
+        if self.fit == KEYS:
+            return True
+        if type(value) is int:
+            return self.fit in (NUMBERS, WHOLES)
+        kind = type(value)
+        return self.fit == (NUMBERS if kind is float else STRINGS if kind is str else
+                            BOOLEANS if kind is bool else NOTHING)
 
 
 cdef inline bint is_scalar(object value) noexcept:
@@ -167,21 +185,41 @@ cpdef tuple read_fields(dict record, dict fields, bint is_owned=False):
                 field.last_record = this_record
                 value = field.read(given)
         if features is record:
-            if value is not None and field.role == FEATURE and field.is_named(written):
+            if value is not None and field.slot == FEATURE and field.is_named(written):
                 if type(given) is int and type(value) is float:  # JSON has one kind of number.
                     record[written] = given = value
                 if value is given:
                     kept += 1
                     continue
             features = dict(islice(record.items(), kept)) if kept else {}
+        if field.slot == FEATURE_AND_ID and given == given:
+            identity = given
         if value is None:
             continue
-        if field.role == LABEL:
+        if field.slot == LABEL:
             label = value
-        elif field.role == ID:
+        elif field.slot == ID:
             identity = value
-        elif field.role == TIME:
+        elif field.slot == TIME:
             time = value
         else:
             features[field.name] = value
     return features, label, identity, time
+
+
+def fitted(dict record not None, dict fields not None):
+    """Return a record's features, or None if it is nested or has a field that `fields` lacks.
+
+    A record that reading would not change is returned itself.
+    """
+    cdef Field field
+    for written, given in record.items():
+        field = fields.get(written)
+        if field is None or isinstance(given, dict):
+            return None
+        if given is None or (type(given) is int and field.fit == NUMBERS and field.markers is None):
+            continue
+        if field.fit == SKIPPED or field.read(given) is not given:
+            read = read_fields(record, fields)
+            return None if read is None else read[0]
+    return record

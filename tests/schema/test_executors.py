@@ -143,4 +143,4 @@ def test_records_past_a_limit_are_refused():
 
 def test_dicts_get_the_advice_that_a_file_does(caplog):
     one_by_one(iter({"user": f"u{i:x}z", "day": "2024-03-01"} for i in range(100)))
-    assert "--ignore user" in caplog.text and "--time day" in caplog.text
+    assert "ignore='user'" in caplog.text and "time='day'" in caplog.text

@@ -8,6 +8,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from stream_nb.options import Option
+
 _EPOCH = datetime(1970, 1, 1)
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 _MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
@@ -33,14 +35,6 @@ _CLOCK = re.compile(
     re.IGNORECASE,
 )
 _COMPACT = re.compile(r"((?:19|20)\d{6})(\d{4}|\d{6})?", re.ASCII)
-
-NOT_A_TIME = "but --time takes numbers or dates, such as 2024-03-01T09:30:00Z"
-_IN_DOUBT = (
-    "which could have its day or its month first; pass --dates day-first or --dates month-first"
-)
-_NOT_COMPACT = (
-    "which is not a date as the times before it were; pass --dates numbers if none is a date"
-)
 
 
 @dataclass(frozen=True)
@@ -110,10 +104,14 @@ class DateForm:
 
     def why_not(self, text: str) -> str:
         if self.is_in_doubt(text):
-            return _IN_DOUBT
+            orders = f"{Option('dates', 'day-first')} or {Option('dates', 'month-first')}"
+            return f"which could have its day or its month first; pass {orders}"
         if self.order and _EITHER_ORDER.fullmatch(text):
             return f"which is not a {self.order} date, as the others are"
-        return _NOT_COMPACT if self.compact and text.isdecimal() else NOT_A_TIME
+        if self.compact and text.isdecimal():
+            remedy = f"pass {Option('dates', 'numbers')} if none is a date"
+            return f"which is not a date as the times before it were; {remedy}"
+        return f"but {Option('time')} takes numbers or dates, such as 2024-03-01T09:30:00Z"
 
 
 def looks_like_date(text: str) -> bool:

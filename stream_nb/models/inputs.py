@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Iterable, Mapping
 
-from stream_nb.errors import brief
 from stream_nb.families.family import Family
+from stream_nb.schema.checks import lacks_every_feature
 
 
-class Columns:
-    """As they stood when this was made.
+class Inputs:
+    """Lists the columns that a model had learned or declared when this was made.
 
     `families` has the family of each column that was learned, and `declared` of each that the
     settings name. `expected` lists those whose absence is a missing value, and not a count of 0.
@@ -51,8 +51,5 @@ class Columns:
         """
         present = set(names)
         if self.families and not self.takes_any_word and present.isdisjoint(self.families):
-            raise error(
-                f"{source} has none of the model's features, {brief(list(self.families))}; "
-                f"it has {brief(list(names))}. They are matched by name, not by position"
-            )
+            raise error(lacks_every_feature(source, self.families, list(names)))
         return [name for name in self.expected if name not in present]

@@ -4,11 +4,14 @@ from typing import Any
 
 _Record = tuple[dict[Hashable, Any], Any, Any, float | None]
 
-class Role(IntEnum):
+class Unsettled(Exception): ...
+
+class Slot(IntEnum):
     FEATURE = 0
     LABEL = 1
     ID = 2
     TIME = 3
+    FEATURE_AND_ID = 4
 
 class Fit(IntEnum):
     SKIPPED = 0
@@ -26,11 +29,13 @@ class Field:
     def __init__(
         self,
         name: Hashable,
-        role: Role,
+        slot: Slot,
         fit: Fit,
         markers: frozenset[Hashable],
-        convert: Callable[[Any], Any],
+        convert: Callable[[Any], Any] | None,
     ) -> None: ...
+    def read_any(self, value: Any) -> Any: ...
+    def takes(self, value: Any) -> bool: ...
 
 class FieldReader:
     _fields: dict[Any, Field]
@@ -44,3 +49,4 @@ class FieldReader:
 def read_fields(
     record: dict[Any, Any], fields: dict[Any, Field], is_owned: bool = False
 ) -> _Record | None: ...
+def fitted(record: dict[Any, Any], fields: dict[Any, Field]) -> dict[Any, Any] | None: ...

@@ -1,0 +1,126 @@
+"""Applies a model's schema in its own methods, which take Python's values and frames."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Collection, Hashable, Mapping
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from stream_nb.errors import RecordError
+from stream_nb.notices import Notices
+from stream_nb.records import arrays
+from stream_nb.records.nesting import flattened
+from stream_nb.schema.catalog import Calls, Catalog
+from stream_nb.schema.fields import Field, Fit, Slot, Unsettled, fitted, read_fields
+from stream_nb.schema.inference import infer
+from stream_nb.schema.names import fold, respelled
+from stream_nb.schema.schema import UNKNOWN, WITH_VALUES, Column, Reading, Role, Schema
+from stream_nb.schema.values import ValueConverter, as_cells
+
+_MOST_FIELDS = 100_000
+
+
+class MethodReader:
+    """Converts what the schema can, and leaves any other value for the model to take or refuse.
+
+    It settles nothing, so predicting changes nothing and threads may share it.
+    """
+
+    def __init__(self, schema: Schema) -> None:
+        self._schema, self._catalog = schema, Catalog(schema, Calls(), Notices(None))
+        self._values = ValueConverter(self._catalog)
+        self._fields: dict[Hashable, Field] = {}
+        self.has_work = bool(schema.columns or schema.markers)
+        self._ignored = frozenset(schema.names(Role.IGNORED))
+        self._by_fold = {fold(n): n for n, each in schema.columns.items() if not each.is_word}
+
+    def read(self, record: dict[Any, Any]) -> dict[Any, Any]:
+        """Return the record's features. One that needs no change is returned itself."""
+        with contextlib.suppress(Unsettled):
+            if (features := fitted(record, self._fields)) is not None:
+                return features
+        flat = flattened(record, self._ignored)
+        ours = self.respelled(flat)
+        flat = {ours.get(name, name): value for name, value in flat.items()}
+        read = read_fields(flat, {name: self._field(name) for name in flat})
+        assert read is not None
+        return read[0]
+
+    def respelled(self, names: Collection[Hashable]) -> Mapping[Hashable, Hashable]:
+        strangers = [name for name in names if name not in self._schema.columns]
+        ours = filter(None, map(self._by_fold.get, map(fold, strangers)))
+        return respelled(strangers, [name for name in ours if name not in names])
+
+    def is_left_out(self, name: Hashable) -> bool:
+        return self._schema.column(name).role != Role.FEATURE
+
+    def changes(self, name: Hashable, value: Any) -> bool:
+        """Say whether a column of values of this type could need converting."""
+        return bool(self._values.markers) or not self._field(name).takes(value)
+
+    def read_column(self, name: Hashable, values: pa.Array | np.ndarray) -> pa.Array | np.ndarray:
+        """Convert an Arrow array, or an array of objects."""
+        if isinstance(values, pa.Array):
+            column, faults = self._schema.column(name), dict[int, str]()
+            is_numbers = pa.types.is_floating(values.type) and column.reading == Reading.EMPTY
+            if (reading := Reading.NUMERIC if is_numbers else column.reading) in WITH_VALUES:
+                with contextlib.suppress(pa.ArrowException):
+                    converter = self._catalog.converter(name, faults)
+                    read = converter.convert(arrays.plain_array(values), reading)
+                    if not faults:
+                        return read
+            values = values.to_pylist()
+        return np.fromiter(map(self._field(name).read_any, values), object, len(values))
+
+    def _field(self, name: Hashable) -> Field:
+        if (field := self._fields.get(name)) is not None:
+            return field
+        reading, markers = self._schema.column(name).reading, self._values.markers
+        if self.is_left_out(name):
+            field = Field(name, Slot.FEATURE, Fit.SKIPPED, markers, None)
+        elif reading in WITH_VALUES:
+            convert = partial(_or_as_given, partial(self._values.convert, name, reading))
+            field = Field(name, Slot.FEATURE, self._values.fit(reading), markers, convert)
+        else:
+            field = Field(name, Slot.FEATURE, Fit.KEYS, markers, self._unless_marker)
+        # Whether a stranger spells one of our names depends on what it comes with.
+        if not self.respelled([name]):
+            if len(self._fields) >= _MOST_FIELDS:
+                self._fields.clear()
+            self._fields[name] = field
+        return field
+
+    def _unless_marker(self, value: Any) -> Any:
+        if isinstance(value, Mapping):
+            raise Unsettled
+        is_marker = self._values.is_marker(value.item() if isinstance(value, np.generic) else value)
+        return None if is_marker else value
+
+
+def _or_as_given(convert: Callable[[Any], Any], value: Any) -> Any:
+    try:
+        return convert(value)
+    except RecordError:
+        return value
+
+
+def new_column(first: Any) -> Column | None:
+    """Return how a model is to read a new feature, unless it can take the values as they are.
+
+    `first` is the feature's first value, or a frame's categorical as an Arrow array.
+    """
+    if isinstance(first, pa.Array):
+        reading = infer(first, UNKNOWN, Schema())
+        return Column(reading=reading) if reading == Reading.CATEGORY else None
+    if isinstance(first, str) and len(first) < 100 and _infer_text(first) == Reading.TIMESTAMP:
+        return Column(Role.IGNORED, Reading.IGNORED)
+    return None
+
+
+@lru_cache(4096)
+def _infer_text(text: str) -> Reading:
+    return infer(as_cells([text]), UNKNOWN, Schema())

@@ -1,1 +1,0 @@
-"""Understands columns: their names, their readings and their values."""
