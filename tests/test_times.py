@@ -125,7 +125,7 @@ def test_a_real_gap_is_followed_exactly(tmp_path, learn):
     assert [row["mean"] for row in model.table("x")] == pytest.approx(np.arange(300) % 7 / 2)
 
 
-@pytest.mark.parametrize("learn", [by_learn_one, by_learn_many, by_stream])
+@everywhere
 def test_a_bare_half_life_of_days_is_refused_on_dates(tmp_path, learn):
     numbers = table_at(STEADY[:5])
     dates = numbers.set_column(2, "t", numbers["t"].cast(pa.int64()).cast(pa.timestamp("s")))

@@ -123,6 +123,7 @@ class FrameTraining:
         reader = reader_for(_as_source(table), self.base, self._options, notices=notices)
         for rows in _sound_rows(reader):
             own = rows.weights if w is None else getattr(w, "iloc", w)[start : start + len(rows)]
+            reader.check_dates(self.base.engine.clock, rows.times)
             model.learn_read(rows.frame, rows.labels, own, self._timed(rows.times, result))
             start += len(rows)
         remember(model, reader)
@@ -130,7 +131,7 @@ class FrameTraining:
     def _timed(self, times: Any, result: Partial) -> Any:
         if self._timing is None:
             return times
-        return self._timing.apply(_seconds(times), result.times, lambda row: "")
+        return self._timing.apply(_seconds(times, self.base), result.times, lambda row: "")
 
     def result(self, total: Partial, name: str) -> Model:
         """A frame cannot be recognised again, but the model made from it can."""
@@ -274,11 +275,13 @@ def _without(batch: Any, names: Collection[Hashable]) -> Any:
     return _select(batch, [name for name in columns if name not in names])
 
 
-def _seconds(column: Any) -> np.ndarray:
+def _seconds(column: Any, base: Model) -> np.ndarray:
     """Give a column of numbers, dates or durations as seconds, with NaN for a missing one."""
     array = column if isinstance(column, pa.Array) else pa.array(column)
     if pa.types.is_date(array.type):
         array = array.cast(pa.timestamp("s"))
+    if pa.types.is_timestamp(array.type):
+        base.engine.clock.check_dates()
     series = cast(ArrowSeries, in_seconds(ArrowSeries(array)))
     try:
         return pa.chunked_array(series.chunks, series.type).cast(pa.float64(), False).to_numpy()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -37,6 +38,8 @@ def learn_piece(piece: Piece, advance: Advance, *, task: Task) -> Partial:
     with piece.wording_errors():
         reader = piece.reader(task.options, result.warnings)
         for rows in piece.batches(reader, advance):
+            if task.timing is not None and task.timing.clock == -math.inf:
+                reader.check_dates(task.template.engine.clock, rows.times)
             learner.learn(rows)
     remember(result.models[0], reader)
     unforeseen = {n: kind for n, kind in reader.readings.items() if piece.readings.get(n) != kind}

@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from stream_nb.cells.text_column import BLANK_MARKERS, MISSING_MARKERS, TextColumn
+from stream_nb.engine.engine import Clock
 from stream_nb.errors import SourceError, StateError
 from stream_nb.notices import Notices
 from stream_nb.records import arrays
@@ -157,6 +158,13 @@ class Reader:
     def features(self) -> list[str]:
         """The columns met so far that a model can learn from."""
         return list(self.catalog.features)
+
+    def check_dates(self, clock: Clock, times: np.ndarray | float | None) -> None:
+        """Let a clock refuse times that this has read, if they were written as dates."""
+        if self.catalog.dates.compact is False or clock.counting or times is None:
+            return
+        if np.isfinite(times).any():
+            clock.check_dates()
 
     @property
     def fraction_read(self) -> float | None:

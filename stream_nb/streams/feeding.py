@@ -35,7 +35,7 @@ class Feeder:
     ) -> None:
         self._stream, self._learner, self.checkpoints = stream, stream.learner, stream.checkpoints
         self._source, self._labels, self._arguments = source, labels, reader_arguments
-        self._is_checked = False
+        self._is_checked, self._awaits_times = False, stream.model.core.reads_time
         self._expected = stream.model.inputs()
         model = stream.model
         if stream.reading.time is not None:
@@ -65,10 +65,18 @@ class Feeder:
         return readers
 
     def step(self, events: Rows | None, labels: Rows | None, places: list[int]) -> _Step:
+        self._check_dates(None if events is None else events.times)
         return _Step(self._stream, events, labels, places)
 
     def take(self, x: Mapping[Any, Any], y: Hashable, key: Hashable, t: Any) -> bool:
+        if self._awaits_times:
+            self._check_dates(t)
         return self._learner.event(x, y, key, t) is None
+
+    def _check_dates(self, times: np.ndarray | float | None) -> None:
+        if self._awaits_times and times is not None:
+            self._stream.readers[0].check_dates(self._stream.model.engine.clock, times)
+            self._awaits_times = not np.isfinite(times).any()
 
     def latest_answer(self) -> tuple[Hashable, dict[Hashable, float]]:
         return self._learner.board.latest_decision(), self._learner.board.latest_probabilities()

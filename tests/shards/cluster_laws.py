@@ -104,6 +104,12 @@ class ClusterLaws:
         weights = np.bincount(np.arange(300) % 3, 0.5 ** ((times[-1] - times) / 3600))
         assert model.class_counts == pytest.approx(dict(enumerate(weights)))
 
+    def test_a_bare_half_life_of_days_is_refused_on_dates(self, cluster):
+        dates = pa.array([1_700_000_000] * 9, pa.timestamp("s", "UTC"))
+        frame = cluster.spread(pa.table({"t": dates, "x": [1.0] * 9, "y": ["a"] * 9}))
+        with pytest.raises(nb.RecordError, match="half_life='7d'"):
+            cluster.train(frame, nb.NaiveBayes(half_life=7), label="y", time="t")
+
     def test_workers_on_another_release_are_refused(self, cluster, shards, monkeypatch):
         frame = cluster.spread(pa.table({"x": [1.0], "y": ["a"]}))
         message = rf"a worker has stream_nb {nb.__version__}, but this program has stream_nb 99"

@@ -123,6 +123,11 @@ def test_a_half_life_of_seconds_is_offered_in_days(tmp_path):
     source, flags = write(tmp_path / "in.jsonl", timed(500, 3600)), ("--label", "y", "--time", "t")
     assert "7d" in summary_of(source, *flags, "--half-life", 7)[1]
     assert not summary_of(source, *flags, "--half-life", "7d")[1]
+    dated = [{"t": "2024-03-01T09:30:00Z", "x": 1, "y": "a"}]
+    refusal = invoke(write(tmp_path / "dated.jsonl", dated), *flags, "--half-life", 7)
+    assert refusal.exit_code and "--half-life 7d" in refusal.stderr
+    with pytest.raises(ValueError, match="half_life='7d'"):
+        nb.run(dated, "y", time="t", model=nb.NaiveBayes(half_life=7))
     assert "needs --time" in invoke(source, "--label", "y", "--half-life", "7d").stderr
 
 
