@@ -35,6 +35,8 @@ class RecordError(ValueError):
         The feature at fault, or None where it is the label, the weight or the time.
     row
         The row within the batch, from 0, or None for a single record.
+    role
+        What the value was for, such as "label" or "time", where that is known and it is no feature.
 
     Examples
     --------
@@ -45,11 +47,14 @@ class RecordError(ValueError):
     mass None
     """
 
-    def __init__(self, reason: str, feature: Hashable = None, row: int | None = None) -> None:
+    def __init__(
+        self, reason: str, feature: Hashable = None, row: int | None = None, *, role: str = ""
+    ) -> None:
         super().__init__(reason, feature, row)
         self.reason = reason
         self.feature = feature
         self.row = row
+        self.role = role
 
     def __str__(self) -> str:
         return self.reason if self.row is None else f"row {self.row}: {self.reason}"
@@ -74,7 +79,7 @@ def refused(
 ) -> RecordError:
     """The error for a feature's value, or for one in another `role` such as "label"."""
     subject = f"the {role}" if role else f"feature {brief(feature)}: the value"
-    return why.error(f"{subject} {brief(value)} {why}", feature, row)
+    return why.error(f"{subject} {brief(value)} {why}", feature, row, role=role)
 
 
 class MergeError(ValueError):

@@ -123,8 +123,9 @@ class ValueConverter:
         faults: dict[int, str] = {}
         array = self._catalog.converter(name, faults).convert(as_cells([value]), reading)
         if faults:
-            is_feature = self._catalog.schema.column(name).role == Role.FEATURE
-            raise RecordError(faults[0], name if is_feature else None)
+            if (role := self._catalog.schema.column(name).role) != Role.FEATURE:
+                raise RecordError(faults[0], role=role.value)
+            raise RecordError(faults[0], name)
         return array[0].as_py()
 
     def learn_dates(self, times: Sequence[Any]) -> None:
@@ -153,7 +154,7 @@ class ValueConverter:
         if later != dates:
             raise Unsettled
         if faults:
-            raise RecordError(faults[0])
+            raise RecordError(faults[0], role="time")
         return None if math.isnan(times[0]) else float(times[0])
 
 

@@ -66,7 +66,7 @@ class LearningService(Service):
         **settings: Any,
     ) -> None:
         folder, options = StateFolder(state, replays_journal=True), with_roles(options)
-        self.stream = stream = Stream(model, state=folder, **vars(options), **settings)
+        self.stream = stream = Stream(model, state=folder, reading=options, **settings)
         self._model, self._decision, self._learner = stream.model, stream.decision, stream.learner
         self._checkpoints, self._lock = stream.checkpoints, stream.checkpoints.lock
         self._known: set[Hashable] = set()

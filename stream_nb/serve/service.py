@@ -110,9 +110,9 @@ def with_roles(options: ReadOptions) -> ReadOptions:
 
 def placed(error: RecordError, is_list: bool, index: int) -> RecordError:
     """The error in the request's own words, with the record's place in a list."""
-    reason, field = error.reason, error.feature
-    for role, name in ROLES.items():
-        if field == name or (field is None and (name in reason or f"the {role} " in reason)):
-            reason, field = reason.replace(repr(name), repr(role)), role
+    roles: dict[Any, str] = {name: role for role, name in ROLES.items()}
+    reason, field = error.reason, error.role or roles.get(error.feature, error.feature)
+    if field in ROLES:
+        reason = reason.replace(repr(ROLES[field]), repr(field))
     index = index if error.row is None else error.row
     return RecordError(reason, field, index if is_list else None)

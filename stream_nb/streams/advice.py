@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
-from stream_nb.errors import RecordError
 from stream_nb.notices import Code, Notices
 
 MANY = 1000
 
-ROOM_FULL = Code(
-    "room full",
-    "the waiting room is full, at {most:,} events: {loss}. Raise {option[max_waiting]} to the "
-    "number of events that come while a label is on its way",
+_ROOM_FULL = (
+    "the waiting room is full, at {most:,} events: %s. Raise {option[max_waiting]} to the number "
+    "of events that come while a label is on its way"
+)
+OLDEST_DROPPED = Code(
+    "oldest dropped",
+    _ROOM_FULL % "the oldest are dropped, so a class whose labels come later is learned too seldom",
+)
+NEWEST_DROPPED = Code(
+    "newest dropped",
+    _ROOM_FULL
+    % "new events are answered but not learned until there is room, whatever their labels",
 )
 AFTER_SILENCE = Code(
     "label after silence",
@@ -48,31 +55,6 @@ ONE_CLASS = Code(
 ALL_HELD = Code(
     "all held", "nothing has been learned, since no event has reached {option[max_age]} yet"
 )
-
-
-class Advisor:
-    def __init__(self, notices: Notices, max_waiting: int, holds: bool) -> None:
-        self.notices, self._max_waiting, self._holds = notices, max_waiting, holds
-
-    def overflowed(self) -> None:
-        loss = (
-            "new events are answered but not learned until there is room, whatever their labels"
-            if self._holds
-            else "the oldest are dropped, so a class whose labels come later is learned too seldom"
-        )
-        self.notices.add(ROOM_FULL, most=self._max_waiting, loss=loss)
-
-    def came_after_silence(self, key: Hashable) -> None:
-        self.notices.add(AFTER_SILENCE, id=key)
-
-    def replaced_by_less(self, key: Hashable, shared: Collection[Hashable]) -> None:
-        self.notices.add(REPLACED_BY_LESS, id=key, shared=sorted(shared, key=str))
-
-    def learned_without(self, event: str, error: RecordError) -> None:
-        self.notices.add(LEARNED_WITHOUT, error.feature, event=event, reason=error.reason)
-
-    def unlearned(self, event: str, error: RecordError) -> None:
-        self.notices.add(NOT_LEARNED, event=event, reason=error.reason)
 
 
 def review_labels(

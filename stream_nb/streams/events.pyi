@@ -8,9 +8,8 @@ import numpy as np
 from stream_nb.engine.core import Core
 from stream_nb.engine.engine import TimeGuard
 from stream_nb.frames.frame import Frame
-from stream_nb.metrics import Decision
-from stream_nb.outputs.writers import Answers
-from stream_nb.streams.advice import Advisor
+from stream_nb.metrics import Answers, Decision
+from stream_nb.notices import Notices
 
 def probabilities_of(row: dict[str, Any]) -> np.ndarray: ...
 
@@ -71,7 +70,7 @@ class Learner:
     place: Callable[[], str] | None
     suspect: tuple[str, float]
     def __init__(
-        self, core: Core, room: WaitingRoom, board: Scoreboard, advisor: Advisor
+        self, core: Core, room: WaitingRoom, board: Scoreboard, notices: Notices
     ) -> None: ...
     def require_times(self) -> None: ...
     def silence_means(

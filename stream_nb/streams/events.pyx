@@ -38,11 +38,12 @@ import numpy as np
 from stream_nb.engine.loops import as_record
 from stream_nb.engine.engine import REWOUND_CLOCK, WRONG_TIME
 from stream_nb.errors import RecordError, SnapshotError, brief, refused
-from stream_nb.metrics import OUTCOME
-from stream_nb.outputs.writers import Answers
+from stream_nb.metrics import OUTCOME, Answers
+from stream_nb.options import Option
 from stream_nb.records.values import Refusal
 from stream_nb.snapshot.arguments import decode, encode
 from stream_nb.stores.spelling import MAX_KEY_DEPTH, plain, portable_spelling
+from stream_nb.streams import advice
 
 include "arrivals.pxi"
 include "waiting.pxi"

@@ -7,7 +7,7 @@
 cdef int64_t LEARNED = -1  # the number of an event that is kept only until its time is judged
 cdef dict NO_FEATURES = {}
 cdef tuple DATES = (datetime.date, np.datetime64)
-cdef Py_ssize_t FEW_OUTCOMES = 500  # of single records, after which the advisor gets a look
+cdef Py_ssize_t FEW_OUTCOMES = 500  # of single records, after which the metrics are told
 
 
 @cython.final
@@ -24,16 +24,16 @@ cdef class Learner:
     cdef public bint is_saved  # so it must take no key that a snapshot cannot hold
     cdef public bint owns_dicts  # which nothing changes afterwards, so that they can wait uncopied
     cdef public bint takes_json  # so that those hold nothing that a checkpoint cannot
-    cdef object silence, find_silence, advisor
+    cdef object silence, find_silence, notices
     cdef double half_life
     cdef bint needs_time, fills_labels, is_at_label
     cdef Buffer foreseen
     cdef object rehearsed_timed  # whether the records of this rehearsal have times
 
     def __cinit__(
-        self, Core core not None, WaitingRoom room not None, Scoreboard board not None, advisor
+        self, Core core not None, WaitingRoom room not None, Scoreboard board not None, notices
     ):
-        self.core, self.room, self.board, self.advisor = core, room, board, advisor
+        self.core, self.room, self.board, self.notices = core, room, board, notices
         self.unproven, self.foreseen, self.half_life = [], Buffer(), INFINITY
         if core.reads_time:
             self.half_life = core.clock.half_life
@@ -155,7 +155,7 @@ cdef class Learner:
                 row += 1
         except (RecordError, Refusal) as error:
             error = self.blame(&record, error)
-            raise RecordError(error.reason, error.feature, row) from None
+            raise RecordError(error.reason, error.feature, row, role=error.role) from None
         finally:
             self.core.rollback()
             release(self.core.lock)
@@ -163,12 +163,15 @@ cdef class Learner:
     cdef int rehearse(self, const Record* record, object key, object label) except -1:
         """Stage a record as if to learn it, so that the next is checked against it."""
         cdef bint waits = key is not None if label is None else self.room.holds
-        self.check(record, waits)
+        try:
+            self.check(record, waits)
+        except RecordError as error:
+            raise RecordError(error.reason, role="time") from None
         if (waits and self.room.max_age < INFINITY) or (
             self.core.reads_time and (waits or label is not None)
         ):
             if self.rehearsed_timed is (record.time != record.time):
-                raise RecordError("either all of a batch's events have a time, or none")
+                raise RecordError("either all of a batch's events have a time, or none", role="time")
             self.rehearsed_timed = record.time == record.time
         self.stage(record, label is not None)
         return 0
@@ -260,13 +263,15 @@ cdef class Learner:
         if self.room.admit(event) and event.time > self.clock.now:
             self.unproven.append(event)
         if self.room.counts.overflowed > overflowed:
-            self.advisor.overflowed()
+            code = advice.NEWEST_DROPPED if self.room.holds else advice.OLDEST_DROPPED
+            self.notices.add(code, most=self.room.max_waiting)
         return 0
 
     cdef int advise_on_replacing(self, const Record* record, object key) except -1:
         cdef Event earlier = self.room.events.by_id.get(key)
         if earlier is not None and earlier.features.keys() - features_of(record).keys():
-            self.advisor.replaced_by_less(key, earlier.features.keys() & features_of(record).keys())
+            shared = sorted(earlier.features.keys() & features_of(record).keys(), key=str)
+            self.notices.add(advice.REPLACED_BY_LESS, id=key, shared=shared)
         return 0
 
     cdef object take_label(self, object key, object label, double time):
@@ -295,7 +300,7 @@ cdef class Learner:
         cdef Event early = self.room.early_labels.by_id.get(key)
         if self.room.labelled.get(key):
             self.room.counts.orphans += 1
-            self.advisor.came_after_silence(key)
+            self.notices.add(advice.AFTER_SILENCE, id=key)
             return "orphan"
         if key in self.room.expired:
             self.room.counts.orphans += 1
@@ -321,7 +326,7 @@ cdef class Learner:
         if waits and self.room.max_age < INFINITY:
             with gil:
                 if self.is_timed and not has_time:
-                    raise RecordError("the event has no time for --max-age")
+                    raise RecordError(f"the event has no time for {Option('max_age')}")
                 if self.is_timed is False and has_time:
                     raise RecordError("t was given, but max_age counts records: the first had no t")
         if is_learned and self.core.reads_time:
@@ -333,7 +338,7 @@ cdef class Learner:
 
     cdef int check_late_label(self, object key, object label) except -1:
         if key is None:
-            raise RecordError("a late label needs the id of its event")
+            raise RecordError("a late label needs the id of its event", role="id")
         return self.check_label(label)
 
     cdef int check_label(self, object label) except -1:
@@ -405,9 +410,9 @@ cdef class Learner:
             return 0
         if change == REFUTED:
             place, time = self.suspect
-            self.advisor.notices.add(WRONG_TIME, None, place, time=time, now=now)
+            self.notices.add(WRONG_TIME, None, place, time=time, now=now)
         elif change == REWOUND:
-            self.advisor.notices.add(REWOUND_CLOCK, None, self.where(), before=before, now=now)
+            self.notices.add(REWOUND_CLOCK, None, self.where(), before=before, now=now)
             self.core.rewind(now)
             self.unproven += self.room.events.to_list() + self.room.early_labels.to_list()
         for event in self.unproven:
@@ -440,7 +445,7 @@ cdef class Learner:
             row = self.stage_event(event, label)
         except RecordError as error:
             self.room.expire(event)
-            self.advisor.unlearned(describe(event), error)
+            self.notices.add(advice.NOT_LEARNED, event=describe(event), reason=error.reason)
             return 0
         cdef double time = self.learning_time(event.time)
         cdef Py_ssize_t rows = event.row_count(), k
@@ -476,7 +481,10 @@ cdef class Learner:
                 kept = {name: x for name, x in features.items() if not holds(name, error.feature)}
                 if len(kept) == len(features):
                     raise error from None
-                self.advisor.learned_without(describe(event), error)
+                self.notices.add(
+                    advice.LEARNED_WITHOUT, error.feature,
+                    event=describe(event), reason=error.reason
+                )
                 features = kept
 
     cdef double learning_time(self, double time) noexcept nogil:
@@ -484,7 +492,7 @@ cdef class Learner:
         return self.clock.now if self.core.reads_time and time > self.clock.now else time
 
     cdef int pass_on_notices(self, object place) except -1:
-        self.core.classes.notices.pass_to(self.advisor.notices, lambda row: place)
+        self.core.classes.notices.pass_to(self.notices, lambda row: place)
         return 0
 
     cdef str where(self):

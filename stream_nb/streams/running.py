@@ -90,19 +90,17 @@ def run(
     >>> run(records, label="fruit", id="id").model.class_counts
     {'cherry': 1.0}
     """
-    options["label"] = label
-    waiting, decision, reading = split(options, Waiting, Decision, ReadOptions)
+    waiting, decision, reading = split(options | {"label": label}, Waiting, Decision, ReadOptions)
     _check_options(waiting, reading, has_label_source=labels is not None)
     inputs = {"source": source, "labels": labels, "base": base}
     files = check_files(inputs, state=state, kafka=kafka, out=out, rejects=rejects)
     form = {"has_ids": reading.id is not None, "top": decision.top}
     outputs = Outputs(files.get("out"), files.get("rejects"), kafka, **form)
+    settings = {"checkpoint_every": checkpoint_every, **vars(waiting), **vars(decision)}
     with (
         holding_signals(stop) as stop,
         outputs,
-        Stream(
-            model, state=state, base=base, checkpoint_every=checkpoint_every, **options
-        ) as stream,
+        Stream(model, state=state, base=base, reading=reading, **settings) as stream,
     ):
         feeder = Feeder(stream, source, labels, follow=follow, kafka=kafka, stop=stop)
         roles = {"label": reading.label, "id": reading.id, "time": reading.time}

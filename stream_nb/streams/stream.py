@@ -20,7 +20,6 @@ from stream_nb.metrics.labels import find_label
 from stream_nb.notices import Code, Notices
 from stream_nb.options import split
 from stream_nb.sources import Reader, Reading, ReadOptions
-from stream_nb.streams import advice
 from stream_nb.streams.checkpoints import Checkpoints
 from stream_nb.streams.events import Learner, Replay, Scoreboard, WaitingRoom
 from stream_nb.streams.folder import StateFolder
@@ -58,6 +57,8 @@ class Stream:
         A snapshot to start from, unless `state` holds a checkpoint.
     checkpoint_every
         The seconds between checkpoints, which are further apart if they are slow to write.
+    reading
+        `run` and `serve` pass this, to fit the model to the way that they read their records.
     **options
         - `max_waiting`: how many events may wait for a label, which is 100,000 by default.
         - `max_age`: how long an event may wait: in records, or in units of `t` if events have one.
@@ -90,10 +91,12 @@ class Stream:
         state: str | os.PathLike[str] | StateFolder | None = None,
         base: str | os.PathLike[str] | None = None,
         checkpoint_every: float = 1.0,
+        reading: ReadOptions | None = None,
         **options: Any,
     ) -> None:
         # The attributes with no underscore are for the job or the server that holds the stream.
-        waiting, self.decision, self.reading = split(options, Waiting, Decision, ReadOptions)
+        waiting, self.decision = split(options, Waiting, Decision)
+        self.reading = reading or ReadOptions()
         # The records of a source that has no ids cannot be given their labels later.
         holds = waiting.holds(labels_come_late=not self.reading.label or bool(self.reading.id))
         self.notices, self.readers = Notices(), list[Reader]()
@@ -124,8 +127,9 @@ class Stream:
     def _new_learner(self, waiting: Waiting, holds: bool, performance: Performance) -> Learner:
         core = self._model.core
         room = WaitingRoom(waiting.max_waiting, waiting.age, holds)
-        advisor = advice.Advisor(self.notices, waiting.max_waiting, holds)
-        learner = Learner(core, room, Scoreboard(core, self.decision, performance.add), advisor)
+        learner = Learner(
+            core, room, Scoreboard(core, self.decision, performance.add), self.notices
+        )
         if has_unit(waiting.max_age):
             learner.require_times()
             learner.clock.counts_seconds = True

@@ -134,6 +134,22 @@ def test_a_first_list_that_is_only_partly_timed_changes_nothing(tmp_path, clock,
         assert client.service.stream.summary().records == (2 if reply.is_success else 0)
 
 
+@pytest.mark.parametrize(
+    ("bad", "field"),
+    [
+        ({"time": "noon"}, "time"),
+        ({"time": None}, "time"),
+        ({"label": ""}, "label"),
+        ({"features": {"n": "the time (label)"}}, "n"),
+    ],
+)
+def test_the_field_at_fault_is_named(tmp_path, bad, field):
+    good = {"features": {"n": 1}, "label": "a", "time": 5}
+    with client_of(learning(tmp_path, nb.NaiveBayes(half_life=9))) as client:
+        assert client.post("/learn", json=good).is_success
+        assert client.post("/learn", json=good | bad).json()["field"] == field
+
+
 def nested(depth):
     return b'{"features":' + b'{"a":' * depth + b"1" + b"}" * (depth + 1)
 

@@ -263,6 +263,12 @@ def test_ages_take_units_and_datetimes():
         nb.Stream(hold_labels=True)
 
 
+@pytest.mark.parametrize("name", ["max_ages", "delimiter"])
+def test_an_option_that_it_has_no_use_for_is_refused(name):
+    with pytest.raises(TypeError, match=name):
+        nb.Stream(**{name: ";"})
+
+
 def test_the_metrics_judge_the_decision():
     stream = nb.Stream(positive="b", threshold=0.2)
     stream.learn({}, "b")
