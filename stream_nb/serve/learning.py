@@ -143,7 +143,7 @@ class LearningService(Service):
         if self._decision.top:
             for answer in answers:
                 answer.probabilities = self._decision.answer(answer.probabilities)[1]
-        bodies.spell_labels(answers, self._learner.board.labels)
+        bodies.spell_labels(answers, self._learner.scoreboard.labels)
         return answers
 
     def _doubt(self, request: bodies.Event, features: Any, answer: bodies.Answer) -> None:

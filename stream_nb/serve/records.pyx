@@ -38,8 +38,8 @@ def read_requests(read_parts, list requests not None, list records not None):
 
 def answer_all(learner, list requests not None, list records not None, set known not None, doubt):
     """Calls `doubt(request, features, answer)` where no feature is among the `known` names."""
-    event, board = learner.event, learner.board
-    decision, probabilities = board.latest_decision, board.latest_probabilities
+    event, scoreboard = learner.event, learner.scoreboard
+    decision, probabilities = scoreboard.latest_decision, scoreboard.latest_probabilities
     answers = []
     for row, request in enumerate(requests):
         features, _, key, time = <tuple?>records[row]

@@ -107,7 +107,11 @@ def _split_into_parts(state: Json) -> Json:
             "scoreboard": state["board"],
             "performance": {"overall": None} | state["performance"],
         },
-        "clock": {name: state[name] for name in ("clock", "suspect", "unproven")},
+        "clock": {
+            "clock": state["clock"],
+            "suspect": state["suspect"],
+            "in_doubt": state["unproven"],
+        },
         "waiting_room": {
             "counts": counts,
             "holding": holding,
@@ -145,6 +149,7 @@ def _parts_of_job(state: Json, records: int) -> Json:
 
 STATE_STEPS: list[Callable[[Json], Json]] = [_add_stream, _split_into_parts]
 STATE_VERSION = len(STATE_STEPS) + 1
+FORMER_TABLES = ["unproven"]  # whose files an old checkpoint may name
 
 
 def upgraded_state(version: int, state: Json) -> Json:

@@ -48,7 +48,7 @@ def rename_classes(checkpoint: Checkpoint, fates: Mapping[Hashable, Hashable]) -
     recoding.change_metrics(metrics)
     room.waiting = waiting = recoding.events(room.waiting)
     room.early_labels = recoding.events(room.early_labels)
-    clock.unproven = recoding.events(clock.unproven)
+    clock.in_doubt = recoding.events(clock.in_doubt)
     held = sum(row["label"] is not None for row in waiting)
     room.counts = room.counts | {"waiting": len(waiting), "held": held}
     for name, state in ("metrics", metrics), ("waiting_room", room), ("clock", clock):

@@ -57,9 +57,9 @@ class Scoreboard:
 
 class Learner:
     room: WaitingRoom
-    board: Scoreboard
+    scoreboard: Scoreboard
     clock: TimeGuard
-    unproven: list[Event]
+    in_doubt: list[Event]
     records: int
     predicted: int
     rejected: int
@@ -70,7 +70,7 @@ class Learner:
     place: Callable[[], str] | None
     suspect: tuple[str, float]
     def __init__(
-        self, core: Core, room: WaitingRoom, board: Scoreboard, notices: Notices
+        self, core: Core, room: WaitingRoom, scoreboard: Scoreboard, notices: Notices
     ) -> None: ...
     def require_times(self) -> None: ...
     def silence_means(

@@ -79,7 +79,10 @@ class Feeder:
             self._awaits_times = not np.isfinite(times).any()
 
     def latest_answer(self) -> tuple[Hashable, dict[Hashable, float]]:
-        return self._learner.board.latest_decision(), self._learner.board.latest_probabilities()
+        return (
+            self._learner.scoreboard.latest_decision(),
+            self._learner.scoreboard.latest_probabilities(),
+        )
 
     def reject(self) -> None:
         self._learner.reject()

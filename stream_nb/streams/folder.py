@@ -27,7 +27,7 @@ from stream_nb.location.disk import PRIVATE, atomic_writer, make_private_folder
 from stream_nb.models import from_arrow
 from stream_nb.options import Option
 from stream_nb.snapshot.files import CHECKPOINT, read_table, write_table
-from stream_nb.snapshot.state_upgrades import STATE_VERSION, upgraded_state
+from stream_nb.snapshot.state_upgrades import FORMER_TABLES, STATE_VERSION, upgraded_state
 from stream_nb.streams.stored_events import event_batches, event_rows, id_batches, id_rows
 
 Json = dict[str, Any]
@@ -43,11 +43,11 @@ _CHECKSUM_KEY = b"stream_nb.run.sha256"
 TABLES: dict[str, tuple[Any, Any]] = {
     "waiting": (event_batches, event_rows),
     "early_labels": (event_batches, event_rows),
-    "unproven": (event_batches, event_rows),
+    "in_doubt": (event_batches, event_rows),
     "labelled": (id_batches, id_rows),
     "expired": (id_batches, id_rows),
 }
-_TABLE_FILE = re.compile(rf"({'|'.join(TABLES)})-[0-9a-f]{{16}}\.arrow")
+_TABLE_FILE = re.compile(rf"({'|'.join([*TABLES, *FORMER_TABLES])})-[0-9a-f]{{16}}\.arrow")
 
 
 class Checkpoint:

@@ -16,9 +16,9 @@ cdef class Learner:
 
     cdef Core core
     cdef readonly WaitingRoom room
-    cdef readonly Scoreboard board
+    cdef readonly Scoreboard scoreboard
     cdef readonly TimeGuard clock
-    cdef public list unproven  # events whose times lie ahead of the clock
+    cdef public list in_doubt  # events whose times lie ahead of the clock
     cdef public int64_t records, predicted, rejected
     cdef public object is_timed, place, suspect
     cdef public bint is_saved  # so it must take no key that a snapshot cannot hold
@@ -27,14 +27,14 @@ cdef class Learner:
     cdef object silence, find_silence, notices
     cdef double half_life
     cdef bint needs_time, fills_labels, is_at_label
-    cdef Buffer foreseen
-    cdef object rehearsed_timed  # whether the records of this rehearsal have times
+    cdef Buffer forecasts
+    cdef object batch_is_timed  # whether those being validated have times
 
     def __cinit__(
-        self, Core core not None, WaitingRoom room not None, Scoreboard board not None, notices
+        self, Core core not None, WaitingRoom room not None, Scoreboard scoreboard not None, notices
     ):
-        self.core, self.room, self.board, self.notices = core, room, board, notices
-        self.unproven, self.foreseen, self.half_life = [], Buffer(), INFINITY
+        self.core, self.room, self.scoreboard, self.notices = core, room, scoreboard, notices
+        self.in_doubt, self.forecasts, self.half_life = [], Buffer(), INFINITY
         if core.reads_time:
             self.half_life = core.clock.half_life
         tolerance = min(room.max_age / 2, TOLERATED_HALF_LIVES * self.half_life)
@@ -102,8 +102,8 @@ cdef class Learner:
         cdef Record record
         x = record_of(x, y, t, &record)
         key = id_of(key)
-        if self.board.pending_count >= FEW_OUTCOMES:
-            self.board.flush()
+        if self.scoreboard.pending_count >= FEW_OUTCOMES:
+            self.scoreboard.flush()
         if self.core.reads_time and isinstance(t, DATES):
             self.core.clock.check_dates()
         acquire(self.core.lock)
@@ -120,8 +120,8 @@ cdef class Learner:
 
     def label(self, key, y, t):
         key, time = id_of(key), time_of(t)
-        if self.board.pending_count >= FEW_OUTCOMES:
-            self.board.flush()
+        if self.scoreboard.pending_count >= FEW_OUTCOMES:
+            self.scoreboard.flush()
         acquire(self.core.lock)
         try:
             return self.take_label(key, y, time)
@@ -130,8 +130,8 @@ cdef class Learner:
 
     def label_all(self, list records not None):
         """`label` for each (None, y, id, t)."""
-        if self.board.pending_count >= FEW_OUTCOMES:
-            self.board.flush()
+        if self.scoreboard.pending_count >= FEW_OUTCOMES:
+            self.scoreboard.flush()
         with self.core.lock:
             return [self.take_label(id_of(key), y, time_of(t)) for _, y, key, t in records]
 
@@ -142,7 +142,7 @@ cdef class Learner:
         """
         cdef Record record
         cdef Py_ssize_t row = 0
-        self.rehearsed_timed = None
+        self.batch_is_timed = None
         acquire(self.core.lock)
         try:
             for x, y, key, t in records:
@@ -151,7 +151,7 @@ cdef class Learner:
                     self.check_late_label(id_of(key), y)
                 else:
                     x = record_of(x, y, t, &record)
-                    self.rehearse(&record, id_of(key), y if record.label.kind != MISSING else None)
+                    self.validate(&record, id_of(key), y if record.label.kind != MISSING else None)
                 row += 1
         except (RecordError, Refusal) as error:
             error = self.blame(&record, error)
@@ -160,7 +160,7 @@ cdef class Learner:
             self.core.rollback()
             release(self.core.lock)
 
-    cdef int rehearse(self, const Record* record, object key, object label) except -1:
+    cdef int validate(self, const Record* record, object key, object label) except -1:
         """Stage a record as if to learn it, so that the next is checked against it."""
         cdef bint waits = key is not None if label is None else self.room.holds
         try:
@@ -170,9 +170,11 @@ cdef class Learner:
         if (waits and self.room.max_age < INFINITY) or (
             self.core.reads_time and (waits or label is not None)
         ):
-            if self.rehearsed_timed is (record.time != record.time):
-                raise RecordError("either all of a batch's events have a time, or none", role="time")
-            self.rehearsed_timed = record.time == record.time
+            if self.batch_is_timed is (record.time != record.time):
+                raise RecordError(
+                    "either all of a batch's events have a time, or none", role="time"
+                )
+            self.batch_is_timed = record.time == record.time
         self.stage(record, label is not None)
         return 0
 
@@ -198,11 +200,11 @@ cdef class Learner:
             time = self.learning_time(record.time)
             if time < record.time:
                 with gil:
-                    self.unproven.append(
+                    self.in_doubt.append(
                         labelled(features_of(record), python_value(&record.label), record.time)
                     )
             self.core.learn(row, 1, time)
-            self.board.score_answer(row)
+            self.scoreboard.score_answer(row)
             self.room.counts.silent += is_silent
         if self.core.classes.notices.pending:
             with gil:
@@ -245,7 +247,7 @@ cdef class Learner:
         self.answer(record, False)
         event.id, event.label, event.time = key, label, record.time
         event.number, event.served = self.records, self.predicted
-        self.board.note_answer(event)
+        self.scoreboard.note_answer(event)
         self.records += 1
         self.is_timed = record.time == record.time if self.is_timed is None else self.is_timed
         if label is not None:
@@ -261,7 +263,7 @@ cdef class Learner:
                 return self.learn_event(event, early.label)
         overflowed = self.room.counts.overflowed
         if self.room.admit(event) and event.time > self.clock.now:
-            self.unproven.append(event)
+            self.in_doubt.append(event)
         if self.room.counts.overflowed > overflowed:
             code = advice.NEWEST_DROPPED if self.room.holds else advice.OLDEST_DROPPED
             self.notices.add(code, most=self.room.max_waiting)
@@ -316,7 +318,7 @@ cdef class Learner:
             early.time = NAN
         self.room.park(early)
         if early.time > self.clock.now:
-            self.unproven.append(early)
+            self.in_doubt.append(early)
         return "orphan"
 
     cdef int check(self, const Record* record, bint waits) except -1 nogil:
@@ -384,14 +386,14 @@ cdef class Learner:
         cdef int32_t row = self.stage(record, learning)
         if self.tick(record.time):
             row = self.stage(record, learning)
-        self.board.answer()
+        self.scoreboard.answer()
         self.predicted += 1
         return row
 
     cdef bint tick(self, double time) except -1 nogil:
         """Move the clock. True if the model may have learned meanwhile, which unstages a record."""
         cdef double before = self.clock.now
-        cdef int64_t learned = self.board.scored
+        cdef int64_t learned = self.scoreboard.scored
         cdef Verdict change = self.clock.note(time)
         self.room.now, self.room.records = self.clock.trusted_now(), self.records
         if change != NO_CHANGE:
@@ -400,7 +402,7 @@ cdef class Learner:
         if self.room.max_age < INFINITY and (self.room.events.size or self.room.early_labels.size):
             with gil:
                 self.learn_due()
-        return change == CONFIRMED or change == REWOUND or self.board.scored > learned
+        return change == CONFIRMED or change == REWOUND or self.scoreboard.scored > learned
 
     cdef int follow_clock(self, Verdict change, double before) except -1:
         cdef double now = self.clock.now
@@ -414,15 +416,15 @@ cdef class Learner:
         elif change == REWOUND:
             self.notices.add(REWOUND_CLOCK, None, self.where(), before=before, now=now)
             self.core.rewind(now)
-            self.unproven += self.room.events.to_list() + self.room.early_labels.to_list()
-        for event in self.unproven:
+            self.in_doubt += self.room.events.to_list() + self.room.early_labels.to_list()
+        for event in self.in_doubt:
             if event.time > now:
                 event.time = now
             elif change == CONFIRMED and event.number == LEARNED:
                 # It was learned before the gap. This adds what it would have weighed beyond that.
                 weight = 1 - exp2((before - event.time) / self.half_life)
                 self.core.learn(self.stage_event(event, event.label), weight, event.time)
-        self.unproven = []
+        self.in_doubt = []
         return self.pass_on_notices(self.where())
 
     cdef int learn_due(self) except -1:
@@ -449,11 +451,11 @@ cdef class Learner:
             return 0
         cdef double time = self.learning_time(event.time)
         cdef Py_ssize_t rows = event.row_count(), k
-        reserve(self.foreseen, (rows * event.classes + rows + 1) * sizeof(double))
-        cdef double* said = <double*>self.foreseen.data
+        reserve(self.forecasts, (rows * event.classes + rows + 1) * sizeof(double))
+        cdef double* said = <double*>self.forecasts.data
         cdef double* of_label = said + rows * event.classes
         event.read_probabilities(said)
-        cdef int32_t code = self.board.code_of(row)
+        cdef int32_t code = self.scoreboard.code_of(row)
         if not 0 <= code < event.classes or rows != self.core.forecast_count + 1:
             of_label = NULL
         else:
@@ -461,9 +463,9 @@ cdef class Learner:
                 of_label[k - 1] = said[k * event.classes + code]
         self.core.review(of_label, self.predicted - event.served)
         if time < event.time:
-            self.unproven.append(labelled(event.features, label, event.time))
+            self.in_doubt.append(labelled(event.features, label, event.time))
         self.core.learn(row, 1, time)
-        self.board.score(row, event.guesses, said, event.classes)
+        self.scoreboard.score(row, event.guesses, said, event.classes)
         self.room.counts.silent += event.label is None and self.room.holds
         self.room.remember(event.id, event.label is None and self.room.holds)
         return self.pass_on_notices(describe(event)) if self.core.classes.notices.pending else 0

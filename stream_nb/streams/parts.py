@@ -80,31 +80,35 @@ class MetricsPart(Part[MetricsState]):
 
     def review(self, *, is_final: bool = False) -> None:
         """Bring the metrics up to date, and tell what they show. The caller holds the lock."""
-        learner, board = self._learner, self._learner.board
-        board.flush()
-        labels = [label for label, n in zip(board.labels, board.label_counts(), strict=True) if n]
+        learner, scoreboard = self._learner, self._learner.scoreboard
+        scoreboard.flush()
+        labels = [
+            label
+            for label, n in zip(scoreboard.labels, scoreboard.label_counts(), strict=True)
+            if n
+        ]
         if len(labels) < 2 or is_final or learner.room.counts["orphans"] >= MANY:
             counts = room_counts(learner) | {
-                "learned": board.scored,
+                "learned": scoreboard.scored,
                 "predicted": learner.predicted,
             }
             review_labels(labels, counts, self._notices, is_final=is_final)
-        if is_final and len(board.labels) > 1:
+        if is_final and len(scoreboard.labels) > 1:
             try:
-                self._decision.require_positive(board.labels)
+                self._decision.require_positive(scoreboard.labels)
             except ValueError as error:
                 self._notices.add(UNKNOWN_POSITIVE, error=error)
 
     def recent_accuracy(self) -> float | None:
         self.review()
-        return self._performance.recent.report(self._learner.board.labels).accuracy
+        return self._performance.recent.report(self._learner.scoreboard.labels).accuracy
 
     def figures(self) -> dict[str, Any]:
         """Return the counts and the metrics of a `Summary`."""
         self.review()
         learner = self._learner
         counts = {name: getattr(learner, name) for name in ("records", "predicted", "rejected")}
-        scores = self._performance.figures(learner.board.labels, self._decision.positive)
+        scores = self._performance.figures(learner.scoreboard.labels, self._decision.positive)
         return counts | room_counts(learner) | scores
 
     def capture(self) -> MetricsState:
@@ -113,24 +117,24 @@ class MetricsPart(Part[MetricsState]):
         return MetricsState(
             *(learner.records, learner.predicted, learner.rejected),
             positive=encode(self._decision.positive),
-            scoreboard=learner.board.state(),
+            scoreboard=learner.scoreboard.state(),
             performance=self._performance.state(),
         )
 
     def restore(self, state: MetricsState) -> None:
         learner, counts = self._learner, (state.records, state.predicted, state.rejected)
         learner.records, learner.predicted, learner.rejected = map(saved_count, counts)
-        learner.board.restore(state.scoreboard)
-        if learner.board.scored > learner.records:
+        learner.scoreboard.restore(state.scoreboard)
+        if learner.scoreboard.scored > learner.records:
             raise ValueError("more records were scored than were read")
-        self._performance.restore(state.performance, len(learner.board.labels))
+        self._performance.restore(state.performance, len(learner.scoreboard.labels))
 
 
 @dataclass
 class ClockState:
     clock: Json | None
     suspect: tuple[str, float] | None  # the place and the time of the first record in doubt
-    unproven: Iterable[Row]  # events that were learned while their times were in doubt
+    in_doubt: Iterable[Row]  # events that were learned while their times were in doubt
 
 
 class ClockPart(Part[ClockState]):
@@ -152,7 +156,7 @@ class ClockPart(Part[ClockState]):
 
     def capture(self) -> ClockState:
         learner = self._learner
-        learned = [event for event in learner.unproven if event.number < 0]
+        learned = [event for event in learner.in_doubt if event.number < 0]
         return ClockState(learner.clock.state(), learner.suspect, _rows(learned))
 
     def restore(self, state: ClockState) -> None:
@@ -161,7 +165,7 @@ class ClockPart(Part[ClockState]):
             learner.clock.restore(state.clock)
         place, time = state.suspect or ("a record", 0.0)
         learner.suspect = str(place), float(time)
-        learner.unproven = list(_events(state.unproven, learner))
+        learner.in_doubt = list(_events(state.in_doubt, learner))
 
 
 @dataclass
@@ -218,7 +222,7 @@ class RoomPart(Part[RoomState]):
                 latest = event.number
                 queue.push(event)
                 if event.time > learner.clock.now:
-                    learner.unproven.append(event)
+                    learner.in_doubt.append(event)
         if room.events.size != counts["waiting"]:
             raise ValueError("the waiting events are not those that were counted")
         if learner.is_timed is None and room.events.size and state.is_timed is not None:
@@ -246,4 +250,4 @@ def _rows(events: list[Event]) -> Iterator[Row]:
 
 
 def _events(rows: Iterable[Row], learner: Learner) -> Iterator[Event]:
-    return (Event.from_row(row, len(learner.board.labels)) for row in rows)
+    return (Event.from_row(row, len(learner.scoreboard.labels)) for row in rows)

@@ -32,7 +32,7 @@ cdef class Replay:
 
     def check(self, *, bint needs_labels):
         """Raise what any row would, and change nothing."""
-        self.needs_labels, self.learner.rehearsed_timed = needs_labels, None
+        self.needs_labels, self.learner.batch_is_timed = needs_labels, None
         with self.learner.core.lock:
             try:
                 self.run(len(self.decided), True)
@@ -86,7 +86,7 @@ cdef class Replay:
             if only_checks:
                 if self.needs_labels and label is None:
                     self.learner.check_label(label)
-                self.learner.rehearse(&self.record, key, label)
+                self.learner.validate(&self.record, key, label)
             else:
                 self.learner.take(&self.record, key, label, True)
             if self.learner.predicted > predicted:
@@ -107,16 +107,16 @@ cdef class Replay:
         return 0
 
     cdef inline int note_answer(self) except -1 nogil:
-        cdef Py_ssize_t width = self.learner.board.width
+        cdef Py_ssize_t width = self.learner.scoreboard.width
         if not self.keeps_answers:
             return 0
         if width > self.probability_view.shape[1]:
             with gil:
                 self.widen(width)
-        self.decided_view[self.done] = self.learner.board.guesses.decided
+        self.decided_view[self.done] = self.learner.scoreboard.guesses.decided
         if width:
             memcpy(
-                &self.probability_view[self.done, 0], self.learner.board.probabilities.data,
+                &self.probability_view[self.done, 0], self.learner.scoreboard.probabilities.data,
                 width * sizeof(double),
             )
         return 0
@@ -129,17 +129,18 @@ cdef class Replay:
 
     def answers(self):
         """Which rows were events, and their answers. A class that was not yet known has NaN."""
-        board = self.learner.board
+        scoreboard = self.learner.scoreboard
         with self.learner.core.lock:
-            self.learner.board.follow_classes()
-        if len(board.labels) > self.probabilities.shape[1]:
-            self.widen(len(board.labels))
+            self.learner.scoreboard.follow_classes()
+        if len(scoreboard.labels) > self.probabilities.shape[1]:
+            self.widen(len(scoreboard.labels))
         events = np.flatnonzero(self.decided != NOT_AN_EVENT)
         chosen = slice(None) if len(events) == len(self.decided) else events
-        places = np.full(len(board.labels) + 2, NO_ANSWER, np.int32)  # the last two for -2 and -1
-        places[board.ranked] = np.arange(len(board.ranked))
+        # The last two places are for the codes -2 and -1.
+        places = np.full(len(scoreboard.labels) + 2, NO_ANSWER, np.int32)
+        places[scoreboard.ranked] = np.arange(len(scoreboard.ranked))
         return events, Answers(
-            [board.labels[code] for code in board.ranked],
-            self.probabilities[chosen][:, board.ranked],
+            [scoreboard.labels[code] for code in scoreboard.ranked],
+            self.probabilities[chosen][:, scoreboard.ranked],
             places[self.decided[chosen]],
         )

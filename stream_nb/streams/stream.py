@@ -142,7 +142,7 @@ class Stream:
 
     def _typed(self, label: Hashable) -> Hashable:
         """A flag gives text, but "0" has to be the 0 of a column of numbers."""
-        known, name = self.learner.board.labels, self.reading.label
+        known, name = self.learner.scoreboard.labels, self.reading.label
         if not isinstance(label, str):
             return label
         if (place := find_label(label, known)) >= 0:
@@ -196,7 +196,7 @@ class Stream:
         with self._lock:
             learner = self._open_learner()
             learner.event(self._model.read_record(x, id is not None), None, id, t)
-            probabilities = learner.board.latest_probabilities()
+            probabilities = learner.scoreboard.latest_probabilities()
         return self.decision.answer(probabilities)[1] if self.decision.top else probabilities
 
     def label(self, id: Hashable, y: Hashable, t: Any = None) -> str:
