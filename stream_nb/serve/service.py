@@ -110,7 +110,7 @@ def with_roles(options: ReadOptions) -> ReadOptions:
 
 def placed(error: RecordError, is_list: bool, index: int) -> RecordError:
     """The error in the request's own words, with the record's place in a list."""
-    roles: dict[Any, str] = {name: role for role, name in ROLES.items()}
+    roles: dict[Any, Any] = {name: role for role, name in ROLES.items()}
     reason, field = error.reason, error.role or roles.get(error.feature, error.feature)
     if field in ROLES:
         reason = reason.replace(repr(ROLES[field]), repr(field))

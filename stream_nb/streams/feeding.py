@@ -105,6 +105,8 @@ class Feeder:
         }
 
     def tend(self) -> None:
+        if self._is_checked and self._labels is None:
+            return
         reader = self._stream.readers[0]
         if not self._is_checked and reader.features:
             self._is_checked = True

@@ -142,7 +142,7 @@ class Stream:
 
     def _typed(self, label: Hashable) -> Hashable:
         """A flag gives text, but "0" has to be the 0 of a column of numbers."""
-        known, name = self.learner.scoreboard.labels, self.reading.label
+        known, name = self.learner.scoreboard.labels, self.reading.label or ""
         if not isinstance(label, str):
             return label
         if (place := find_label(label, known)) >= 0:
