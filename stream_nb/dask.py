@@ -55,7 +55,7 @@ def train(
     check_workers(current_client())
 
     def learn_partitions(training: FrameTraining) -> Partial:
-        shared, learn = _opaque(training), _dask.delayed(FrameTraining.learn)
+        shared, learn = _opaque(training.for_workers()), _dask.delayed(FrameTraining.learn)
         leaves = [learn(shared, [partition]) for partition in frame.to_delayed()]
         total: Partial = tree(leaves, _dask.delayed(add_all)).compute()
         return total

@@ -31,13 +31,10 @@ class Evaluation:
         """The classes that it began with come first, and then any other label that it has met."""
         return list(self._codes)
 
-    def add(self, answers: Answers, truth: pa.Array | np.ndarray | list[Hashable]) -> int:
+    def add(self, answers: Answers, truth: pa.Array | np.ndarray) -> int:
         """Count a batch, and return how many of its answers were right."""
-        if isinstance(truth, list):
-            true_codes = self._codes_of(truth)
-        else:
-            distinct, places = arrays.encoded(truth)
-            true_codes = self._codes_of(distinct)[places]
+        distinct, places = arrays.encoded(truth)
+        true_codes = self._codes_of(distinct)[places]
         codes, likeliest = self._codes_of(answers.labels), answers.likeliest()
         outcomes = outcomes_of(answers.probabilities, codes, true_codes, likeliest, answers.decided)
         if len(self._codes) > 2:  # No curves will be reported, and flat ones are quick to count.

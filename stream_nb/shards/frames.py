@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import copy
 import itertools
-import logging
+import math
 import uuid
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
@@ -21,26 +21,28 @@ from stream_nb.frames.series import ArrowSeries, in_seconds
 from stream_nb.metrics import Decision
 from stream_nb.metrics.decision import top_places
 from stream_nb.models.values import check_spellings
+from stream_nb.notices import Notices
 from stream_nb.options import Option, split
 from stream_nb.records import arrays
 from stream_nb.schema import Schema, fold
+from stream_nb.schema.checks import ABSENT
 from stream_nb.scorer import Scorer
 from stream_nb.shards.base import resolve_shards, roles_of
 from stream_nb.shards.partial import Partial, learn_in_time
-from stream_nb.shards.pieces import gathering, log_warnings
+from stream_nb.shards.pieces import pass_on
 from stream_nb.shards.times import Timing
 from stream_nb.sources import (
     Reader,
     ReadOptions,
     Rows,
-    reader_for,
     remember,
 )
 
 if TYPE_CHECKING:
+    from stream_nb.engine.engine import Clock
     from stream_nb.models.model import Model
 
-log = logging.getLogger("stream_nb")
+_KEPT_LABEL_TYPES = pa.float32(), pa.float64(), pa.binary(), pa.large_binary()
 
 
 def _as_written(name: Hashable) -> Hashable:
@@ -64,15 +66,15 @@ class FrameTraining:
                 raise ValueError(f"the frame has no column {brief(name)} for its {role}")
         self._roles = roles
         self._options = ReadOptions(label=roles["label"], time=roles["time"], **reading)
-        self._features = [name for name in columns if name not in roles.values()]
         self._has_options = bool(reading)
         self._timing: Timing | None = None
         self._add_to(model)
 
     def _add_to(self, model: Model | None) -> None:
         base, settings = roles_of(model)
-        self.base = resolve_shards(base, self._options, settings)[0]
-        self._as_given = not self._has_options and _takes_as_given(self.base, self._features)
+        self.base, schema = resolve_shards(base, self._options, settings)
+        weight = self._roles["weight"]
+        self._schema = schema if weight is None else schema.weighted_by(weight)
 
     def reads(self, column: str) -> bool:
         return not (self._options.ignores(column) or column in self.base.core.ignored)
@@ -84,9 +86,10 @@ class FrameTraining:
         return twin
 
     def for_workers(self) -> FrameTraining:
-        """They need what the model has learned only to read the frame as it was read."""
+        """They need the settings and the schema, and none of what the model has learned."""
         twin = copy.copy(self)
-        twin.base = self.base.clone() if self._as_given else self.base
+        twin.base = self.base.clone()
+        twin.base.schema = self.base.schema
         return twin
 
     def total(self, learn_partitions: Callable[[FrameTraining], Partial]) -> Partial:
@@ -104,53 +107,62 @@ class FrameTraining:
 
     def learn(self, partition: Iterable[Any]) -> Partial:
         result = self.empty()
-        model = result.models[0]
-        with result.learning(model):
-            for batch in filter(len, partition):
-                self._learn(model, batch, result)
-        if self._roles["weight"] is not None:
-            model.schema += Schema().weighted_by(self._roles["weight"])
+        with result.learning(model := result.models[0]):
+            for records in _records_of(partition):
+                if isinstance(records, pa.RecordBatchReader):
+                    self._learn_read(model, records, result)
+                else:
+                    self._learn_pandas(model, records, result)
         return result
 
-    def _learn(self, model: Model, batch: Any, result: Partial) -> None:
-        y, w, t = (None if name is None else batch[name] for name in self._roles.values())
-        table = None if self._as_given else _to_arrow(_without(batch, [self._roles["weight"]]))
-        if table is None:
-            model.schema += self.base.schema
-            features = _without(batch, self._roles.values())
-            return model.learn_many(features, y, w, self._timed(t, result))
-        notices, start = gathering(result.warnings), 0
-        reader = reader_for(_as_source(table), self.base, self._options, notices=notices)
+    def _learn_read(self, model: Model, records: pa.RecordBatchReader, result: Partial) -> None:
+        reader = Reader(
+            records,
+            self._options,
+            schema=self._schema,
+            notices=result.notices,
+            check_names=self._has_options,
+        )
+        # A file's labels 1.0 and b"a" are read as 1 and "a", but a frame's keep their type.
+        label = self._schema.label
+        kind, is_open = records.schema.field(label).type, label not in self._schema.readings
+        keeps_type = is_open and kind in _KEPT_LABEL_TYPES
         for rows in _sound_rows(reader):
-            own = rows.weights if w is None else getattr(w, "iloc", w)[start : start + len(rows)]
-            reader.check_dates(self.base.engine.clock, rows.times)
-            model.learn_read(rows.frame, rows.labels, own, self._timed(rows.times, result))
-            start += len(rows)
+            if self._timing is not None and self._timing.clock == -math.inf:
+                reader.check_dates(self.base.engine.clock, rows.times)
+            labels = cast(pa.Array, rows.labels).cast(kind, False) if keeps_type else rows.labels
+            model.learn_read(rows.frame, labels, rows.weights, self._timed(rows.times, result))
         remember(model, reader)
+
+    def _learn_pandas(self, model: Model, frame: Any, result: Partial) -> None:
+        y, w, t = (None if name is None else frame[name] for name in self._roles.values())
+        if self._timing is not None:
+            clock = self.base.engine.clock if self._timing.clock == -math.inf else None
+            t = self._timed(_seconds(t, clock), result)
+        model.schema += self.base.schema
+        if w is not None:
+            model.schema += Schema().weighted_by(self._roles["weight"])
+        model.learn_many(frame.drop(columns=[*filter(None, self._roles.values())]), y, w, t)
 
     def _timed(self, times: Any, result: Partial) -> Any:
         if self._timing is None:
             return times
-        return self._timing.apply(_seconds(times, self.base), result.times, lambda row: "")
+        return self._timing.apply(times, result.times, lambda row: "")
 
     def result(self, total: Partial, name: str) -> Model:
         """A frame cannot be recognised again, but the model made from it can."""
         is_empty = not total.models[0].classes
-        model = self.added(total, told=set())
+        model = self.added(total, Notices())
         if not is_empty:
             model.shards[uuid.uuid4().hex] = name
         return model
 
-    def added(self, total: Partial, told: set[str]) -> Model:
-        """The sum of the workers' models and the base. `told` keeps the topics of its warnings."""
+    def added(self, total: Partial, notices: Notices) -> Model:
+        """Return the sum of the workers' models and the base."""
         model = total.models[0]
         total.add_model(model, self.base, "the frame cannot be added to the model")
-        spellings: dict[str, str] = {}
-        check_spellings(model, gathering(spellings))
-        log_warnings(total.warnings, skipped=told)
-        for topic in [topic for topic in spellings if f"whole {topic}" not in told]:
-            log.warning("%s", spellings[topic])
-        told.update(total.warnings, (f"whole {topic}" for topic in spellings))
+        pass_on(total.notices, notices)
+        check_spellings(model, notices)
         return model
 
 
@@ -170,7 +182,6 @@ class FrameScoring:
         self.schema = _score_schema(model.classes)
         _refuse_repeats(columns, self.schema.names, key)
         self._columns = _used_columns(model, columns)
-        self._as_given = reading == ReadOptions() and _takes_as_given(model, self._columns)
 
     def reads(self, column: str) -> bool:
         is_known = _features_in(self._scorer.model.families, [column])[column]
@@ -178,17 +189,18 @@ class FrameScoring:
 
     def scores(self, partition: Iterable[Any]) -> Iterator[pa.RecordBatch]:
         """The columns of `schema` for each row, in batches of any size."""
-        batches = (_select(batch, self._columns) for batch in filter(len, partition))
-        for first in itertools.islice(batches, 1):
-            parts: Iterable[Any] = itertools.chain([first], batches)
-            if not self._as_given and (table := _to_arrow(first)) is not None:
-                source = _as_source(table, batches)
-                reader = self._scorer.reader(source)
-                parts = (rows.features for rows in _sound_rows(reader))
-            yield from map(self._answers, parts)
+        scorer = self._scorer
+        for records in _records_of(_select(batch, self._columns) for batch in partition):
+            if isinstance(records, pa.RecordBatchReader):
+                for rows in _sound_rows(scorer.reader(records)):
+                    yield self._as_columns(*scorer.score(rows.frame))
+            else:
+                chances = scorer.model.predict_proba_many(records).to_numpy()
+                yield self._as_columns(*scorer.decision.answers(scorer.labels, chances))
 
-    def _answers(self, features: Any) -> pa.RecordBatch:
-        labels, probabilities, decided = self._scorer.score(features)
+    def _as_columns(
+        self, labels: list[Hashable], probabilities: np.ndarray, decided: np.ndarray
+    ) -> pa.RecordBatch:
         predictions = pa.array(labels, self.schema.types[0]).take(
             arrays.from_numpy(decided, decided >= 0)
         )
@@ -254,34 +266,21 @@ def _used_columns(model: Model, columns: Collection[Hashable]) -> list[Hashable]
     held = _features_in(known.families, columns)
     found = {*itertools.chain(*held.values())}
     if absent := known.require(found or columns, "the frame"):
-        log.warning("the frame lacks features that the model uses: %s", brief(absent))
+        Notices().add(ABSENT, source="the frame", names=absent)
     return [name for name in columns if held[name] or known.uses(name)]
-
-
-def _takes_as_given(model: Model, columns: Collection[Hashable]) -> bool:
-    """Whether no reader is needed: the model was not taught by one, and the names are its own."""
-    held = _features_in(model.inputs().families, columns)
-    return model.schema == Schema() and all(
-        name in held[name] or not held[name] for name in columns
-    )
 
 
 def _select(batch: Any, names: list[Hashable]) -> Any:
     return batch.select(names) if isinstance(batch, pa.RecordBatch) else batch[names]
 
 
-def _without(batch: Any, names: Collection[Hashable]) -> Any:
-    columns = batch.schema.names if isinstance(batch, pa.RecordBatch) else batch.columns
-    return _select(batch, [name for name in columns if name not in names])
-
-
-def _seconds(column: Any, base: Model) -> np.ndarray:
+def _seconds(column: Any, new_clock: Clock | None) -> np.ndarray:
     """Give a column of numbers, dates or durations as seconds, with NaN for a missing one."""
     array = column if isinstance(column, pa.Array) else pa.array(column)
     if pa.types.is_date(array.type):
         array = array.cast(pa.timestamp("s"))
-    if pa.types.is_timestamp(array.type):
-        base.engine.clock.check_dates()
+    if new_clock is not None and pa.types.is_timestamp(array.type):
+        new_clock.check_dates()
     series = cast(ArrowSeries, in_seconds(ArrowSeries(array)))
     try:
         return pa.chunked_array(series.chunks, series.type).cast(pa.float64(), False).to_numpy()
@@ -289,19 +288,21 @@ def _seconds(column: Any, base: Model) -> np.ndarray:
         raise RecordError(f"the times are of type {array.type}, not numbers or datetimes") from None
 
 
-def _to_arrow(batch: Any) -> pa.RecordBatch | None:
-    """None for a pandas frame that Arrow cannot hold, such as one with numbers for names."""
-    if isinstance(batch, pa.RecordBatch):
-        return batch
-    if len(batch.columns) and all(isinstance(name, str) for name in batch.columns):
-        with suppress(pa.ArrowException, TypeError):
-            table = pa.Table.from_pandas(batch, preserve_index=False, nthreads=1)
-            return table.combine_chunks().to_batches()[0]
-    return None
+def _records_of(partition: Iterable[Any]) -> Iterator[Any]:
+    """Yield a partition as a source for a `Reader`, unless it has no rows.
 
-
-def _as_source(first: pa.RecordBatch, rest: Iterable[pa.RecordBatch] = ()) -> pa.RecordBatchReader:
-    return pa.RecordBatchReader.from_batches(first.schema, itertools.chain([first], rest))
+    A pandas frame that Arrow cannot hold, such as one with numbers for names, comes as it is.
+    """
+    batches = filter(len, partition)
+    for first in batches:
+        if isinstance(first, pa.RecordBatch):
+            first = pa.RecordBatchReader.from_batches(
+                first.schema, itertools.chain([first], batches)
+            )
+        elif len(first.columns) and all(isinstance(name, str) for name in first.columns):
+            with suppress(pa.ArrowException, TypeError):
+                first = pa.Table.from_pandas(first, preserve_index=False, nthreads=1).to_reader()
+        yield first
 
 
 def _sound_rows(reader: Reader) -> Iterator[Rows]:

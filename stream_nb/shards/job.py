@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -14,14 +13,14 @@ from tqdm import tqdm
 from stream_nb.errors import SourceError, brief
 from stream_nb.location import Location, PathOrUri, PathsOrUris
 from stream_nb.models.values import check_spellings
-from stream_nb.notices import Notices
+from stream_nb.notices import Code, Notices
 from stream_nb.options import Option
 from stream_nb.shards import backends
 from stream_nb.shards.backends import Advance, Backend, Total
 from stream_nb.shards.base import resolve_shards
 from stream_nb.shards.learning import Task, learn_piece
 from stream_nb.shards.partial import Partial, learn_in_time
-from stream_nb.shards.pieces import Piece, Warnings, log_warnings
+from stream_nb.shards.pieces import Piece, pass_on
 from stream_nb.shards.plan import Plan, make_plan, refuse_repeats, stream_plan
 from stream_nb.shards.times import Timing
 from stream_nb.shards.validation import CrossValidation, Folds
@@ -34,7 +33,7 @@ from stream_nb.sources import (
 if TYPE_CHECKING:
     from stream_nb.models.model import Model
 
-log = logging.getLogger("stream_nb")
+NO_RECORDS = Code("no records", "the files hold no records")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,17 +76,17 @@ def train_files(
     `base` and `settings` are as for `resolve`. The caller has run `check_files`.
     """
     model, schema = resolve_shards(base, reading, settings)
-    files = _files(sources, options)
+    files, notices = _files(sources, options), Notices()
     if folds and files[0].is_stream:
         raise ValueError("cross-validation reads its records twice, so it needs files")
     with backends.start(options.engine, options.jobs, options.cluster) as backend:
         if files[0].is_stream:
-            plan = stream_plan(files[0], schema, options.kafka)
+            plan = stream_plan(Piece(files[0], reading, schema, kafka=options.kafka))
         else:
-            plan = make_plan(backend, files, reading, schema, model)
+            plan = make_plan(backend, files, reading, schema, model, notices)
         if not options.allow_duplicates:
-            refuse_repeats(plan, model.shards)
-        return _Training(backend, plan, model, reading, options).run(folds)
+            refuse_repeats(plan, model.shards, notices)
+        return _Training(backend, plan, model, reading, options, notices).run(folds)
 
 
 def _files(sources: PathsOrUris, options: TrainOptions) -> list[Location]:
@@ -106,11 +105,11 @@ class _Training:
     base: Model
     reading: ReadOptions
     options: TrainOptions
-    notices: Notices = field(default_factory=Notices)
+    notices: Notices
 
     def run(self, folds: int | None) -> Trained:
         total, report = self._learn(folds or 1), None
-        others = Folds(total, self.base, self.reading) if folds else None
+        others = Folds(total, self.base) if folds else None
         model = self._sum(total)
         if others is not None:
             score = partial(others.score_piece, classes=model.classes)
@@ -128,10 +127,10 @@ class _Training:
         if self.plan.pieces:
             total = self._learn_pieces(folds)
         else:
-            log.warning("the files hold no records")
+            self.notices.add(NO_RECORDS)
             total = Partial([self.base.clone() for _ in range(folds)])
         self._readings(total)
-        self._warn(total.warnings)
+        pass_on(total.notices, self.notices)
         if self.options.rejects is not None:
             total.rejects.save(self.options.rejects, self.options.kafka, names_source=True)
         self._account_for_records(total)
@@ -140,16 +139,12 @@ class _Training:
     def _learn_pieces(self, folds: int) -> Partial:
         def learn(timing: Timing | None) -> Partial:
             keeps_rejects = self.options.rejects is not None
-            task = Task(self.base.clone(), self.reading, folds, keeps_rejects, timing)
+            task = Task(self.base.clone(), folds, keeps_rejects, timing)
             return self._total(partial(learn_piece, task=task), "Learning")
 
         if self.plan.is_stream:
             return learn(Timing.of(self.base.engine.clock))
         return learn_in_time(self.base, learn)
-
-    def _warn(self, warnings: Warnings) -> None:
-        log_warnings(warnings, skipped={*self.plan.warnings})
-        self.plan.warnings.update(warnings)
 
     def _account_for_records(self, total: Partial) -> None:
         if total.records and not total.learned:
@@ -164,12 +159,12 @@ class _Training:
         for other in [*others, self.base]:
             total.add_model(model, other, "the files cannot be added to the model")
         model.shards.update(self.plan.shards)
-        self._warn(total.warnings)
+        pass_on(total.notices, self.notices)
         check_spellings(model, self.notices)
         return model
 
     def _readings(self, total: Partial) -> dict[str, Reading]:
-        """One reading of each column, now that those which start out empty are known too."""
+        """Return one reading of each column, now that those which start out empty are known too."""
         sources = dict(self.plan.readings)
         for name, readings in total.readings.items():
             sources[name] = sources.get(name, {}) | readings

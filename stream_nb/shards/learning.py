@@ -14,7 +14,7 @@ from stream_nb.shards.folds import deal, usable
 from stream_nb.shards.partial import Partial, remedy_at_limit
 from stream_nb.shards.pieces import Piece, most_rows
 from stream_nb.shards.times import Timing
-from stream_nb.sources import ReadOptions, Rows, remember
+from stream_nb.sources import Rows, remember
 
 if TYPE_CHECKING:
     from stream_nb.models.model import Model
@@ -22,10 +22,9 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Task:
-    """What is the same for every piece."""
+    """A task holds what is the same for every piece."""
 
     template: Model
-    options: ReadOptions
     folds: int
     keeps_rejects: bool
     timing: Timing | None
@@ -33,21 +32,23 @@ class Task:
 
 
 def learn_piece(piece: Piece, advance: Advance, *, task: Task) -> Partial:
-    learner = _Learner(piece, task)
+    learner = _PieceLearner(piece, task)
     result = learner.result
     with piece.wording_errors():
-        reader = piece.reader(task.options, result.warnings)
+        reader = piece.reader(result.notices)
         for rows in piece.batches(reader, advance):
             if task.timing is not None and task.timing.clock == -math.inf:
                 reader.check_dates(task.template.engine.clock, rows.times)
             learner.learn(rows)
     remember(result.models[0], reader)
-    unforeseen = {n: kind for n, kind in reader.readings.items() if piece.readings.get(n) != kind}
-    result.readings = {piece.name: unforeseen}
+    late = {
+        n: kind for n, kind in reader.readings.items() if piece.schema.column(n).reading != kind
+    }
+    result.readings = {piece.name: late}
     return result
 
 
-class _Learner:
+class _PieceLearner:
     def __init__(self, piece: Piece, task: Task) -> None:
         self._piece, self._task = piece, task
         models = [task.template.clone() for _ in range(task.folds)]
@@ -63,7 +64,7 @@ class _Learner:
         try:
             # A stream cannot be read again, but it has an order for the model's own guard.
             trusts_times = not self._piece.file.is_stream
-            with self.result.learning(model, rows.error, trusts_times=trusts_times):
+            with self.result.learning(model, rows.where, trusts_times=trusts_times):
                 model.learn_read(rows.frame, rows.labels, rows.weights, rows.times)
         except LimitError as error:  # Setting it aside would lose all the records after it.
             raise rows.error(error.row or 0, error.reason + remedy_at_limit(error)) from None

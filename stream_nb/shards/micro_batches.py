@@ -34,7 +34,6 @@ class MicroBatches:
 
     def __init__(self, training: FrameTraining, path: str) -> None:
         self._first, self._path = training, Location.parse(path)
-        self._told: set[str] = set()
         self._notices = Notices()
 
     def add(self, query: str, batch: int, learn: Callable[[FrameTraining], Partial]) -> bool:
@@ -50,7 +49,7 @@ class MicroBatches:
                 f"put back the model or the checkpoint that goes with the other. {_START_AGAIN}"
             )
         training = self._first.adding_to(model)
-        model = training.added(training.total(learn), self._told)
+        model = training.added(training.total(learn), self._notices)
         model.shards[query] = _SHARD.format(batch)
         model.save(self._path)
         return True

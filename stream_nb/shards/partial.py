@@ -10,7 +10,6 @@ from stream_nb.errors import LimitError, MergeError
 from stream_nb.notices import Notices
 from stream_nb.options import Option
 from stream_nb.rejects import Rejects
-from stream_nb.shards.pieces import Warnings
 from stream_nb.shards.times import Times, Timing
 from stream_nb.sources import Reading, unite_readings
 
@@ -22,6 +21,8 @@ if TYPE_CHECKING:
 
 @dataclass
 class Partial:
+    """This is a partial result, which adds to others with `+=`."""
+
     models: list[Model]
     """One for each fold."""
     name: str = ""
@@ -29,7 +30,7 @@ class Partial:
     learned: int = 0
     readings: dict[str, dict[str, Reading]] = field(default_factory=dict)
     """The readings that were not known beforehand, by a piece that shows them."""
-    warnings: Warnings = field(default_factory=dict)
+    notices: Notices = field(default_factory=lambda: Notices(tell=None))
     rejects: Rejects = field(default_factory=lambda: Rejects(allowed=False))
     times: Times = field(default_factory=Times)
 
@@ -38,7 +39,7 @@ class Partial:
             if readings not in self.readings.values():
                 self.readings[name] = readings
                 unite_readings(self.readings)
-        self.warnings = other.warnings | self.warnings
+        self.notices += other.notices
         for model, addend in zip(self.models, other.models, strict=True):
             self.add_model(model, addend, f"{other.name} cannot be added to the rest")
         self.records += other.records
@@ -58,13 +59,13 @@ class Partial:
     def learning(
         self,
         model: Model,
-        locate: Callable[[int, str], object] | None = None,
+        locate: Callable[[int], str] = lambda row: "",
         *,
         trusts_times: bool = True,
     ) -> Iterator[None]:
         """Let rare values make room at a limit, and keep what the model has to tell.
 
-        `locate` adds where a row is. Times that a `Timing` judges need no other guard.
+        `locate` says where a row is. Times that a `Timing` judges need no other guard.
         """
         notices = model.core.classes.notices
         notices.held, model.engine.trusts_times = True, trusts_times
@@ -74,10 +75,7 @@ class Partial:
         finally:
             notices.held = model.engine.trusts_times = False
             model.core.evict_at_limits(False)
-        for notice in notices.take():
-            row, message = notice.facts["row"], str(notice)
-            located = message if row is None or locate is None else str(locate(row, message))
-            self.warnings.setdefault(f"{notice.code.name}:{notice.subject}", located)
+        notices.pass_to(self.notices, lambda row: "" if row is None else locate(row))
 
 
 def learn_in_time(base: Model, learn: Callable[[Timing | None], Partial]) -> Partial:

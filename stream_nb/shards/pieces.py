@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import logging
-from collections.abc import Callable, Container, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,16 +12,11 @@ import pyarrow as pa
 from stream_nb.errors import SourceError
 from stream_nb.location import Location
 from stream_nb.models import batches
-from stream_nb.notices import Notice, Notices
+from stream_nb.notices import Notices
 from stream_nb.options import Spelling, spelled, spelling
 from stream_nb.schema import Schema
 from stream_nb.schema.spellings import SECOND_SPELLING
-from stream_nb.sources import Reader, Reading, ReadOptions, Rows
-
-log = logging.getLogger("stream_nb")
-
-# Warnings by what they are about, so that a thousand files alike give each only once.
-Warnings = dict[str, str]
+from stream_nb.sources import Reader, ReadOptions, Rows
 
 # A model spreads a larger batch over threads of its own, but each task has only one core.
 _MOST_CELLS = 2 * batches._LEAST_THREAD_CELLS - 1
@@ -30,17 +24,17 @@ _MOST_CELLS = 2 * batches._LEAST_THREAD_CELLS - 1
 
 @dataclass(frozen=True)
 class Piece:
-    """One task's worth of records: a file, or some row groups of a Parquet file."""
+    """A piece is one task's worth of records: a file, or some row groups of a Parquet file."""
 
     file: Location
+    options: ReadOptions
+    schema: Schema
     row_groups: range | None = None
     size: int = 0
     """Its share of the file's bytes."""
     is_text: bool = False
     fingerprint: str = ""
     """The whole file's."""
-    schema: Schema | None = None
-    readings: Mapping[Any, Reading] = field(default_factory=dict)
     kafka: Mapping[str, Any] | None = None
     spelling: Spelling = field(default_factory=spelling)
     """That of the program that made it, which a worker's messages follow."""
@@ -62,25 +56,23 @@ class Piece:
         except OSError as error:
             raise OSError(f"{self.file.name} cannot be read: {error}") from None
 
-    def reader(self, options: ReadOptions, warnings: Warnings) -> Reader:
-        """Its warnings are gathered, since they would otherwise end in some worker's log."""
+    def reader(self, notices: Notices) -> Reader:
         return Reader(
             self.file.path,
-            options,
+            self.options,
             schema=self.schema,
-            readings=self.readings,
             filesystem=self.file.filesystem,
             row_groups=self.row_groups,
             kafka=self.kafka,
             constants=self.file.partition,
-            notices=gathering(warnings),
+            notices=notices,
             check_names=self.file.is_stream,  # The plan checks them against all the files.
         )
 
     def batches(
         self, reader: Reader, advance: Callable[[float], None]
     ) -> Generator[Rows, None, None]:
-        """The reader's rows, bad ones included, with a report of progress after each batch."""
+        """Yield the reader's rows, bad ones included, and report progress after each batch."""
         done = 0
         with closing(reader.batches(ahead=False)) as read:
             for rows in filter(None, read):
@@ -91,20 +83,13 @@ class Piece:
         advance(self.size - done)
 
 
-def gathering(warnings: Warnings) -> Notices:
-    def gather(notice: Notice) -> None:
-        warnings.setdefault(f"{notice.code.name}:{notice.subject}", str(notice))
-
-    return Notices(gather)
-
-
-def log_warnings(warnings: Warnings, skipped: Container[str] = ()) -> None:
-    """Those about spellings are left to the whole model, which shows them across pieces too."""
-    for topic, message in warnings.items():
-        if topic not in skipped and not topic.startswith(SECOND_SPELLING.name):
-            log.warning("%s", message)
+def pass_on(found: Notices, notices: Notices) -> None:
+    """Tell what a worker found. Spellings are left to the whole model, which shows more of them."""
+    for notice in found:
+        if notice.code != SECOND_SPELLING and not notices.has(notice.code, notice.subject):
+            notices.add(notice.code, notice.subject, notice.place, **notice.facts)
 
 
 def most_rows(rows: Rows) -> int:
-    """How many of them to give a model at once."""
+    """Return how many of them to give a model at once."""
     return max(_MOST_CELLS * len(rows) // max(rows.cells + len(rows), 1), 1)

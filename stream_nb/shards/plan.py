@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
-import logging
 import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from stream_nb.errors import MergeError, SourceError
 from stream_nb.location import Location
+from stream_nb.notices import Code, Notices
 from stream_nb.options import Option
 from stream_nb.schema import Origin, Role, Schema, fold
+from stream_nb.schema.checks import NO_COLUMN
 from stream_nb.schema.inference import SAMPLE_RECORDS
 from stream_nb.schema.names import Patterns, instead_of
 from stream_nb.shards.backends import Backend, unwatched
-from stream_nb.shards.pieces import Piece, Warnings, log_warnings
+from stream_nb.shards.pieces import Piece, pass_on
 from stream_nb.sources import (
     ARROW_FILE_MAGIC,
     MAGICS,
@@ -34,7 +34,10 @@ from stream_nb.sources import (
 if TYPE_CHECKING:
     from stream_nb.models.model import Model
 
-log = logging.getLogger("stream_nb")
+CHANGED = Code(
+    "changed shard",
+    "{subject} has changed since the model learned it: any records that it kept count twice",
+)
 
 # A piece ends at the first row group that takes it past either size. Neither depends on the
 # number of workers, so neither does the model.
@@ -47,13 +50,13 @@ BASE_MODEL = "the model being added to"
 
 @dataclass(frozen=True)
 class Survey:
-    """What the start of one file shows. A file with no records has no pieces."""
+    """A survey is what the start of one file shows. A file with no records has no pieces."""
 
     pieces: list[Piece]
     readings: dict[str, Reading]
     names_every_column: bool
     is_csv: bool
-    warnings: Warnings
+    notices: Notices
 
 
 @dataclass(frozen=True)
@@ -64,8 +67,6 @@ class Plan:
     """The name of each file by its fingerprint."""
     readings: dict[str, dict[str, Reading]]
     """What each file's start, and the model, say of their columns."""
-    warnings: Warnings = field(default_factory=dict)
-    """Those that have been given."""
 
     @property
     def is_stream(self) -> bool:
@@ -78,6 +79,7 @@ def make_plan(
     options: ReadOptions,
     schema: Schema,
     model: Model,
+    notices: Notices,
 ) -> Plan:
     """Survey the files, and refuse any that disagree with each other or with the model.
 
@@ -95,11 +97,10 @@ def make_plan(
         and name not in imposed
         and (column.is_key or column.origin != Origin.SETTINGS)
     }
-    wholes = [Piece(file, schema=schema.with_columns(reopened)) for file in files]
-    surveys = backend.map(partial(survey, options=options), wholes)
-    _check_names(files, surveys, options, schema)
-    warnings = {topic: text for found in surveys[::-1] for topic, text in found.warnings.items()}
-    log_warnings(warnings)
+    surveys = backend.map(survey, [Piece(f, options, schema.with_columns(reopened)) for f in files])
+    _check_names(files, surveys, options, schema, notices)
+    for found in surveys:
+        pass_on(found.notices, notices)
     readings = {BASE_MODEL: dict(learned)}
     readings |= {file.path: found.readings for file, found in zip(files, surveys, strict=True)}
     united = unite_readings(readings)
@@ -109,19 +110,19 @@ def make_plan(
         # to be of another kind than elsewhere, both files can be named.
         seen = {fold(name) for name, kind in found.readings.items() if kind != Reading.EMPTY}
         own = {name: kind if fold(name) in seen else Reading.EMPTY for name, kind in united.items()}
-        pieces += [replace(piece, schema=wholes[0].schema, readings=own) for piece in found.pieces]
+        pieces += [replace(piece, schema=piece.schema.with_readings(own)) for piece in found.pieces]
     shards = {piece.fingerprint: piece.file.path for piece in pieces}
-    return Plan(sorted(pieces, key=lambda piece: -piece.size), shards, readings, warnings)
+    return Plan(sorted(pieces, key=lambda piece: -piece.size), shards, readings)
 
 
-def stream_plan(stream: Location, schema: Schema, kafka: Mapping[str, Any] | None = None) -> Plan:
-    """For a source that cannot be looked into beforehand, and so gets a random fingerprint."""
-    piece = Piece(stream, fingerprint=uuid.uuid4().hex, schema=schema, kafka=kafka)
+def stream_plan(piece: Piece) -> Plan:
+    """Such a source cannot be looked into beforehand, and so gets a random fingerprint."""
+    piece = replace(piece, fingerprint=uuid.uuid4().hex)
     shards = {piece.fingerprint: f"the stream {piece.name}"}
-    return Plan([piece], shards, {BASE_MODEL: schema.readings})
+    return Plan([piece], shards, {BASE_MODEL: piece.schema.readings})
 
 
-def refuse_repeats(plan: Plan, held: Mapping[str, str]) -> None:
+def refuse_repeats(plan: Plan, held: Mapping[str, str], notices: Notices) -> None:
     """Refuse a file that is given twice, or that is among the shards that a model holds."""
     seen = {key: f"{name}, which the model already holds" for key, name in held.items()}
     for piece in plan.pieces:
@@ -137,42 +138,40 @@ def refuse_repeats(plan: Plan, held: Mapping[str, str]) -> None:
             )
         seen[piece.fingerprint] = f"{piece.file.path}, which is also given"
     for name in sorted(set(held.values()).intersection(plan.shards.values())):
-        log.warning(
-            "%s has changed since the model learned it: any records that it kept count twice", name
-        )
+        notices.add(CHANGED, name)
 
 
-def survey(whole: Piece, options: ReadOptions) -> Survey:
-    file, records = whole.file, 0
-    warnings: Warnings = {}
+def survey(whole: Piece) -> Survey:
+    records, notices = 0, Notices(tell=None)
     with whole.wording_errors():
-        pieces = _cut(file)
-        reader = whole.reader(options, warnings)
+        pieces = _cut(whole)
+        reader = whole.reader(notices)
         with closing(whole.batches(reader, unwatched)) as batches:
             for rows in batches:
                 records += len(rows)
                 if records >= SAMPLE_RECORDS:
                     break
-        fingerprint = file.fingerprint()
+        fingerprint = whole.file.fingerprint()
     pieces = [replace(piece, fingerprint=fingerprint) for piece in pieces if records]
-    return Survey(pieces, reader.readings, reader.fixed_columns, bool(reader.delimiter), warnings)
+    return Survey(pieces, reader.readings, reader.fixed_columns, bool(reader.delimiter), notices)
 
 
-def _cut(file: Location) -> list[Piece]:
+def _cut(whole: Piece) -> list[Piece]:
+    file = whole.file
     with file.open() as opened:
         size, head = opened.size(), opened.read(8)
         opened.seek(0)
         if head.startswith(PARQUET_MAGIC):
-            return _cut_parquet(file, size, pq.read_metadata(opened))
+            return _cut_parquet(whole, size, pq.read_metadata(opened))
         if head.startswith(ARROW_FILE_MAGIC):
             if b"stream_nb" in (pa.ipc.open_file(opened).schema.metadata or {}):
                 raise SourceError(f"{file.path} is a model's snapshot, not records to learn from")
         elif file.path.endswith((".parquet", ".arrow")) and not head.startswith(MAGICS):
             raise SourceError(f"{file.path} is damaged: it does not begin as such a file must")
-    return [Piece(file, size=size, is_text=not head.startswith(MAGICS))]
+    return [replace(whole, size=size, is_text=not head.startswith(MAGICS))]
 
 
-def _cut_parquet(file: Location, size: int, metadata: pq.FileMetaData) -> list[Piece]:
+def _cut_parquet(whole: Piece, size: int, metadata: pq.FileMetaData) -> list[Piece]:
     total, groups = max(metadata.num_rows, 1), metadata.num_row_groups
     least = max(1, min(PIECE_ROWS, PIECE_BYTES * total // size), total // _MOST_PIECES_PER_FILE)
     pieces: list[Piece] = []
@@ -180,13 +179,19 @@ def _cut_parquet(file: Location, size: int, metadata: pq.FileMetaData) -> list[P
     for group in range(groups):
         rows += metadata.row_group(group).num_rows
         if rows >= least or group == groups - 1:
-            pieces.append(Piece(file, range(start, group + 1), size * rows // total))
+            pieces.append(
+                replace(whole, row_groups=range(start, group + 1), size=size * rows // total)
+            )
             start, rows = group + 1, 0
-    return pieces if len(pieces) > 1 else [Piece(file, size=size)]
+    return pieces if len(pieces) > 1 else [replace(whole, size=size)]
 
 
 def _check_names(
-    files: Sequence[Location], surveys: Sequence[Survey], options: ReadOptions, schema: Schema
+    files: Sequence[Location],
+    surveys: Sequence[Survey],
+    options: ReadOptions,
+    schema: Schema,
+    notices: Notices,
 ) -> None:
     """The label and the time must be in every file, and any other named column in some file."""
     everywhere = {name for found in surveys for name in found.readings}
@@ -208,4 +213,4 @@ def _check_names(
             is_certain = all(found.names_every_column for found in surveys if found.readings)
             if is_certain and column.option:
                 raise SourceError(message)
-            log.warning("%s", message)
+            notices.add(NO_COLUMN, name, message=message)

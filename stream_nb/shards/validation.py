@@ -12,13 +12,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from stream_nb.metrics import Evaluation, Report
+from stream_nb.notices import Notices
 from stream_nb.rejects import Rejects
 from stream_nb.scorer import Scorer
 from stream_nb.shards.backends import Advance
 from stream_nb.shards.folds import deal
 from stream_nb.shards.partial import Partial
 from stream_nb.shards.pieces import Piece, most_rows
-from stream_nb.sources import ReadOptions, Rows
+from stream_nb.sources import Rows
 
 if TYPE_CHECKING:
     from stream_nb.models.model import Model
@@ -77,11 +78,10 @@ class FoldScores:
 class Folds:
     """Holds a scorer for each fold, which has learned the base and all the other folds."""
 
-    def __init__(self, total: Partial, base: Model, options: ReadOptions) -> None:
+    def __init__(self, total: Partial, base: Model) -> None:
         if not all(model.classes for model in total.models):
             raise ValueError(f"{total.learned} records are too few for {len(total.models)} folds")
         self._scorers = list(map(Scorer, _all_but_each(total, base)))
-        self._options = options
         self._rejected: dict[str, list[int]] = {}  # the lines or rows of each file
         for reject in total.rejects.held:
             self._rejected.setdefault(reject.source, []).append(reject.place[0][1])
@@ -89,7 +89,7 @@ class Folds:
     def score_piece(self, piece: Piece, advance: Advance, classes: list[Hashable]) -> FoldScores:
         scores, rejects = FoldScores(classes, len(self._scorers)), Rejects(allowed=False)
         with piece.wording_errors():
-            reader = piece.reader(self._options, {})  # Its warnings were given while learning.
+            reader = piece.reader(Notices(tell=None))  # They were told while learning.
             for rows in piece.batches(reader, advance):
                 for fold, own in enumerate(deal(self._learned(rows), piece, len(self._scorers))):
                     count = partial(scores.add, fold, self._scorers[fold])

@@ -107,10 +107,13 @@ class Rows:
         """The record as the source has it."""
         return self._batch.raw(int(self._indices[row]))
 
+    def where(self, row: int) -> str:
+        """Name the source, and the record's place in it."""
+        return ", ".join([self.source, *(f"{unit} {at}" for unit, at in self.place(row).items())])
+
     def error(self, row: int, reason: str) -> SourceError:
         """An error that says where the row is, such as for a `RecordError` from the model."""
-        where = ", ".join(f"{unit} {number}" for unit, number in self.place(row).items())
-        return SourceError(f"{self.source}, {where}: {reason}")
+        return SourceError(f"{self.where(row)}: {reason}")
 
 
 def _take_rows(batch: pa.RecordBatch, rows: np.ndarray) -> pa.RecordBatch:

@@ -69,6 +69,11 @@ class ClusterLaws:
         assert set(expected) == {None, 0.0, 1.0}
         assert [row["probability_1.0"] is None for row in rows] == [p < 0.5 for p in chances]
 
+    def test_labels_and_weights_keep_their_meaning(self, cluster):
+        columns = {"x": [1.0, 2.0, 8.0, 9.0], "w": [1, 2, 3, 4], "y": [b"a", b"a", b"b", b"b"]}
+        model = cluster.train(cluster.spread(pa.table(columns)), label="y", weight="w")
+        assert (model.class_counts, list(model.families)) == ({b"a": 3, b"b": 7}, ["x"])
+
     def test_a_frame_with_none_of_the_features_is_refused_at_once(self, cluster, model):
         with pytest.raises(ValueError, match="none of the model's features"):
             cluster.predict(cluster.spread(pa.table({"n": [1, 2]})), model)

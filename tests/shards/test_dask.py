@@ -143,6 +143,10 @@ def test_weights_go_by_position_and_stay_weights(tmp_path, reading):
     frame = dd.from_pandas(rows.set_index(pd.Index([0.5, 7.5, 9.5])), npartitions=1)
     model = stream_nb.dask.train(frame, label="y", weight="w", **reading)
     assert model.class_counts == {"a": 3, "b": 4}
+    rows.to_csv(tmp_path / "more.csv", index=False)
+    more = nb.train(tmp_path / "more.csv", nb.from_bytes(model.to_bytes()), label="y")
+    assert more.class_counts == {"a": 6, "b": 8}
+    assert "w" not in more.families
 
 
 def test_scoring_keeps_the_frame_and_adds_the_models_answers(frame, table):

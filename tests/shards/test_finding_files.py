@@ -7,8 +7,9 @@ import pytest
 import stream_nb as nb
 from stream_nb.location import Location
 from stream_nb.schema import Schema
+from stream_nb.shards.pieces import Piece
 from stream_nb.shards.plan import stream_plan
-from stream_nb.sources import SourceError
+from stream_nb.sources import ReadOptions, SourceError
 
 TREE = [
     "a.csv",
@@ -111,5 +112,6 @@ def test_a_password_is_not_shown(sources):
 
 
 def test_a_password_is_not_stored_in_the_name_of_a_shard():
-    plan = stream_plan(Location.parse("kafka://ann:hunter2@127.0.0.1/topic"), Schema())
+    topic = Location.parse("kafka://ann:hunter2@127.0.0.1/topic")
+    plan = stream_plan(Piece(topic, ReadOptions(), Schema()))
     assert list(plan.shards.values()) == ["the stream kafka://127.0.0.1/topic"]

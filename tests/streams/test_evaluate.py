@@ -118,3 +118,16 @@ def test_a_label_that_the_model_lacks_is_an_error_and_a_warning(caplog):
 def test_what_cannot_be_evaluated_is_refused(records, settings, message):
     with pytest.raises(ValueError, match=message):
         nb.evaluate(records, MODEL, label="fraud", **settings)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "labels"),
+    [("x", "pq", (b"a", b"b")), ("x", ((1, 2), (1, 3)), "ab"), (0, "pq", ((1,), (2,)))],
+)
+def test_keys_keep_their_types(name, values, labels):
+    model = nb.NaiveBayes()
+    for value, label in zip(values, labels, strict=True):
+        model.learn_one({name: value}, label)
+    records = [{name: value, "y": label} for value, label in zip(values, labels, strict=True)]
+    report = nb.evaluate(records * 2, model, label="y")
+    assert (report.classes, report.accuracy) == (list(labels), 1.0)
