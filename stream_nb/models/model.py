@@ -61,12 +61,13 @@ class Model(ReadingMethods, base.MiniBatchClassifier):  # type: ignore[misc]
 
     def _query(self, X: Any, answer: batches.Answer) -> tuple[Any, list[Hashable], np.ndarray]:
         """Return X, the labels and the answers."""
-        frame, inputs = self.frame_to_score(X), self.inputs()
+        inputs = self.inputs()
+        frame = self.frame_to_score(X, inputs=inputs)
         # The wrong frame must not get the priors in silence.
         if not any(map(inputs.uses, frame.given_names)) and not frame.is_blank():
             inputs.require(frame.given_names, "X", RecordError)
         labels, numbers = batches.score(self._core, frame, answer)
-        self._check_categories(frame)
+        self._check_categories(frame, inputs)
         self._tell(3)
         return frame.native, labels, numbers
 

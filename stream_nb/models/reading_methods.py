@@ -23,6 +23,7 @@ from stream_nb.schema.spellings import MOSTLY_UNKNOWN, tell_of_unknown
 
 if TYPE_CHECKING:
     from stream_nb.engine.core import Core
+    from stream_nb.models.inputs import Inputs
 
 TIMESTAMPS = Code(
     "timestamps",
@@ -140,10 +141,9 @@ class ReadingMethods(Internals):
                 firsts[name] = frame.values_of(name, series) if is_codes else first
         return firsts
 
-    def frame_to_score(self, X: Any, t: Any = None) -> Frame:
+    def frame_to_score(self, X: Any, t: Any = None, inputs: Inputs | None = None) -> Frame:
         """Return X as the schema reads it, with its names matched as a file's are."""
-        frame = self.frame(X, t)
-        expected = [name for name, family in self.families.items() if not family.is_vocabulary]
+        frame, expected = self.frame(X, t), (inputs or self.inputs()).expected
         if ours := respelled(frame.given_names if frame.named_series else (), expected):
             frame.use_series([(ours.get(name, name), each) for name, each in frame.named_series])
         if self._has_schema:
@@ -154,18 +154,18 @@ class ReadingMethods(Internals):
         """Stop applying the schema in this copy's methods, as a reader now does that."""
         self._has_schema = False
 
-    def _check_categories(self, frame: Frame) -> None:
+    def _check_categories(self, frame: Frame, inputs: Inputs) -> None:
         """Only a column that fails a glance, and then a sample, has its categories listed."""
-        families = self.families if frame.length >= _LEAST_ROWS else {}
-        for name, series in frame.named_series:
-            family = families.get(name)
+        engine = self.engine
+        for name, series in frame.named_series if frame.length >= _LEAST_ROWS else ():
+            family = inputs.families.get(name)
             is_listed = family and family.takes == ("categories",) and not family.buckets
             if not is_listed or self._state.notices.has(MOSTLY_UNKNOWN, name):
                 continue
             for count in _GLANCED, _SAMPLED:
                 values = sample(series, count)
                 with self._core.lock:
-                    known = sum(self._shown.knows_any({name: value}) for value in values)
+                    known = sum(engine.knows_any({name: value}) for value in values)
                 if 2 * known >= len(values):
                     break
             else:

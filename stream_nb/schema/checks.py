@@ -21,7 +21,7 @@ from stream_nb.schema.catalog import Catalog
 from stream_nb.schema.converting import Cells, is_list_type, is_string_type
 from stream_nb.schema.inference import NUMBER_LIKE
 from stream_nb.schema.names import Patterns, fold, instead_of
-from stream_nb.schema.schema import UNKNOWN, Reading, Role
+from stream_nb.schema.schema import Origin, Reading, Role
 from stream_nb.schema.spellings import tell_of_spellings, tell_of_unknown
 from stream_nb.schema.times import DateForm
 
@@ -200,7 +200,8 @@ class Checks:
         """
         if name in self._samples:
             return
-        if name is not None and self._catalog.schema.column(name) == UNKNOWN:
+        origin = self._catalog.schema.column(name).origin
+        if name in self._catalog.features and origin in (Origin.VALUES, Origin.OTHER_SOURCE):
             self._tell_of_numbers(name, {key for key in keys if isinstance(key, str)})
         if name is None or name not in self._misread:  # What is misread has odd spellings too.
             tell_of_spellings(self._catalog.notices, name, keys, self._source.name)

@@ -46,6 +46,10 @@ class FieldReader:
         self, features: dict[Any, Any], label: Any, identity: Any, time: Any
     ) -> _Record: ...
 
+class FeatureReader:
+    _fields: dict[Any, Field]
+    def read(self, record: dict[Any, Any]) -> dict[Any, Any]: ...
+
 def read_fields(
     record: dict[Any, Any], fields: dict[Any, Field], is_owned: bool = False
 ) -> _Record | None: ...

@@ -207,11 +207,25 @@ cpdef tuple read_fields(dict record, dict fields, bint is_owned=False):
     return features, label, identity, time
 
 
-def fitted(dict record not None, dict fields not None):
-    """Return a record's features, or None if it is nested or has a field that `fields` lacks.
+cdef class FeatureReader:
+    """Reads the features of a record whose fields are all known. Its subclass sees to the rest."""
 
-    A record that reading would not change is returned itself.
-    """
+    cdef public dict _fields
+
+    def __cinit__(self):
+        self._fields = {}
+
+    def read(self, dict record not None):
+        """Return the record's features. One that reading would not change is returned itself."""
+        try:
+            features = fitted(record, self._fields)
+        except Unsettled:
+            features = None
+        return self._read_slowly(record) if features is None else features
+
+
+cpdef dict fitted(dict record, dict fields):
+    """The record's features. None if it is nested, or has a field that `fields` lacks."""
     cdef Field field
     for written, given in record.items():
         field = fields.get(written)

@@ -15,7 +15,7 @@ from stream_nb.notices import Notices
 from stream_nb.records import arrays
 from stream_nb.records.nesting import flattened
 from stream_nb.schema.catalog import Calls, Catalog
-from stream_nb.schema.fields import Field, Fit, Slot, Unsettled, fitted, read_fields
+from stream_nb.schema.fields import FeatureReader, Field, Fit, Slot, Unsettled, fitted, read_fields
 from stream_nb.schema.inference import infer
 from stream_nb.schema.names import fold, respelled
 from stream_nb.schema.schema import UNKNOWN, WITH_VALUES, Column, Reading, Role, Schema
@@ -24,7 +24,7 @@ from stream_nb.schema.values import ValueConverter, as_cells
 _MOST_FIELDS = 100_000
 
 
-class MethodReader:
+class MethodReader(FeatureReader):
     """Converts what the schema can, and leaves any other value for the model to take or refuse.
 
     It settles nothing, so predicting changes nothing and threads may share it.
@@ -33,17 +33,14 @@ class MethodReader:
     def __init__(self, schema: Schema) -> None:
         self._schema, self._catalog = schema, Catalog(schema, Calls(), Notices(None))
         self._values = ValueConverter(self._catalog)
-        self._fields: dict[Hashable, Field] = {}
         self.has_work = bool(schema.columns or schema.markers)
         self._ignored = frozenset(schema.names(Role.IGNORED))
         self._by_fold = {fold(n): n for n, each in schema.columns.items() if not each.is_word}
 
-    def read(self, record: dict[Any, Any]) -> dict[Any, Any]:
-        """Return the record's features. One that needs no change is returned itself."""
-        with contextlib.suppress(Unsettled):
-            if (features := fitted(record, self._fields)) is not None:
-                return features
+    def _read_slowly(self, record: dict[Any, Any]) -> dict[Any, Any]:
         flat = flattened(record, self._ignored)
+        if (features := fitted(flat, self._fields)) is not None:
+            return features
         ours = self.respelled(flat)
         flat = {ours.get(name, name): value for name, value in flat.items()}
         read = read_fields(flat, {name: self._field(name) for name in flat})

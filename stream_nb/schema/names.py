@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 import re
 import unicodedata
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from typing import Any
 
 from stream_nb.errors import brief
@@ -42,11 +42,13 @@ class Patterns:
         return bool(is_covered) or name in self._exact
 
 
-def respelled(given: Iterable[Hashable], ours: Iterable[Hashable]) -> dict[Hashable, Hashable]:
+def respelled(given: Collection[Hashable], ours: Collection[Hashable]) -> dict[Hashable, Hashable]:
     """Return our name for each given one that spells it in another way, and has no rival."""
-    given, ours = dict.fromkeys(given), dict.fromkeys(ours)
-    absent = {fold(name): name for name in ours if name not in given}
-    strangers = [name for name in given if name not in ours] if absent else []
+    present = set(given)
+    if not (absent := {fold(name): name for name in ours if name not in present}):
+        return {}
+    present.difference_update(ours)
+    strangers = filter(present.__contains__, given)
     return {name: absent.pop(fold(name)) for name in strangers if fold(name) in absent}
 
 

@@ -52,6 +52,7 @@ class Origin(Enum):
     """Says what settles a column, and so what could settle it in another way."""
 
     VALUES = auto()
+    OTHER_SOURCE = auto()  # the values of another file of the same job
     MODEL = auto()  # what it has learned, or remembers
     SETTINGS = auto()  # a family that the model declares
     OPTION = auto()
@@ -90,7 +91,7 @@ class Column:
             self,
             reading=Reading.EMPTY if is_mixed or not readings else readings.pop(),
             keeps_type=is_mixed,
-            splits_lists=self.splits_lists or other.splits_lists,
+            splits_lists=self.splits_lists and other.splits_lists,
         )
 
 
@@ -206,7 +207,7 @@ class Schema:
         for name, reading in readings.items():
             column = self.column(name)
             if column.reading == Reading.EMPTY:
-                origin = Origin.MODEL if column.origin == Origin.VALUES else column.origin
+                origin = Origin.OTHER_SOURCE if column.origin == Origin.VALUES else column.origin
                 is_open = reading == Reading.EMPTY
                 columns[name] = replace(
                     column,
