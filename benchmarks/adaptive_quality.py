@@ -4,7 +4,8 @@ At a delay of D, a row's label comes once D more rows have been predicted, and t
 are not scored. Our models get those through `run`, with ids, and are not told D. A frozen model is
 `train` on the first 70% of the rows, then `predict` on the rest. Sets in time order run in order;
 the others are shuffled with seed 0 and cut to 20,000 rows. No prediction counts as wrong, and log
-loss clips at 1e-6.
+loss clips at 1e-6. In River's loop, a bare model goes through `progressive_val_score`, which scores
+every row that has an answer, and the peer is `AdaptiveBayes(forgets=False)`.
 
 LightGBM has 100 trees (60 with ten classes or more), and is refitted on all the labels so far after
 25, 50, 100, 200, 400 and 700 of them, then every 1,000 (2,000 on letter). Before that it answers
@@ -30,6 +31,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from adaptive_peers import FROZEN, classes_and_codes, figures, first_scored
 from harness import Result, main
+from river import evaluate, metrics
 
 import stream_nb as nb
 
@@ -152,6 +154,26 @@ def in_time_order(most, chosen) -> list[Result]:
     return compared("sets in time order", sets, [0, 100, 1000, FROZEN], [*PEERS], chosen)
 
 
+def rivers_accuracy(table: pa.Table, delay: int, *, forgets: bool) -> float:
+    pairs = zip(table.drop_columns("label").to_pylist(), table["label"].to_pylist(), strict=True)
+    model, metric = nb.AdaptiveBayes(forgets=forgets), metrics.Accuracy()
+    return 100 * evaluate.progressive_val_score(pairs, model, metric, delay=delay or None).get()
+
+
+def rivers_loop(most, chosen) -> list[Result]:
+    sets, results = streams(data.IN_TIME_ORDER, most), []
+    for delay in 0, 100, 1000:
+        when = f"in River's loop, delay {delay:,}"
+        scored = {
+            f"{name}, {when}": [rivers_accuracy(table, delay, forgets=f) for f in (True, False)]
+            for name, table in sets.items()
+        }
+        scored[f"**mean of the sets in time order, {when}**"] = np.mean([*scored.values()], 0)
+        for work, (own, plain) in scored.items():
+            results.append(Result(work, f"{own:.1f}", "`forgets=False`", f"{plain:.1f}"))
+    return results
+
+
 def shuffled(most, chosen) -> list[Result]:
     return compared("shuffled sets", streams(data.SHUFFLED, most), [0, FROZEN], [*PEERS], chosen)
 
@@ -195,7 +217,8 @@ def shards(most, chosen) -> list[Result]:
 
 
 PARTS = {
-    part.__name__: part for part in (in_time_order, real_delays, shuffled, text, others, shards)
+    part.__name__: part
+    for part in (in_time_order, rivers_loop, real_delays, shuffled, text, others, shards)
 }
 
 

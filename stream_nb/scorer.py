@@ -30,7 +30,7 @@ _REASONS_IN_A_LINE = 5
 
 
 class Scorer:
-    """Holds a steady copy of a model, the way to read its records, and the rule for answering.
+    """Holds a copy of a model, the way to read its records, and the rule for answering.
 
     It never changes, so threads may share it and workers may be sent it. The model that it was
     given is left alone, and may go on learning. Frames and records come from its own `reader`.
@@ -40,8 +40,7 @@ class Scorer:
         self, model: Model, decision: Decision | None = None, options: ReadOptions | None = None
     ) -> None:
         require_model(model)
-        steady = model.steady()
-        self.model = copy.copy(model) if steady is model else steady
+        self.model = copy.copy(model)  # which never learns, and so answers steady
         self.model.pass_records_through()
         self.decision, self.options = decision or Decision(), options or ReadOptions()
         self.labels = self.model.classes  # in tie order

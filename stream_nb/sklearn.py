@@ -410,7 +410,7 @@ class NaiveBayesClassifier(_Classifier):
 
 
 class AdaptiveBayesClassifier(_Classifier):
-    """`AdaptiveBayes(forgets=False)`, which suits a model that is fitted and then only predicts.
+    """This is `AdaptiveBayes` as a classifier, without the views that only live answers use.
 
     It takes what `NaiveBayesClassifier` does, except `sample_weight`: a weighted row would not be
     the same as copies of it. Rows are learned in order, unless they are sorted by class.

@@ -144,7 +144,7 @@ def predict(frame: Any, model: Model, **options: Any) -> Any:
         It may be a stream. Its columns are matched to the model's features, and read, as a Parquet
         file's would be.
     model
-        It answers as one that has stopped learning.
+        It is not changed.
     **options
         `positive`, `threshold`, `min_probability` and `top` set the decision, as in `nb.predict`.
         Where there is no answer, or a probability is not among the `top`, the cell is null. The

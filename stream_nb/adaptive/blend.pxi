@@ -13,7 +13,7 @@ ctypedef struct Correlation:
 cdef double LEAST_CHANCE = 1e-6
 cdef double LOSS_MEMORY = 0.9998  # of past losses
 cdef double MOST_BEHIND = 8  # so that any set can take the lead again
-cdef double MOST_BEHIND_FROZEN = 32  # that choice stands for good, so one record must not swing it
+cdef double MOST_BEHIND_STEADY = 32  # that choice may stand for good, so no record must swing it
 cdef double FAR_BEHIND = 4
 # Late evidence is discounted by this power of the delay: neighbouring records tell the same story,
 # and by then it may be over.
@@ -21,7 +21,7 @@ cdef double DISCOUNT = 0.75
 cdef double DELAY_SHARE = 0.01  # of each label, in the mean delay
 # Before any evidence, in nats for each log of the delay.
 cdef double QUICK_DOUBT = 0.4, TEXTBOOK_DOUBT = 0.8
-# Of successive residuals. A frozen model gives up LASTING at the first, and STEADY at the second.
+# Of successive residuals. A steady answer gives up LASTING at the first, and STEADY at the second.
 cdef double WEAK_CORRELATION = 0.1, STRONG_CORRELATION = 0.2
 cdef double RECENT_MEMORY = 0.995
 cdef double TEXTBOOK_HEDGE = 0.1
@@ -99,7 +99,7 @@ cdef class Blend:
             added[i] = -weight * log(chances[i] if chances[i] > LEAST_CHANCE else LEAST_CHANCE)
         cdef double scale = temperature(self.delay)
         add_losses(self.losses, added, BLENDED, scale * MOST_BEHIND)
-        add_losses(self.lasting_losses, &added[1], BLENDED - 1, scale * MOST_BEHIND_FROZEN)
+        add_losses(self.lasting_losses, &added[1], BLENDED - 1, scale * MOST_BEHIND_STEADY)
 
     cdef void see_residuals(self, double lagged, double square) noexcept nogil:
         add_to(&self.overall, 1, Correlation(lagged, square))
@@ -111,7 +111,7 @@ cdef class Blend:
     cdef void write_shares(self, double* shares) noexcept nogil:
         softmax_of(self.losses, QUICK, self.delay, shares)
 
-    cdef void write_lasting_shares(self, double* shares) noexcept nogil:
+    cdef void write_steady_shares(self, double* shares) noexcept nogil:
         """For labels that may be any distance behind, with nothing to say how far.
 
         Where successive records are missed alike, weights that are fitted on the next record learn
@@ -119,6 +119,7 @@ cdef class Blend:
         """
         cdef double overall = strength(self.overall)
         cdef double hedge = min(overall / STRONG_CORRELATION, 1.0)
+        shares[QUICK] = 0
         softmax_of(self.lasting_losses, LASTING, self.delay, shares)
         hand_over(shares, LASTING, STEADY, max(overall, strength(self.recent)) / WEAK_CORRELATION)
         hand_over(shares, STEADY, CAUTIOUS, hedge)

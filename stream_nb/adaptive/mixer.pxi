@@ -2,7 +2,8 @@
 #
 # A term is one view's score for each class, less its best and squashed, so that no view can rule a
 # class out. In each set of weights, the pooled score is a class's bias plus the weighted sum of the
-# terms. The answer is a blend of the sets' scores.
+# terms. The answer is a blend of the sets' scores: a live one of them all, or a steady one of those
+# that do not forget. Learning is the same whichever was given.
 
 
 cdef double REACH = 12  # nats: the most that one term can hold against a class
@@ -140,6 +141,14 @@ cdef inline void follow(Weight* mean, double value, double share) noexcept nogil
     mean.averaged += 1
 
 
+cdef inline double blended(const double* shares, const double* values, double total) noexcept nogil:
+    """Add to `total` each set's share of its value."""
+    cdef Py_ssize_t i
+    for i in range(QUICK, ANSWER):
+        total += shares[i] * values[i]
+    return total
+
+
 @cython.final
 cdef class Mixer:
     """For a record: `begin`, `add_term` for each term, and `finish`."""
@@ -152,6 +161,7 @@ cdef class Mixer:
     cdef double shares[SETS]
     cdef bint is_quick_alone  # the other sets and their views have not yet been tried
     cdef bint is_resting  # QUICK, and so the views that forget
+    cdef bint shows_steady  # `weight` blends as the steady answer does
     # Of one record. `pooled` and `chances` go by class, then by set.
     cdef Py_ssize_t classes, term_count
     cdef Buffer terms, term_weights, biases, raw, pooled, chances
@@ -175,22 +185,28 @@ cdef class Mixer:
         if self.is_quick_alone:
             self.shares[QUICK] = 1
         elif not self.forgets:
-            self.blend.write_lasting_shares(self.shares)
+            self.blend.write_steady_shares(self.shares)
         else:
             self.blend.write_shares(self.shares)
             if self.blend.has_given_up_on_quick() and self.rate_boost() < WAKING_RATE_BOOST:
                 self.shares[LASTING] += self.shares[QUICK]
                 self.shares[QUICK], self.is_resting = 0, True
 
+    cdef bint has_steady_answer(self) noexcept nogil:
+        """Whether that is another than the set ANSWER."""
+        return self.forgets and not self.is_quick_alone
+
     def weight(self, role, name):
-        """As blended."""
+        """Return a weight as it is blended."""
         cdef int32_t place = self.weights.place(role, name)
-        cdef Py_ssize_t i
         if place == ABSENT:
             return 0.0
         cdef const Weight* weight = weight_at(self.weights, place)
-        blended = sum([self.shares[i] * weight.values[i] for i in range(SETS)])
-        return blended + weight.shift if self.forgets else blended
+        cdef double shares[SETS]
+        if self.shows_steady:
+            self.blend.write_steady_shares(shares)
+            return blended(shares, weight.values, 0)
+        return blended(self.shares, weight.values, weight.shift if self.forgets else 0)
 
     cdef int begin(self, Classes classes) except -1 nogil:
         cdef int32_t label
@@ -228,8 +244,7 @@ cdef class Mixer:
         cdef Terms terms = terms_of(self)
         cdef const Weight* bias
         cdef double* pooled
-        cdef double answer
-        cdef Py_ssize_t label, i
+        cdef Py_ssize_t label
         for label in range(self.classes):
             pooled = <double*>self.pooled.data + label * SETS
             bias = weight_at(self.weights, (<int32_t*>self.biases.data)[label])
@@ -237,15 +252,17 @@ cdef class Mixer:
             pool(&terms, weight_at(self.weights, 0), label, pooled)
             if self.is_resting:
                 pooled[QUICK] = pooled[LASTING]
-            answer = bias.shift if self.forgets else 0
-            for i in range(QUICK, ANSWER):
-                answer += self.shares[i] * pooled[i]
-            pooled[ANSWER] = answer
+            pooled[ANSWER] = blended(self.shares, pooled, bias.shift if self.forgets else 0)
 
-    cdef void write_scores(self, double* scores) noexcept nogil:
+    cdef void write_scores(self, double* scores, bint is_steady) noexcept nogil:
+        cdef const double* pooled = <double*>self.pooled.data
+        cdef double shares[SETS]
         cdef Py_ssize_t label
+        if is_steady:
+            self.blend.write_steady_shares(shares)
         for label in range(self.classes):
-            scores[label] = (<double*>self.pooled.data)[label * SETS + ANSWER]
+            scores[label] = blended(shares, pooled, 0) if is_steady else pooled[ANSWER]
+            pooled += SETS
 
     cdef const double* probabilities(self) noexcept nogil:
         if not self.has_chances:

@@ -38,11 +38,20 @@ include "weights.pxi"
 include "blend.pxi"
 include "mixer.pxi"
 include "record.pxi"
+include "promptness.pxi"
 include "strings.pxi"
 include "corrections.pxi"
 include "members.pxi"
 include "views.pxi"
 include "patterns.pxi"
+
+
+cdef enum Caller:
+    # Who staged the record, which decides between a live answer and a steady one.
+    BARE_LOOP, SCORING_BATCH, LIVE_STREAM, STALLED_STREAM
+
+cdef enum Views:
+    NO_VIEWS, LASTING_VIEWS, ALL_VIEWS
 
 
 cdef Buffer pointers_to(list objects):
@@ -66,7 +75,9 @@ cdef class Pool(Core):
     cdef Mixer mixer
     cdef Buffer view_pointers, member_pointers
     cdef Py_ssize_t view_count, member_count
-    cdef bint is_mixed  # the mixer holds the terms of the traced record, and they are up to date
+    cdef Views mixed  # those whose terms for the traced record the mixer holds, up to date
+    cdef Caller caller
+    cdef Promptness promptness
     # What `review` was told of the record that is learned next.
     cdef double delay
     cdef double forecasts[FORECASTS]
@@ -78,7 +89,7 @@ cdef class Pool(Core):
         self.plain, self.members = recipe.plain_engine(features), recipe.members(forgets)
         self.classes, self.ignored = self.plain.classes, self.plain.ignored
         self.record, self.mixer, self.views = Record(self.plain), Mixer(forgets), []
-        self.forecast_count = FORECASTS
+        self.forecast_count, self.promptness = FORECASTS, Promptness()
         for name, use in recipe.views(self.record, self.members).items():
             use.view.join(name, use, self.mixer, self.record)
             self.views.append(use.view)
@@ -90,37 +101,60 @@ cdef class Pool(Core):
         return self.plain.stage_label(label, learning)
 
     cdef int stage_record(self, object x, int mode) except -1:
+        self.caller = BARE_LOOP
         return self.plain.stage_record(x, mode)
 
     cdef int stage_row(self, Binding binding, Py_ssize_t row, int mode) except -1 nogil:
         return self.plain.stage_row(binding, row, mode)
 
     cdef Binding bind(self, Batch batch, bint only_scoring):
+        self.caller = SCORING_BATCH if only_scoring else BARE_LOOP
         return self.plain.bind(batch, only_scoring)
 
     cdef int rollback(self) except -1:
-        self.is_mixed, self.delay = False, 0
+        self.mixed, self.delay = NO_VIEWS, 0
         return self.plain.rollback()
 
-    cdef int mix(self) except -1 nogil:
-        """Pool the collected record, unless it was just predicted, as it usually has been."""
+    cdef void announce(self, bint labels_keep_up) noexcept nogil:
+        self.caller = LIVE_STREAM if labels_keep_up else STALLED_STREAM
+
+    cdef int trace(self) except -1 nogil:
+        """Collect the staged record. Its terms are kept if it was just predicted, as is usual."""
+        cdef Views mixed = self.mixed
+        self.mixed = NO_VIEWS
+        self.record.collect()
+        if self.record.retrace():
+            self.mixed = mixed
+        return 0
+
+    cdef bint answers_steady(self) noexcept nogil:
+        """Decide for the traced record. In a bare loop, that counts as a question."""
+        cdef bint is_prompt = self.caller == LIVE_STREAM
+        if self.caller == BARE_LOOP:
+            is_prompt = self.promptness.see_question(self.record)
+        return self.mixer.has_steady_answer() and not is_prompt
+
+    cdef int mix(self, Views needed) except -1 nogil:
+        cdef bint skips_recent = needed == LASTING_VIEWS or self.mixer.is_resting
         cdef void* view
-        cdef bint was_mixed = self.is_mixed
-        self.is_mixed = False
-        if not (self.record.retrace() and was_mixed):
-            self.mixer.begin(self.classes)
-            for view in (<void**>self.view_pointers.data)[:self.view_count]:
-                if not ((<View>view).forgets and self.mixer.is_resting):
-                    (<View>view).contribute()
-            self.mixer.finish()
-        self.is_mixed = True
+        if self.mixed >= needed:
+            return 0
+        self.mixed = NO_VIEWS
+        self.mixer.begin(self.classes)
+        for view in (<void**>self.view_pointers.data)[:self.view_count]:
+            if not ((<View>view).forgets and skips_recent):
+                (<View>view).contribute()
+        self.mixer.finish()
+        self.mixed = ALL_VIEWS if self.mixer.is_resting else needed
         return 0
 
     cdef int score(self, double* scores) except -1 nogil:
         cdef Py_ssize_t label
-        self.record.collect()
-        self.mix()
-        self.mixer.write_scores(scores)
+        self.trace()
+        cdef bint is_steady = self.answers_steady()
+        # A stream keeps every set's forecast, to judge it by when the label comes.
+        self.mix(LASTING_VIEWS if is_steady and self.caller != STALLED_STREAM else ALL_VIEWS)
+        self.mixer.write_scores(scores, is_steady)
         for label in range(self.mixer.classes, self.classes.count):
             scores[label] = -INFINITY
         return 0
@@ -154,14 +188,15 @@ cdef class Pool(Core):
     cdef int learn(self, int32_t label, double weight, double time) except -1 nogil:
         cdef int32_t known = self.classes.table.live_rows
         cdef void* part
-        self.record.collect()
+        self.trace()
+        self.promptness.see_label(self.record)
         if known:
-            self.mix()
+            self.mix(ALL_VIEWS)
         # Until a class comes back after another, the data may be sorted by class. That would teach
         # the weights only to expect the last label again.
         if label < (known if self.mixer.has_learned() else known - 1):
             self.learn_weights(label, weight)
-        self.is_mixed, self.delay = False, 0
+        self.mixed, self.delay = NO_VIEWS, 0
         self.plain.add(label, weight)
         for part in (<void**>self.member_pointers.data)[:self.member_count]:
             (<Member>part).learn(self.record, label, weight)
@@ -180,8 +215,14 @@ cdef class Pool(Core):
         self.stage_record(x, PREDICTING)
         if self.classes.table.live_rows == 0:
             return [], []
-        self.record.collect()
-        self.is_mixed = False
+        self.trace()
+        self.mixed, self.mixer.shows_steady = NO_VIEWS, self.answers_steady()
+        try:
+            return self.share_out(x)
+        finally:
+            self.mixer.shows_steady = False
+
+    cdef tuple share_out(self, x):
         self.mixer.begin(self.classes)
         labels = [self.classes.table.keys[row] for row in range(self.mixer.classes)]
         priors = np.array([self.mixer.weight(LABEL, label) for label in labels])
@@ -209,21 +250,13 @@ cdef class Pool(Core):
         for name, member in self.members.items():
             member.check_restored(name, self.record)
 
-    def frozen(self):
-        """A copy without the views that forget. None if it would answer no better than this."""
-        if not self.forgets or self.mixer.is_quick_alone:
-            return None
-        twin = Pool(self.recipe, self.features, False)
-        twin.merge(self)
-        return twin
-
     def plan(self, Pool other not None):
         """The members hold only what the plain engine took, so only it can meet a conflict."""
         self.plain.plan(other.plain)
 
     def absorb(self, Pool other not None):
         cdef Member member
-        self.is_mixed = False
+        self.mixed, self.promptness = NO_VIEWS, Promptness()
         self.plain.absorb(other.plain)
         self.mixer.absorb(other.mixer)
         for name, member in self.members.items():

@@ -82,6 +82,8 @@ cdef class Core:
     cdef int unlearn(self, int32_t label, double weight, double time) except -1
     cdef int rollback(self) except -1
 
+    # For a stream's event: `announce` before `score`.
+    cdef void announce(self, bint labels_keep_up) noexcept nogil
     # For a label that comes late: `write_forecasts` after `score`, and `review` before `learn`.
     cdef int write_forecasts(self, double* forecasts) except -1 nogil
     cdef int review(self, const double* forecasts, double delay) except -1 nogil

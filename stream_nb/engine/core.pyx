@@ -56,6 +56,9 @@ cdef class Core:
     cdef int rollback(self) except -1:
         raise NotImplementedError
 
+    cdef void announce(self, bint labels_keep_up) noexcept nogil:
+        """The staged record is an event of a stream, which knows how its labels are coming."""
+
     cdef int write_forecasts(self, double* forecasts) except -1 nogil:
         """What each of its parts said of the record just scored, for a core that blends several.
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from stream_nb.adaptive import recipe
 from stream_nb.adaptive.pool import Pool
@@ -21,12 +21,12 @@ if TYPE_CHECKING:
 class AdaptiveBayes(Model):
     """Several Bayesian views of one stream, pooled by weights that it learns as it goes.
 
-    Use `forgets=False` for a model that is trained and then only predicts, and for River's
-    `progressive_val_score(delay=...)`. A `Stream`, `run` and `predict` need no such setting.
-
     The views allow for numbers of any shape, for correlation, for phrases and for drift, and the
     pooling calibrates the probabilities. It needs no schema and has nothing to tune. The order of
     the records is evidence to it, so shuffle data whose order means nothing.
+
+    The views that follow the latest records count only while labels are coming promptly. Otherwise,
+    as in a model that was just loaded, the answers are steady: they come from the other views.
 
     Parameters
     ----------
@@ -34,8 +34,8 @@ class AdaptiveBayes(Model):
         `Categorical()` for numbers that are codes, `Text(...)` for text with settings of its own,
         and `Ignore()`. Other strings are taken as categories or as text by how they look.
     forgets
-        Whether to have the views that follow the latest records. They mislead a model that
-        cannot tell how long ago those records were.
+        Whether to have the views that follow the latest records. A model without them is cheaper,
+        and always answers steady.
 
     Examples
     --------
@@ -69,7 +69,7 @@ class AdaptiveBayes(Model):
     def trust(self) -> dict[str, float]:
         """The weight of each view in use. At 1 a view is taken at its word, and at 0 ignored.
 
-        A view that weighs each feature separately shows their mean.
+        These are the weights of a live answer. A view that weighs each feature shows their mean.
 
         Examples
         --------
@@ -105,18 +105,6 @@ class AdaptiveBayes(Model):
                 for view in self._core.views
                 if (weights := view.feature_weights())
             }
-
-    def steady(self) -> Self:
-        with self._core.lock:
-            core = self._core.frozen()
-        if core is None:
-            return self
-        twin = type(self).__new__(type(self))
-        arguments = self._arguments | {"forgets": False}
-        twin.__dict__.update(self.__dict__, forgets=False, _arguments=arguments)
-        twin._shards = dict(self._shards)
-        twin._use_core(core, self.schema)
-        return twin
 
     def _blocks_by_name(self) -> dict[Hashable, Block]:
         """Strings can be both categories and text. A feature is shown as what it mostly is."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -71,10 +71,6 @@ class Internals(Inspection):
     def shards(self) -> dict[str, str]:
         """Each shard that was learned has its name here, by fingerprint. Training adds to it."""
         return self._shards
-
-    def steady(self) -> Self:
-        """Return the model as it answers once it has stopped learning. It may be this one."""
-        return self
 
     def frame(self, X: Any, t: Any = None) -> Frame:
         """Prepare, for the core, rows that the schema has already read."""

@@ -112,6 +112,7 @@ def _split_into_parts(state: Json) -> Json:
             "suspect": state["suspect"],
             "in_doubt": state["unproven"],
         },
+        "pace": {"unlabelled": 0, "lag": float(counts["waiting"])},
         "waiting_room": {
             "counts": counts,
             "holding": holding,

@@ -55,7 +55,12 @@ class Scoreboard:
     def state(self) -> dict[str, Any]: ...
     def restore(self, state: dict[str, Any]) -> None: ...
 
+class Pace:
+    unlabelled: float
+    lag: float
+
 class Learner:
+    pace: Pace
     room: WaitingRoom
     scoreboard: Scoreboard
     clock: TimeGuard

@@ -48,6 +48,7 @@ from stream_nb.streams import advice
 include "arrivals.pxi"
 include "waiting.pxi"
 include "scoreboard.pxi"
+include "pace.pxi"
 include "learner.pxi"
 include "replay.pxi"
 include "typed_values.pxi"

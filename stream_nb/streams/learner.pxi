@@ -18,6 +18,7 @@ cdef class Learner:
     cdef readonly WaitingRoom room
     cdef readonly Scoreboard scoreboard
     cdef readonly TimeGuard clock
+    cdef readonly Pace pace
     cdef public list in_doubt  # events whose times lie ahead of the clock
     cdef public int64_t records, predicted, rejected
     cdef public object is_timed, place, suspect
@@ -34,6 +35,7 @@ cdef class Learner:
         self, Core core not None, WaitingRoom room not None, Scoreboard scoreboard not None, notices
     ):
         self.core, self.room, self.scoreboard, self.notices = core, room, scoreboard, notices
+        self.pace = Pace()
         self.in_doubt, self.forecasts, self.half_life = [], Buffer(), INFINITY
         if core.reads_time:
             self.half_life = core.clock.half_life
@@ -204,6 +206,7 @@ cdef class Learner:
                         labelled(features_of(record), python_value(&record.label), record.time)
                     )
             self.core.learn(row, 1, time)
+            self.pace.see_label(0, self.scoreboard.scored)
             self.scoreboard.score_answer(row)
             self.room.counts.silent += is_silent
         if self.core.classes.notices.pending:
@@ -386,6 +389,7 @@ cdef class Learner:
         cdef int32_t row = self.stage(record, learning)
         if self.tick(record.time):
             row = self.stage(record, learning)
+        self.core.announce(self.pace.see_answer())
         self.scoreboard.answer()
         self.predicted += 1
         return row
@@ -462,6 +466,7 @@ cdef class Learner:
             for k in range(1, rows):
                 of_label[k - 1] = said[k * event.classes + code]
         self.core.review(of_label, self.predicted - event.served)
+        self.pace.see_label(self.predicted - event.served, self.scoreboard.scored)
         if time < event.time:
             self.in_doubt.append(labelled(event.features, label, event.time))
         self.core.learn(row, 1, time)

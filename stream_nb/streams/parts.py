@@ -7,6 +7,7 @@ the rows of a state can be read later, on any thread.
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -24,7 +25,7 @@ from stream_nb.streams.performance import Performance
 
 if TYPE_CHECKING:
     from stream_nb.models.model import Model
-    from stream_nb.streams.events import Learner
+    from stream_nb.streams.events import Learner, Pace
     from stream_nb.streams.stored_events import Row
 
 UNKNOWN_POSITIVE = Code("unknown positive", "{error}")
@@ -166,6 +167,32 @@ class ClockPart(Part[ClockState]):
         place, time = state.suspect or ("a record", 0.0)
         learner.suspect = str(place), float(time)
         learner.in_doubt = list(_events(state.in_doubt, learner))
+
+
+@dataclass
+class PaceState:
+    unlabelled: int | None  # None before the first label
+    lag: float
+
+
+class PacePart(Part[PaceState]):
+    """This is how the labels have been coming, which decides whether a model answers live."""
+
+    state_type = PaceState
+
+    def __init__(self, pace: Pace) -> None:
+        self._pace = pace
+
+    def capture(self) -> PaceState:
+        unlabelled = self._pace.unlabelled
+        return PaceState(None if math.isinf(unlabelled) else int(unlabelled), self._pace.lag)
+
+    def restore(self, state: PaceState) -> None:
+        if not 0 <= state.lag < math.inf:
+            raise ValueError("the lag of the labels is out of range")
+        self._pace.lag = state.lag
+        if state.unlabelled is not None:
+            self._pace.unlabelled = saved_count(state.unlabelled)
 
 
 @dataclass

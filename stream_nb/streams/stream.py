@@ -24,7 +24,7 @@ from stream_nb.streams.checkpoints import Checkpoints
 from stream_nb.streams.events import Learner, Replay, Scoreboard, WaitingRoom
 from stream_nb.streams.folder import StateFolder
 from stream_nb.streams.options import Waiting
-from stream_nb.streams.parts import ClockPart, MetricsPart, ModelPart, RoomPart
+from stream_nb.streams.parts import ClockPart, MetricsPart, ModelPart, PacePart, RoomPart
 from stream_nb.streams.performance import Performance
 from stream_nb.streams.starting import start_of
 from stream_nb.streams.summary import Summary
@@ -112,6 +112,7 @@ class Stream:
             checkpoints.add("model", self._model_part, resumes=resumes)
             checkpoints.add("metrics", self.metrics, resumes=resumes)
             checkpoints.add("clock", self.clock, resumes=resumes)
+            checkpoints.add("pace", PacePart(learner.pace), resumes=resumes)
             checkpoints.add(
                 "waiting_room", RoomPart(learner, waiting, self.notices), resumes=resumes
             )

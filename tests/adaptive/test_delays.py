@@ -1,12 +1,10 @@
 """A model is right for the delay of its labels, and once it has stopped learning."""
 
 import itertools
-import pickle
 
 import numpy as np
 import pyarrow as pa
 import pytest
-from river import evaluate, metrics
 
 import stream_nb as nb
 from tests.adaptive.streams import as_records, mixed, trained
@@ -66,25 +64,6 @@ def test_with_late_labels_it_keeps_up_with_a_class_that_grows_more_common():
     assert totals == pytest.approx(model.joint_log_likelihood(x))
 
 
-def test_rivers_delay_needs_only_forgets():
-    def accuracy(model):
-        pairs = zip(RECORDS, LABELS, strict=True)
-        return evaluate.progressive_val_score(pairs, model, metrics.Accuracy(), delay=100).get()
-
-    assert accuracy(nb.AdaptiveBayes(forgets=False)) > accuracy(nb.NaiveBayes()) - 0.015
-
-
-def test_a_frozen_copy_is_not_stuck_on_the_last_label_and_travels():
-    model, rest = trained(RECORDS[:3000], LABELS[:3000]), RECORDS[3000:]
-    before, frozen = model.to_bytes(), model.steady()
-    answers = [frozen.predict_proba_one(x)[1] for x in rest]
-    assert np.mean((np.array(answers) > 0.5) == LABELS[3000:]) > BEST_WITHOUT_RUNS - 0.03
-    assert np.mean([model.predict_one(x) for x in rest] == np.array(LABELS[3000:])) < 0.6
-    for twin in pickle.loads(pickle.dumps(frozen)), nb.from_bytes(frozen.to_bytes()):
-        assert [twin.predict_proba_one(x)[1] for x in rest] == answers
-    assert model.to_bytes() == before and frozen.steady() is frozen
-
-
 @pytest.mark.parametrize("forgets", [True, False])
 def test_a_storm_at_the_end_of_training_is_not_taken_for_the_climate(forgets):
     rng = np.random.default_rng(0)
@@ -92,7 +71,7 @@ def test_a_storm_at_the_end_of_training_is_not_taken_for_the_climate(forgets):
     table = pa.table({"x": rng.normal(labels)})
     model = nb.AdaptiveBayes(forgets=forgets)
     model.learn_many(table[:6000], labels[:6000])
-    chances = model.steady().predict_proba_many(table[6000:])["True"]
+    chances = model.predict_proba_many(table[6000:])["True"]
     assert np.mean(chances) == pytest.approx(0.2, abs=0.06)
 
 

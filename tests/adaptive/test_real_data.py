@@ -50,7 +50,7 @@ def test_text_gains_from_its_corrections(real_data, name, least):
 
 
 def frozen_accuracy(model, table):
-    predicted = model.steady().predict_many(table.drop_columns("label"))
+    predicted = model.predict_many(table.drop_columns("label"))
     return np.mean(np.array(predicted) == np.array(table["label"]))
 
 

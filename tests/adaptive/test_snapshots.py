@@ -114,11 +114,12 @@ def test_unsound_corrections_are_refused(change):
 
 def test_a_model_saved_in_format_1_takes_up_the_new_views_in_time():
     model = nb.load(HERE / "format_1.arrow")
-    assert not model.trust.keys() & {"tiles", "phrases"} and model.steady() is model
+    assert not model.trust.keys() & {"tiles", "phrases"}
     names = {"size": "new size", "mass": "new mass", "note": "new note"}
     records, labels = mixed(900)
     for row, (x, y) in enumerate(zip(records, labels, strict=True)):
         model.learn_one({new: x[old] for old, new in names.items()}, y)
         if row == 400:
             assert model.trust["tiles"] == model.trust["phrases"] == 0
-    assert model.trust["phrases"] != 0 and model.steady() is not model
+    assert model.trust["phrases"] != 0
+    assert model.trust["last labels"] != 0

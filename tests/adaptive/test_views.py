@@ -48,7 +48,7 @@ def test_labels_that_come_in_runs(rng):
     assert model.trust["last labels"] > 0.5
 
 
-def test_without_forgetting_a_finished_model_is_not_stuck_on_its_last_label(rng):
+def test_a_finished_model_is_not_stuck_on_its_last_label(rng):
     labels = np.repeat(rng.integers(2, size=200), 20)
     values = rng.normal(labels)[:, None]
     accuracies = {}
@@ -58,7 +58,8 @@ def test_without_forgetting_a_finished_model_is_not_stuck_on_its_last_label(rng)
         model = nb.from_bytes((model + model.clone()).to_bytes())
         assert ("last labels" in model.trust) == forgets
         accuracies[forgets] = np.mean(model.predict_many(values[3000:]) == labels[3000:])
-    assert accuracies[False] > accuracies[True] + 0.05
+    assert accuracies[True] == pytest.approx(accuracies[False], abs=0.005)
+    assert min(accuracies.values()) > 0.68
 
 
 def test_forgets_is_checked():

@@ -142,6 +142,8 @@ def shard(name, rows):
 
 def answers(model, name):
     """What a model says, as JSON. The labels are spelled so that their types show."""
+    if hasattr(model, "_frozen"):  # Release 0.2 gave its steady answers, as in `predict`, by this.
+        model = model._frozen()
     asked = [model.predict_proba_one(x) for x, _ in examples(name, ASKED)]
     return {
         "classes": [repr(label) for label in model.classes],

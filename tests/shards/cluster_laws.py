@@ -83,7 +83,7 @@ class ClusterLaws:
         model.learn_many(rows.drop_columns("label"), rows["label"])
         asked = table[600:620].drop_columns("label")
         scored = cluster.predict(cluster.spread(asked.append_column("n", [range(20)])), model)
-        expected = model.steady().predict_proba_many(asked).to_pylist()
+        expected = model.predict_proba_many(asked).to_pylist()
         assert probabilities(cluster.collect(scored), model) == list(map(pytest.approx, expected))
 
     def test_rejects_and_wild_times_come_back_from_the_workers(self, cluster, tmp_path, caplog):

@@ -65,7 +65,6 @@ def test_every_kind_of_model_gives_its_own_answers_and_explains_them(kind, suffi
     model, records = trained(kind), [x for x, _ in mixed(20, seed=1)]
     source, out = saved(records, tmp_path / f"new{suffix}"), tmp_path / "out.jsonl"
     assert nb.predict(source, model, out, explain=True) == 20
-    model = model.steady()
     for line, x in zip(parsed(out.read_text()), records, strict=True):
         assert line["probabilities"] == pytest.approx(model.predict_proba_one(x))
         for label, score in model.joint_log_likelihood(x).items():
@@ -110,7 +109,7 @@ def test_names_match_whatever_their_case(kind, tmp_path):
     source = saved([{name.upper(): value for name, value in x.items()}], tmp_path / "new.csv")
     nb.predict(source, model, tmp_path / "out.jsonl")
     (line,) = parsed((tmp_path / "out.jsonl").read_text())
-    assert line["probabilities"] == pytest.approx(model.steady().predict_proba_one(x))
+    assert line["probabilities"] == pytest.approx(model.predict_proba_one(x))
 
 
 def test_columns_that_the_model_does_not_use_may_hold_anything(tmp_path):
