@@ -63,9 +63,12 @@ class ReadingMethods(Internals):
             to_warnings(notice, stacklevel + 1)
 
     def _method_reader(self) -> MethodReader:
-        if self._read is None or self._state.reader is None:
-            self._state.reader = reader = MethodReader(method_schema(self, self.schema))
-            self._read = reader.read if reader.has_work else _as_given
+        while self._read is None or self._state.reader is None:
+            schema = self.schema
+            reader = MethodReader(method_schema(self, schema))
+            if schema is self.schema:  # Another thread may have changed it meanwhile.
+                self._state.reader = reader
+                self._read = reader.read if reader.has_work else _as_given
         return self._state.reader
 
     def _meet(self, record: Mapping[Any, Any], known: int) -> bool:
