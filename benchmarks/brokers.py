@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import json
 import os
 import socket
 import subprocess
@@ -18,12 +19,12 @@ START_SECONDS = 180
 
 # Clients of the plain listener may do anything. Those of the secure one need an ACL.
 PROPERTIES = """
-process.roles=broker,controller
-node.id=1
+process.roles={roles}
+node.id={node}
 log.dirs={folder}/logs
 controller.quorum.voters=1@{controller}
 controller.listener.names=CONTROLLER
-listeners=PLAINTEXT://{plain},SASL_SSL://{secure},CONTROLLER://{controller}
+listeners={listeners}
 listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT
 ssl.keystore.type=PEM
 ssl.keystore.location={folder}/keystore.pem
@@ -37,6 +38,8 @@ offsets.topic.num.partitions=1
 transaction.state.log.replication.factor=1
 transaction.state.log.min.isr=1
 transaction.state.log.num.partitions=1
+broker.heartbeat.interval.ms=500
+broker.session.timeout.ms=4000
 log.cleaner.backoff.ms=200
 log.cleaner.dedupe.buffer.size=4194304
 log.retention.check.interval.ms=500
@@ -44,12 +47,23 @@ log.initial.task.delay.ms=0
 log.index.size.max.bytes=1048576
 """
 
+# confluent-kafka has no controls for the mock, so each line of input calls one of librdkafka's own.
 MOCK = """
-import sys, confluent_kafka
-cluster = confluent_kafka.Producer({"test.mock.num.brokers": 1, "log_level": 0})
-(broker,) = cluster.list_topics(timeout=30).brokers.values()
-print(f"{broker.host}:{broker.port}", flush=True)
-sys.stdin.read()
+import ctypes, json, sys
+from confluent_kafka import cimpl
+library = ctypes.CDLL(cimpl.__file__)
+class Pointer(ctypes.c_void_p): pass
+library.rd_kafka_new.restype = library.rd_kafka_mock_cluster_new.restype = Pointer
+library.rd_kafka_conf_new.restype = Pointer
+library.rd_kafka_mock_cluster_bootstraps.restype = ctypes.c_char_p
+settings = library.rd_kafka_conf_new()
+library.rd_kafka_conf_set(settings, b"log_level", b"0", None, 0)
+producer = library.rd_kafka_new(0, settings, None, 0)
+cluster = library.rd_kafka_mock_cluster_new(producer, int(sys.argv[1]))
+print(library.rd_kafka_mock_cluster_bootstraps(cluster).decode(), flush=True)
+for name, *arguments in map(json.loads, sys.stdin):
+    arguments = [each.encode() if isinstance(each, str) else each for each in arguments]
+    print(getattr(library, f"rd_kafka_mock_{name}")(cluster, *arguments), flush=True)
 """
 
 
@@ -101,20 +115,42 @@ class Cluster:
         return messages
 
 
-class Broker(Cluster):
-    """`secure_address` speaks TLS, with `certificate`, and SCRAM-SHA-512."""
+class Mock(Cluster):
+    """Its brokers are numbered from 1."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, process: subprocess.Popen) -> None:
+        super().__init__(process.stdout.readline().strip())
+        self._process = process
+
+    def call(self, name: str, *arguments: str | int) -> None:
+        """Call `rd_kafka_mock_NAME` of librdkafka's rdkafka_mock.h on this cluster."""
+        print(json.dumps([name, *arguments]), file=self._process.stdin, flush=True)
+        assert self._process.stdout.readline() == "0\n"
+
+
+class Broker(Cluster):
+    """`secure_address` speaks TLS, with `certificate`, and SCRAM-SHA-512.
+
+    Node 1 is also the controller, and any other `node` joins the cluster of that `first` one.
+    """
+
+    def __init__(self, folder: Path, node: int = 1, first: "Broker | None" = None) -> None:
         from confluent_kafka.admin import AdminClient
 
         plain, self.secure_address, controller = _free_addresses(3)
         super().__init__(plain)
         self.certificate, self.logs = _make_certificate(folder), folder / "logs"
         self._properties, self._log = folder / "server.properties", folder / "broker.log"
-        addresses = {"plain": plain, "secure": self.secure_address, "controller": controller}
-        self._properties.write_text(PROPERTIES.format(folder=folder, **addresses))
-        cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-        arguments = "format", f"--cluster-id={cluster_id}", f"--config={self._properties}"
+        new_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+        self.node, self.id = node, first.id if first else new_id
+        self.controller = first.controller if first else controller
+        listeners = f"PLAINTEXT://{plain},SASL_SSL://{self.secure_address}"
+        own = {"roles": "broker", "listeners": listeners, "controller": self.controller}
+        if first is None:
+            own["roles"] += ",controller"
+            own["listeners"] += f",CONTROLLER://{controller}"
+        self._properties.write_text(PROPERTIES.format(folder=folder, node=node, **own))
+        arguments = "format", f"--cluster-id={self.id}", f"--config={self._properties}"
         if self._java("kafka.tools.StorageTool", *arguments).wait():
             raise RuntimeError(self._log.read_text())
         self.admin = AdminClient(self.settings | {"reconnect.backoff.max.ms": 200})
@@ -133,7 +169,7 @@ class Broker(Cluster):
         deadline = time.monotonic() + START_SECONDS
         while self._process.poll() is None and time.monotonic() < deadline:
             with contextlib.suppress(KafkaException):
-                if self.admin.list_topics(timeout=1).brokers:
+                if self.node in self.admin.list_topics(timeout=1).brokers:
                     return
         raise RuntimeError(f"the broker did not start: {self._log.read_text()[-3000:]}")
 
@@ -141,13 +177,17 @@ class Broker(Cluster):
         self._process.terminate()
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(30)
+        self.kill()
+
+    def kill(self) -> None:
         self._process.kill()
         self._process.wait()
 
-    def create(self, topic: str, partitions: int = PARTITIONS, config: dict | None = None) -> str:
+    def create(self, topic: str, partitions: int = PARTITIONS, **settings) -> str:
+        """The settings are those of `NewTopic`."""
         from confluent_kafka.admin import NewTopic
 
-        self.admin.create_topics([NewTopic(topic, partitions, config=config or {})])[topic].result()
+        self.admin.create_topics([NewTopic(topic, partitions, **settings)])[topic].result()
         self.wait_for_leaders(topic, partitions)
         return self.uri(topic)
 
@@ -165,10 +205,10 @@ class Broker(Cluster):
 
 
 @contextlib.contextmanager
-def real_broker():
+def real_broker(node: int = 1, first: Broker | None = None):
     """Apache Kafka, from the jars that `.ci/kafka` fetches."""
     with tempfile.TemporaryDirectory() as folder:
-        broker = Broker(Path(folder))
+        broker = Broker(Path(folder), node, first)
         try:
             broker.start()
             yield broker
@@ -177,12 +217,12 @@ def real_broker():
 
 
 @contextlib.contextmanager
-def mock_cluster():
+def mock_cluster(brokers: int = 1):
     """librdkafka's own. It keeps about 4.5 MB of each partition, and gets transactions wrong."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-c", MOCK], **pipes) as process:
+    with subprocess.Popen([sys.executable, "-c", MOCK, str(brokers)], **pipes) as process:
         try:
-            yield Cluster(process.stdout.readline().strip())
+            yield Mock(process)
         finally:
             process.kill()
 

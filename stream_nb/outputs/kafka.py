@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import time
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from itertools import repeat
 from typing import Any
 
@@ -10,10 +14,11 @@ import pyarrow as pa
 
 from stream_nb.errors import SourceError
 from stream_nb.location import redact
-from stream_nb.outputs.sinks import Sink
+from stream_nb.outputs.sinks import Keys, Sink
 from stream_nb.sources import KafkaClient
 
 DELIVERY_SECONDS = 60.0
+_FLUSH_SECONDS = 0.01
 # The partitioner is that of Java's clients, so that a key goes where they would send it.
 _DEFAULTS = {"delivery.report.only.error": True, "partitioner": "murmur2_random"}
 
@@ -24,7 +29,10 @@ class KafkaSink(Sink):
     def __init__(self, address: str, settings: Mapping[str, Any]) -> None:
         self._address = redact(address)
         self._failure: str | None = None
-        own = {**_DEFAULTS, **settings, "on_delivery": self._delivered}
+        # Each write has a callback of its own, which the client lets go of once it knows the fate
+        # of all the messages. To have it called for every success would cost 40% more CPU.
+        self._writes: deque[weakref.ref[Any]] = deque()
+        own = {**_DEFAULTS, **settings}
         try:
             self._client = KafkaClient("Producer", address, {"enable.idempotence": True, **own})
         except SourceError:  # Some settings rule that out, such as acks=1.
@@ -49,30 +57,43 @@ class KafkaSink(Sink):
         if error is not None:
             self._failure = error.str()
 
-    def write(self, lines: pa.Array, keys: pa.Array | None = None) -> None:
-        self._produce(lines.to_pylist(), repeat(None) if keys is None else keys.to_pylist())
+    def write(self, lines: pa.Array, keys: Keys = None) -> None:
+        self._produce(lines.to_pylist(), repeat(None) if keys is None else keys.tolist())
 
     def write_bytes(self, line: bytes | memoryview, key: object = None) -> None:
         self._produce([bytes(line)], [key])
 
     def _produce(self, lines: Iterable[str | bytes], keys: Iterable[object]) -> None:
         produce, topic = self._producer.produce, self._client.topic
+        while self._writes and self._writes[0]() is None:
+            self._writes.popleft()
+        delivered = partial(self._delivered)
+        self._writes.append(weakref.ref(delivered))
         try:
             for line, key in zip(lines, keys, strict=False):
-                text = None if key is None else str(key).encode(errors="replace")
+                if key is not None and not isinstance(key, bytes):
+                    key = str(key).encode(errors="replace")
                 try:
-                    produce(topic, line[:-1], text)
+                    produce(topic, line[:-1], key, -1, delivered)
                 except BufferError:
-                    self.sync()
-                    produce(topic, line[:-1], text)
+                    self._flush_while(lambda: len(self._producer))
+                    produce(topic, line[:-1], key, -1, delivered)
         except self._refusal as error:
             self._failure = error.args[0].str()
         self._producer.poll(0)
         self._raise_failure()
 
     def sync(self) -> None:
-        if waiting := self._producer.flush(DELIVERY_SECONDS):
-            self._failure = f"{waiting:,} messages were not delivered in time"
+        """Wait only for what was sent before now, as a busy producer's queue never empties."""
+        earlier = self._writes.copy()
+        self._flush_while(lambda: any(write() for write in earlier))
+
+    def _flush_while(self, is_waiting: Callable[[], object]) -> None:
+        deadline = time.monotonic() + DELIVERY_SECONDS
+        while is_waiting() and not self._failure:
+            self._producer.flush(_FLUSH_SECONDS)
+            if time.monotonic() > deadline and is_waiting():
+                self._failure = f"{len(self._producer):,} messages were not delivered in time"
         self._raise_failure()
 
     def _raise_failure(self) -> None:

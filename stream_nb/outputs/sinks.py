@@ -7,8 +7,9 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import BinaryIO
+from typing import BinaryIO, TypeAlias
 
+import numpy as np
 import pyarrow as pa
 
 from stream_nb.location import Location
@@ -17,13 +18,14 @@ from stream_nb.records import arrays
 from stream_nb.sources import Position
 
 _CHUNK_BYTES = 1 << 20
+Keys: TypeAlias = pa.Array | np.ndarray | None
 
 
 class Sink:
     is_new = True
     """Whether nothing has been written yet, by this run or an earlier one."""
 
-    def write(self, lines: pa.Array, keys: pa.Array | None = None) -> None:
+    def write(self, lines: pa.Array, keys: Keys = None) -> None:
         """Send strings that each end with a line feed. A reader can see them at once.
 
         Only a topic has a use for their keys.

@@ -20,7 +20,7 @@ from stream_nb.metrics.decision import top_labels, top_places
 from stream_nb.metrics.labels import label_text
 from stream_nb.outputs import lines
 from stream_nb.outputs.kafka import KafkaSink
-from stream_nb.outputs.sinks import FileSink, PipeSink, Sink
+from stream_nb.outputs.sinks import FileSink, Keys, PipeSink, Sink
 from stream_nb.records import arrays
 from stream_nb.sources import Position, Rows
 
@@ -71,7 +71,7 @@ class Writer:
         self._sink = _open_sink(self.target, position, kafka)
         self._needs_header = self._sink.is_new
 
-    def _write(self, fields: dict[str, pa.Array], keys: pa.Array | None = None) -> None:
+    def _write(self, fields: dict[str, pa.Array], keys: Keys = None) -> None:
         """Write columns that are already in this writer's format."""
         if self.delimiter is None:
             self._sink.write(lines.json_lines(fields), keys)
@@ -172,7 +172,7 @@ class PredictionWriter(Writer):
         if explanations is not None:
             texts = arrays.from_strings([spell(explanation) for explanation in explanations])
             fields["explanation"] = texts
-        self._write(fields, ids)
+        self._write(fields, ids if (keys := rows.keys) is None else keys[events])
 
     def _likeliest(self, cells: pa.Array, names: list[str], answers: Answers) -> dict[str, Any]:
         probabilities = answers.probabilities

@@ -99,6 +99,11 @@ class Rows:
         """Where each record is: its "line" or "row", from 1, or its "partition" and "offset"."""
         return {unit: numbers[self._indices] for unit, numbers in self._batch.places.items()}
 
+    @property
+    def keys(self) -> np.ndarray | None:
+        """These are the bytes of each Kafka message's key, if the keys are the ids."""
+        return None if self._batch.keys is None else self._batch.keys[self._indices]
+
     def place(self, row: int) -> dict[str, int]:
         index = self._indices[row]
         return {unit: int(numbers[index]) for unit, numbers in self._batch.places.items()}

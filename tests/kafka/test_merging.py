@@ -125,7 +125,7 @@ def merged(partitions, pieces, skipped=()):
         sent[number] += len(times)
         if len(times):
             same = np.full(len(times), number)
-            backlogs[number].add(Messages(same, offsets, same, times, same, same, same, None))
+            backlogs[number].add(Messages(same, offsets, same, times, same, same, same, None, None))
         backlogs[number].is_caught_up = sent[number] == len(partitions[number])
         if taken := take_due(backlogs):
             order += zip(taken.partitions.tolist(), taken.offsets.tolist(), strict=True)

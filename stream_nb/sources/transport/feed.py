@@ -48,6 +48,8 @@ class RawBatch:
     faults: dict[int, str] = field(default_factory=dict)
     expired_offsets: int | None = None
     """The feed's count of them up to this batch, if it can change."""
+    keys: np.ndarray | None = None
+    """Each message's key as it came, if the keys are the ids."""
     columns_state: Callable[[int], dict[str, Any]] = field(init=False)
     """How the columns were read after this many records. Set once they have been."""
 

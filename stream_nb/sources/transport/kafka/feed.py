@@ -92,9 +92,8 @@ class KafkaFeed(Feed):
                     f"the checkpoint has read topic {brief(self._offsets.topic)}, not "
                     f"{brief(client.topic)}; {new_source_remedy()}"
                 )
-            named = [name for _, name in self._options.named()]
             registry = Registry(client.topic, self._settings)
-            self._decoder = Decoder(registry, named, self._options.time, self.times_of)
+            self._decoder = Decoder(registry, self._options, self.times_of)
             self._fetcher = Fetcher(client, self._decoder, follow=self.live)
             self._survey()
             self._is_checked = True

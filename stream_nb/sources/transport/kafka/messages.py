@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -12,6 +12,7 @@ import numpy as np
 from stream_nb.cells.scanners import Scan, Tag, scan_json
 from stream_nb.cells.text_column import TextColumn
 from stream_nb.records import arrays
+from stream_nb.sources.options import ReadOptions
 from stream_nb.sources.transport import chunks
 from stream_nb.sources.transport.feed import RawBatch
 from stream_nb.sources.transport.kafka.registry import Registry, Unreadable
@@ -23,7 +24,7 @@ KEY, TIMESTAMP = "kafka.key", "kafka.timestamp"
 
 @dataclass
 class Messages:
-    """Arrays of one length. `keys` is None unless an option asks for them."""
+    """Arrays of one length. The keys are None unless an option asks for them."""
 
     partitions: np.ndarray
     offsets: np.ndarray
@@ -32,7 +33,8 @@ class Messages:
     texts: np.ndarray  # the bytes that hold each value, mostly among others
     starts: np.ndarray
     sizes: np.ndarray
-    keys: np.ndarray | None
+    keys: np.ndarray | None  # as they came
+    key_texts: np.ndarray | None
 
     @classmethod
     def joined(cls, parts: Sequence[Messages]) -> Messages:
@@ -55,23 +57,19 @@ class Messages:
 
 
 class Decoder:
-    """`named` are the columns that options name. `times_of` reads the one that is the `time`."""
+    """A decoder makes records of messages. `times_of` reads the column that is their time."""
 
     def __init__(
-        self,
-        registry: Registry,
-        named: Collection[str],
-        time: str | None,
-        times_of: Callable[[RawBatch], np.ndarray],
+        self, registry: Registry, options: ReadOptions, times_of: Callable[[RawBatch], np.ndarray]
     ) -> None:
         self._registry, self._times_of = registry, times_of
-        self._has_keys, self._has_timestamps = KEY in named, time == TIMESTAMP
-        self._has_time_field = time not in (None, TIMESTAMP)
+        self._has_keys = any(name == KEY for _, name in options.named())
+        self._key_is_id, self._has_timestamps = options.id == KEY, options.time == TIMESTAMP
+        self._has_time_field = options.time not in (None, TIMESTAMP)
 
     def read(self, deliveries: Iterable[list[Any]], most: int) -> tuple[Messages, list[Any]]:
         """Split at most `most` events into messages and errors, which include partitions' ends."""
-        decode_key = self._registry.key if self._has_keys else None
-        unpacker = Unpacker(most, self._registry.value, decode_key, not self._has_time_field)
+        unpacker = Unpacker(most, self._registry, self._has_keys, not self._has_time_field)
         for events in deliveries:
             unpacker.add(events)
             events.clear()  # before the next are made
@@ -88,9 +86,10 @@ class Decoder:
             for row in batch.faults:
                 if isinstance(value := part.texts[lines[row]], Unreadable):
                     batch.faults[row] = value.reason
-            if part.keys is not None:
+            if part.keys is not None and part.key_texts is not None:
+                batch.keys = part.keys[lines] if self._key_is_id else None
                 # A key says no more of its type than a cell of CSV does.
-                keys = TextColumn.from_arrow(arrays.from_strings(part.keys[lines].tolist()))
+                keys = TextColumn.from_arrow(arrays.from_strings(part.key_texts[lines].tolist()))
                 tags = (keys.ends > keys.starts) * np.uint8(Tag.BARE)
                 batch.columns[KEY] = replace(keys, tags=tags)
             if self._has_timestamps:

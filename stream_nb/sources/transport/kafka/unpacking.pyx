@@ -13,22 +13,23 @@ import numpy as np
 cdef class Unpacker:
     """Gathers up to `capacity` messages as columns, and keeps none of the client's objects.
 
-    `decode` replaces a value that begins with a zero byte. Keys are read only with `decode_key`.
+    The `registry` decodes the keys, and the values that may name a schema.
     """
 
     cdef readonly list errors  # the events that are not messages
-    cdef object decode, decode_key
-    cdef bint with_times
-    cdef list arrays, keys
+    cdef object registry
+    cdef bint has_registry, with_keys, with_times
+    cdef list arrays, keys, key_texts
     cdef Py_ssize_t count
     cdef int64_t[::1] partitions, offsets, starts, sizes
     cdef int32_t[::1] epochs
     cdef double[::1] times
     cdef object[::1] texts
 
-    def __cinit__(self, Py_ssize_t capacity, decode, decode_key, bint with_times):
-        self.decode, self.decode_key, self.with_times = decode, decode_key, with_times
-        self.errors, self.keys = [], []
+    def __cinit__(self, Py_ssize_t capacity, registry, bint with_keys, bint with_times):
+        self.registry, self.has_registry = registry, registry.is_set
+        self.with_keys, self.with_times = with_keys, with_times
+        self.errors, self.keys, self.key_texts = [], [], []
         kinds = np.int64, np.int64, np.int32, float, object, np.int64, np.int64
         self.arrays = [np.empty(capacity, kind) for kind in kinds]
         self.partitions, self.offsets, self.epochs, self.times = self.arrays[:4]
@@ -36,8 +37,9 @@ cdef class Unpacker:
 
     def columns(self):
         """The fields of `Messages`."""
-        keys = None if self.decode_key is None else np.array(self.keys, object)
-        return [*[array[:self.count].copy() for array in self.arrays], keys]
+        both = self.keys, self.key_texts
+        keys = [np.array(each, object) if self.with_keys else None for each in both]
+        return [array[:self.count].copy() for array in self.arrays] + keys
 
     def add(self, list events not None):
         cdef list messages = []
@@ -54,8 +56,9 @@ cdef class Unpacker:
                 self.add_epochs(messages[start:end])
                 self.add_values(messages[start:end])
                 self.count, start = first + end, end
-        if self.decode_key is not None:
-            self.keys += [self.decode_key(message.key() or b"") for message in messages]
+        if self.with_keys:
+            self.keys += map(type(messages[0]).key, messages)
+            self.key_texts += map(self.registry.key, messages)
 
     cdef int add_places(self, list messages) except -1:
         kind = type(messages[0])
@@ -85,14 +88,20 @@ cdef class Unpacker:
         cdef list values = [value_of(message) or b"" for message in run]
         text = b"".join(values)
         for value in values:
-            if len(value) and (<const char*>value)[0] == 0:
-                decoded = self.decode(value)
+            if len(value) and self.may_name_schema(run[row - self.count], (<const char*>value)[0]):
+                decoded = self.registry.value(run[row - self.count])
                 self.texts[row], self.starts[row], self.sizes[row] = decoded, 0, len(decoded)
             else:
                 self.texts[row], self.starts[row], self.sizes[row] = text, start, len(value)
             start += len(value)
             row += 1
         return 0
+
+    cdef bint may_name_schema(self, message, char first_byte) except -1:
+        """Headers are slow to get, so plain JSON pays for them only where a registry is set."""
+        if first_byte == c'{' and not self.has_registry:
+            return False
+        return first_byte == 0 or message.headers() is not None
 
 
 cdef int32_t epoch_of(object message) except? -1:
