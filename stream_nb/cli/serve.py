@@ -50,14 +50,16 @@ def command(host: str, port: int, **flags: Any) -> None:
     """
     _check_flags(flags)
     from stream_nb.serve.app import create_app, listen, run_server
-    from stream_nb.serve.guard import TOKEN_VARIABLE
+    from stream_nb.serve.guard import TOKEN_VARIABLE, own_token
     from stream_nb.streams.signals import stopping_on_signals
 
-    token, stop = os.environ.get(TOKEN_VARIABLE, "").strip(), threading.Event()
-    with listen(host, port, token) as listener, stopping_on_signals(stop), _open(flags) as service:
-        app = create_app(service, token)
+    given, stop = os.environ.get(TOKEN_VARIABLE, "").strip(), threading.Event()
+    with listen(host, port, given) as listener, stopping_on_signals(stop), _open(flags) as service:
+        token = given or own_token(flags["state"])
+        app = create_app(service, token, is_open=not given)
         address = f"[{host}]" if ":" in host else host
-        click.echo(f"Serving on http://{address}:{listener.getsockname()[1]}", err=True)
+        page = "" if given else f"/#token={token}"  # A browser sends no fragment, so no log has it.
+        click.echo(f"Serving on http://{address}:{listener.getsockname()[1]}{page}", err=True)
         run_server(app, listener, stop.is_set)
 
 

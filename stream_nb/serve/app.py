@@ -5,12 +5,15 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import gc
+import gzip
+import io
 import socket
 import sys
 import time
+import zlib
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import msgspec
 import uvicorn
@@ -25,6 +28,7 @@ from starlette.routing import Route
 from stream_nb.errors import RecordError
 from stream_nb.options import Option
 from stream_nb.serve import bodies, openapi, status
+from stream_nb.serve.connections import Connection
 from stream_nb.serve.guard import TOKEN_VARIABLE, Guard, is_loopback, refusal
 from stream_nb.serve.monitoring import Monitor
 
@@ -41,6 +45,8 @@ _PRIVATE = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+_GZIP_MAGIC = b"\x1f\x8b"  # with which no JSON begins
+_TICKS_PER_SECOND = 10  # uvicorn's
 _YOUNG_OBJECTS = 20_000  # between collections, so that a long list's records are gone by the next
 # A list this long is flushed at once, so that the disk works while the next request is taken.
 _LONG_BYTES = 16 << 10
@@ -73,7 +79,8 @@ class SharedFlush:
         self._task = None
 
 
-def create_app(service: Service, token: str | None = None) -> ASGIApp:
+def create_app(service: Service, token: str, *, is_open: bool) -> ASGIApp:
+    """A server that `is_open` asks for its token only where it would give out learned values."""
     monitor, flushed = Monitor(service), SharedFlush(service.flush)
 
     def taken(route: str) -> Handler:
@@ -110,7 +117,7 @@ def create_app(service: Service, token: str | None = None) -> ASGIApp:
         get("/health", service.health),
         get("/model", lambda: service.model.to_bytes(), "application/vnd.apache.arrow.file"),
         get("/metrics", monitor.text, CONTENT_TYPE_LATEST),
-        get("/openapi.json", lambda: openapi.description(needs_token=bool(token))),
+        get("/openapi.json", lambda: openapi.description(is_open=is_open)),
         Route("/", lambda request: status.page()),
     ]
     framework = Starlette(routes=routes, exception_handlers={HTTPException: _as_json})
@@ -121,7 +128,7 @@ def create_app(service: Service, token: str | None = None) -> ASGIApp:
         key: Any = scope.get("method"), scope.get("path")
         return posts.get(key, framework)(scope, receive, send)
 
-    return Guard(app, token)
+    return Guard(app, token, is_open=is_open)
 
 
 class _Post:
@@ -154,8 +161,19 @@ async def _body_from(receive: Receive) -> bytes:
         if (size := size + len(chunks[-1])) > bodies.MOST_BYTES:
             raise HTTPException(413, bodies.TOO_LARGE)
         if not message.get("more_body"):
-            return b"".join(chunks)
+            body = b"".join(chunks)
+            return _gunzipped(body) if body.startswith(_GZIP_MAGIC) else body
     raise HTTPException(400, "the body was cut short")
+
+
+def _gunzipped(body: bytes) -> bytes:
+    try:
+        body = gzip.GzipFile(fileobj=io.BytesIO(body)).read(bodies.MOST_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise HTTPException(400, f"the gzipped body is damaged: {error}") from None
+    if len(body) > bodies.MOST_BYTES:
+        raise HTTPException(413, bodies.TOO_LARGE)
+    return body
 
 
 def _refusal_of(error: Exception) -> Response:
@@ -195,6 +213,9 @@ class _Server(uvicorn.Server):
         return contextlib.nullcontext()
 
     async def on_tick(self, counter: int) -> bool:
+        if counter % _TICKS_PER_SECOND == 0:
+            for connection in list(self.server_state.connections):
+                cast(Connection, connection).note_wait(1)
         return await super().on_tick(counter) or self.is_stopped()
 
 
@@ -207,6 +228,7 @@ def run_server(app: ASGIApp, listener: socket.socket, is_stopped: Callable[[], b
         server_header=False,
         proxy_headers=False,
         lifespan="off",
+        http=Connection,
         ws="none",
         timeout_graceful_shutdown=5,
     )

@@ -15,6 +15,8 @@ MOST_BYTES = 8 << 20
 MOST_DEPTH = 32
 TOO_LARGE = f"a body may have {MOST_BYTES:,} bytes: send shorter lists"
 _TOO_DEEP = f"JSON may be nested {MOST_DEPTH} levels deep"
+# The group is half a surrogate pair. Whole pairs and backslashes are matched to get past them.
+_ESCAPES = re.compile(rb"(?i)\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(ud[89a-f][\da-f]{2}))")
 
 Id = str | int
 Label = str | int | float | bool
@@ -104,6 +106,12 @@ def decode(route: str, body: bytes) -> tuple[list[Any], bool]:
         raise msgspec.DecodeError(_TOO_DEEP) from None
     except UnicodeDecodeError:
         raise msgspec.DecodeError("JSON is not UTF-8") from None
+    except msgspec.DecodeError:
+        # JavaScript can cut a string inside an emoji. The half becomes "?", as in JSON Lines.
+        mended = _ESCAPES.sub(lambda escape: rb"\u003f" if escape[1] else escape[0], body)
+        if mended == body:
+            raise
+        return decode(route, mended)
     records = decoded if type(decoded) is list else [decoded]
     # A flat record opens two objects and no list, which spares most bodies the walk.
     if route != "label" and (body.rfind(b"[") > 0 or _count(body, b"{") > 2 * len(records)):
@@ -134,12 +142,46 @@ def problem_of(error: RecordError | msgspec.ValidationError) -> Problem:
     return Problem(error.reason, None if error.feature is None else str(error.feature), error.row)
 
 
+class LabelNames:
+    """This keeps out a label that a reply would spell as an earlier one, such as "7" after 7."""
+
+    def __init__(self, labels: Iterable[Hashable]) -> None:
+        self._known = {None, *labels}
+        self._by_name = {label_text(label): label for label in self._known - {None}}
+
+    def check(self, labels: Iterable[Hashable], is_list: bool) -> dict[str, Hashable]:
+        """Return the new labels by their names, to `add` once their request is accepted."""
+        new: dict[str, Hashable] = {}
+        for index, label in enumerate(labels):
+            if label not in self._known:
+                name = label_text(label)
+                if (earlier := self._by_name.get(name, new.setdefault(name, label))) != label:
+                    raise RecordError(
+                        f"the label {_as_json(label)} would have the same name in a reply as the "
+                        f"earlier label {_as_json(earlier)}; send it as that one",
+                        "label",
+                        index if is_list else None,
+                    )
+        return new
+
+    def add(self, new: dict[str, Hashable]) -> None:
+        self._by_name |= new
+        self._known.update(new.values())
+
+
+def _as_json(label: Hashable) -> str:
+    return f'"{label[:40]}"' if isinstance(label, str) else label_text(label)
+
+
 def spell_labels(answers: list[Answer], labels: Iterable[Hashable]) -> None:
     """The keys of a JSON object are strings, and not every label is."""
     if all(type(label) is str for label in labels):
         return
     names = {label: label_text(label) for label in labels}
     for answer in answers:
-        answer.probabilities = {names[label]: p for label, p in answer.probabilities.items()}
+        spelled: dict[str, float] = {}  # A model from elsewhere may have both 7 and "7".
+        for label, probability in answer.probabilities.items():
+            spelled[names[label]] = spelled.get(names[label], 0) + probability
+        answer.probabilities = spelled
         if not isinstance(answer.prediction, Label | None):
             answer.prediction = names[answer.prediction]

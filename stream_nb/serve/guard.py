@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import hmac
 import ipaddress
+import re
+import secrets
+from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from starlette.responses import Response
 
+from stream_nb.location.disk import PRIVATE, atomic_writer
 from stream_nb.serve import bodies, status
 
 if TYPE_CHECKING:
@@ -17,6 +22,27 @@ if TYPE_CHECKING:
 
 TOKEN_VARIABLE = "STREAM_NB_TOKEN"
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
+_ENCODINGS = b"", b"identity", b"gzip", b"x-gzip"
+# Every other route needs the token, as it may give values that were learned from other people.
+OPEN_PATHS = frozenset(
+    ["/", "/summary", "/metrics", "/openapi.json", *(f"/{route}" for route in bodies.ROUTES)]
+)
+
+
+def own_token(state: str | None) -> str:
+    """Make a token for a server that was given none. A state folder keeps it for the next start."""
+    token = secrets.token_hex(16)
+    if state is None:
+        return token
+    path = Path(state, "token")
+    with contextlib.suppress(OSError, ValueError):
+        kept = path.read_text().strip()
+        if re.fullmatch("[0-9a-f]{32}", kept) and not path.stat().st_mode & 0o077:
+            return kept
+    # A full disk does not keep the server from answering.
+    with contextlib.suppress(OSError), atomic_writer(path, PRIVATE) as file:
+        file.write(f"{token}\n".encode())
+    return token
 
 
 def is_loopback(host: str) -> bool:
@@ -42,8 +68,9 @@ def refusal(code: int, problem: str | bodies.Problem, **headers: str) -> Respons
 class Guard:
     """ASGI middleware that refuses a request from its headers alone."""
 
-    def __init__(self, app: ASGIApp, token: str | None) -> None:
-        self._app, self._token = app, token.encode() if token else None
+    def __init__(self, app: ASGIApp, token: str, *, is_open: bool) -> None:
+        self._app, self._token, self._is_open = app, token.encode(), is_open
+        self._free_paths = {"/health", *(OPEN_PATHS if is_open else ())}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refused = self._refusal(scope) if scope["type"] == "http" else None
@@ -54,15 +81,15 @@ class Guard:
         host, origin = headers.get(b"host", b"localhost"), headers.get(b"origin")
         if origin is not None and origin.partition(b"://")[2] != host:
             return refusal(403, "a web page on another origin may not use this server")
-        if self._token is None:
-            # A page can point its own name at 127.0.0.1, and would then be of the same origin.
-            if not _names_loopback(host):
-                why = f"without {TOKEN_VARIABLE}, the Host header must be localhost or 127.0.0.1"
-                return refusal(403, why)
-        elif scope["path"] != "/health" and not self._has_token(headers):
+        # A page can point its own name at 127.0.0.1, and would then be of the same origin.
+        if self._is_open and not _names_loopback(host):
+            why = f"without {TOKEN_VARIABLE}, the Host header must be localhost or 127.0.0.1"
+            return refusal(403, why)
+        if scope["path"] not in self._free_paths and not self._has_token(headers):
             if scope["path"] == "/":  # The page holds no data, and asks for the token.
                 return status.page(401, _CHALLENGE)
-            why = f"send 'Authorization: Bearer TOKEN', with the server's {TOKEN_VARIABLE}"
+            where = "the one that it printed" if self._is_open else f"its {TOKEN_VARIABLE}"
+            why = f"this server needs 'Authorization: Bearer TOKEN', with {where}"
             return refusal(401, why, **_CHALLENGE)
         if scope["method"] != "POST":
             return None
@@ -72,10 +99,11 @@ class Guard:
         kind = headers.get(b"content-type", b"").partition(b";")[0]
         if kind.strip().lower() != b"application/json":
             return refusal(415, "send the body with 'Content-Type: application/json'")
+        if headers.get(b"content-encoding", b"").lower() not in _ENCODINGS:
+            why = "send the body as it is, or with 'Content-Encoding: gzip'"
+            return refusal(415, why, **{"Accept-Encoding": "gzip"})
         return None
 
     def _has_token(self, headers: dict[bytes, bytes]) -> bool:
         scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
-        return scheme.lower() == b"bearer" and hmac.compare_digest(
-            token.strip(), self._token or b""
-        )
+        return scheme.lower() == b"bearer" and hmac.compare_digest(token.strip(), self._token)

@@ -6,6 +6,7 @@ import dataclasses
 import os
 from collections.abc import Hashable
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any, get_args
 
 import msgspec
@@ -83,6 +84,7 @@ class LearningService(Service):
             for name, part in ("requests", RequestsPart(self._reader)), ("journal", self._journal):
                 self._checkpoints.add(name, part, resumes=self._checkpoints.has(name))
             self._replay()
+            self._label_names = bodies.LabelNames(self._labels())
         except BaseException:
             stream.close()
             raise
@@ -107,6 +109,12 @@ class LearningService(Service):
                     ) from None
                 self._apply(route, requests, records)
 
+    def _labels(self) -> list[Hashable]:
+        """Return the classes, and the labels that may yet become classes."""
+        room = self._learner.room
+        kept = room.early_labels.to_list() + (room.events.to_list() if room.holds else [])
+        return [*self.model.classes, *(event.label for event in kept)]
+
     def take(self, route: str, body: bytes) -> tuple[Any, bool]:
         requests, is_list = bodies.decode(route, body)
         is_durable = _teaches(route, requests)
@@ -115,10 +123,13 @@ class LearningService(Service):
             self._reader.mark()
             try:
                 records = self._checked(requests, is_list)
+                labels = () if route == "predict" else map(itemgetter(1), records)
+                new_labels = self._label_names.check(labels, is_list)
                 write(route, body)
             except (RecordError, OSError):
                 self._reader.undo()
                 raise
+            self._label_names.add(new_labels)
             replies = self._apply(route, requests, records)
         return replies if is_list else replies[0], is_durable
 

@@ -44,6 +44,9 @@ _SCORES = {
 class Monitor(Collector):
     def __init__(self, service: Service) -> None:
         self._service, self._registry = service, CollectorRegistry()
+        # A kill may set the summary's counts back a little, which Prometheus would take for a
+        # reset and a burst of all that was ever counted. So the counters start from 0.
+        self._at_start = {name: n for name, n in service.figures().items() if name in _COUNTERS}
         self._registry.register(self)
         ProcessCollector(registry=self._registry)
         requests = Histogram(
@@ -62,7 +65,8 @@ class Monitor(Collector):
         summary = self._service.figures()
         for family, names in (CounterMetricFamily, _COUNTERS), (GaugeMetricFamily, _GAUGES):
             for name in filter(summary.__contains__, names):
-                yield family(f"stream_nb_{name}", names[name], summary[name])
+                value = summary[name] - self._at_start.get(name, 0)
+                yield family(f"stream_nb_{name}", names[name], value)
         if "recent" in summary:
             yield from _scores({"overall": summary, "recent": summary["recent"]})
 

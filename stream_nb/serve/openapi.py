@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from stream_nb.serve.bodies import MOST_BYTES, ROUTES, Problem
+from stream_nb.serve.guard import OPEN_PATHS
 from stream_nb.version import __version__
 
 _JSON = "application/json"
@@ -16,7 +17,7 @@ _REFUSALS = {
     "403": "The request comes from a web page on another origin.",
     "405": "This server only answers, and does not learn.",
     "413": f"The body has more than {MOST_BYTES:,} bytes.",
-    "415": f"The content type is not {_JSON}.",
+    "415": f"The content type is not {_JSON}, or the body is compressed other than by gzip.",
     "422": "A record is bad. Nothing has changed.",
     "503": "The request could not be stored. Send it again later.",
 }
@@ -29,7 +30,7 @@ _PAGES = {
 }
 
 
-def description(*, needs_token: bool) -> dict[str, Any]:
+def description(*, is_open: bool) -> dict[str, Any]:
     kinds = [kind for _, *pair in ROUTES.values() for kind in pair]
     (problem, *schemas), components = msgspec.json.schema_components(
         [Problem, *kinds], ref_template="#/components/schemas/{name}"
@@ -53,6 +54,8 @@ def description(*, needs_token: bool) -> dict[str, Any]:
         page = {"description": summary, "content": {kind: {}}}
         paths[path] = {"get": {"summary": summary, "responses": {"200": page}}}
     paths["/health"]["get"]["security"] = []
+    for path in paths.keys() - OPEN_PATHS - {"/health"}:
+        paths[path]["get"]["security"] = [{"token": []}]
     return {
         "openapi": "3.1.0",
         "info": {"title": "stream-nb serve", "version": __version__},
@@ -61,7 +64,7 @@ def description(*, needs_token: bool) -> dict[str, Any]:
             "schemas": components,
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
         },
-        "security": [{"token": []}] if needs_token else [],
+        "security": [] if is_open else [{"token": []}],
     }
 
 

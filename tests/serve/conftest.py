@@ -19,10 +19,10 @@ class Server:
             env=os.environ | {"STREAM_NB_TOKEN": token},
         )
         self.messages = ""
-        while not (found := re.search(r"http://127.0.0.1:\d+", self.messages)):
+        while not (found := re.search(r"(http://127.0.0.1:\d+)(/#token=(\w+))?", self.messages)):
             self.messages += (line := self.process.stderr.readline())
             assert line, self.messages
-        self.url = found[0]
+        self.page, self.url, self.own_token = found[0], found[1], found[3]
         self.client = httpx.Client(base_url=self.url, trust_env=False, timeout=60)
 
     def post(self, route, body):

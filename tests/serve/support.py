@@ -29,7 +29,10 @@ def learning(state, model=None, options=None, **settings):
 
 @contextlib.contextmanager
 def client_of(service, token=None):
-    with service, TestClient(create_app(service, token), "http://localhost") as client:
+    """Without a `token`, the server has one of its own, and the client sends that."""
+    app = create_app(service, token or "own", is_open=not token)
+    headers = {} if token else {"Authorization": "Bearer own"}
+    with service, TestClient(app, "http://localhost", headers=headers) as client:
         client.service = service
         yield client
 

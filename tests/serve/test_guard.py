@@ -3,7 +3,9 @@ import socket
 import pytest
 from click.testing import CliRunner
 
+import stream_nb as nb
 from stream_nb.cli import main
+from stream_nb.serve.guard import OPEN_PATHS, own_token
 from tests.serve.support import client_of, events, learning
 
 EVENT = next(events(1))
@@ -47,6 +49,35 @@ def test_a_token_guards_all_but_liveness(tmp_path):
                 assert client.get(path, headers=headers).status_code == code
         assert client.post("/learn", json=EVENT).status_code == 401
         assert client.get("/health").json() == {"status": "ok"}
+
+
+def test_no_learned_value_is_given_without_the_token(tmp_path):
+    model = nb.NaiveBayes({"note": nb.Text(), "tags": nb.Bernoulli()})
+    with client_of(learning(tmp_path, model)) as client:
+        for label, name in ("a", "secretary"), ("b", "secretion"):
+            features = {"mail": f"{name}@example.com", "note": f"dear {name}", "tags": 1}
+            client.post("/learn", json={"features": features, "label": label}).raise_for_status()
+        assert all(b"secret" in client.get(path).content for path in ("/model", "/status"))
+        del client.headers["Authorization"]
+        asked = {"features": {"mail": "x", "note": "dear", "tags": 0}}
+        bodies = {"/predict": asked, "/explain": asked, "/learn": [], "/label": []}
+        for path in OPEN_PATHS:
+            reply = client.post(path, json=bodies[path]) if path in bodies else client.get(path)
+            assert reply.status_code == 200 and "secret" not in reply.text
+        assert client.post("/status/why", json=asked).status_code == 401
+        for path in "/model", "/model/", "/%6dodel", "/status":
+            assert client.get(path).status_code == 401
+        paths = client.get("/openapi.json").json()["paths"]
+        assert paths["/model"]["get"]["security"] == [{"token": []}]
+
+
+def test_a_token_that_is_made_is_kept_only_while_it_is_private(tmp_path):
+    token = own_token(str(tmp_path))
+    assert own_token(str(tmp_path)) == token != own_token(None)
+    assert (tmp_path / "token").stat().st_mode & 0o777 == 0o600
+    (tmp_path / "token").chmod(0o644)
+    assert token != own_token(str(tmp_path)) == (tmp_path / "token").read_text().strip()
+    assert (tmp_path / "token").stat().st_mode & 0o777 == 0o600
 
 
 def test_another_address_needs_a_token(tmp_path, monkeypatch):

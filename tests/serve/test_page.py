@@ -32,6 +32,7 @@ def browser():
 def test_the_page_asks_for_the_token_shows_the_stream_and_tries_a_record(serve, browser, tmp_path):
     server = serve("--state", tmp_path, token="sesame")
     server.client.headers["Authorization"] = "Bearer sesame"
+    assert "sesame" not in server.messages
     server.post("/learn", list(events(300)))
     server.post("/learn", [{"features": {MARKUP: MARKUP, "delay": 90}, "label": MARKUP}] * 20)
     server.post("/predict", {"id": "waits", "features": {}})
@@ -61,3 +62,14 @@ def test_the_page_asks_for_the_token_shows_the_stream_and_tries_a_record(serve, 
     ]
     assert [line for line in browser.get_log("browser") if line["source"] != "network"] == []
     assert server.summary()["predicted"] == 321
+
+
+@pytest.mark.slow
+def test_the_printed_address_opens_the_page(serve, browser, tmp_path):
+    server = serve("--state", tmp_path)
+    server.post("/learn", list(events(30)))
+    browser.get(server.page)
+    for _ in range(2):
+        assert "30\nlearned" in browser.find_element("css selector", "#counts:has(b)").text
+        assert server.own_token not in browser.current_url
+        browser.refresh()

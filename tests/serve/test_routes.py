@@ -1,4 +1,5 @@
 import doctest
+import gzip
 import json
 import re
 import shutil
@@ -161,7 +162,7 @@ def nested(depth):
         (b"", 400),
         (b'{"features": {"delay": NaN}}', 400),
         (b'{"features": {"gate": "\xff"}}', 400),
-        (b'{"features": {"gate": "\\ud800"}}', 400),
+        (b'{"features": {"gate": "\\ud800"}', 400),
         (b'{"features": {"delay": 1e999}}', 422),
         (b'{"features": {"delay": 1' + b"0" * 400 + b"}}", 422),
         (nested(33), 400),
@@ -174,6 +175,64 @@ def nested(depth):
 )
 def test_odd_bodies(client, body, code):
     assert client.post("/predict", content=body, headers=JSON).status_code == code
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        r"a \ud83d",
+        r"\uDE00\ud83d\ud83d\ude00",
+        r"\\ud83d \ud83d",
+        r"\\\ud83d\\ude00",
+        r"\ud83d\u00e9",
+    ],
+)
+def test_half_an_emoji_is_read_as_in_json_lines(tmp_path, text):
+    (tmp_path / "in.jsonl").write_text(f'{{"{text}": "{text}", "y": "{text}"}}\n')
+    body = f'[{{"features": {{"{text}": "{text}"}}, "label": "{text}"}}]'
+    with client_of(learning(tmp_path / "state")) as client:
+        assert client.post("/learn", content=body, headers=JSON).status_code == 200
+        served, read = client.service.model, nb.run(tmp_path / "in.jsonl", "y").model
+    (name,) = read.families
+    assert served.classes == read.classes and served.table(name) == read.table(name)
+
+
+def test_a_gzipped_body_is_read_within_the_limit(client):
+    def post(body, encoding="GZip"):
+        return client.post("/learn", content=body, headers=JSON | {"Content-Encoding": encoding})
+
+    text = json.dumps(list(events(5, 40))).encode()
+    body = gzip.compress(text[:20]) + gzip.compress(text[20:])
+    for damaged in body[:-9], body[:-8] + bytes(8), body[:12] + bytes(30):
+        assert "gzipped body is damaged" in post(damaged).json()["error"]
+    assert post(gzip.compress(text + b" " * (8 << 20))).status_code == 413
+    assert post(body, "br").status_code == 415
+    assert post(body).json() == [{"status": "learned"}] * 5
+
+
+@pytest.mark.parametrize("holds", [False, True])
+@pytest.mark.parametrize("pair", [(True, "true"), ("false", False), (7, "7"), ("1.5", 1.5)])
+def test_a_label_that_a_reply_would_spell_as_an_earlier_one_is_refused(tmp_path, pair, holds):
+    first, second = ({"features": {"x": 1}, "label": label} for label in pair)
+    flags = {"hold_labels": holds, "max_age": 50}
+    with client_of(learning(tmp_path, **flags)) as client:
+        refused = client.post("/learn", json=[second, first]).json()
+        assert (refused["field"], refused["index"]) == ("label", 1)
+        assert client.post("/learn", json=first).status_code == 200
+        assert client.post("/learn", json=second).status_code == 422
+    with client_of(learning(tmp_path, **flags)) as client:
+        refused = client.post("/label", json={"id": 1, "label": pair[1]}).json()
+        assert re.search(".*".join(map(json.dumps, pair[::-1])), refused["error"])
+        assert client.post("/learn", json=first).status_code == 200
+
+
+def test_classes_of_a_base_that_are_spelled_alike_share_their_entry(tmp_path):
+    base = nb.NaiveBayes()
+    for label in 7, "7", "other", "other":
+        base.learn_one({"c": "a"}, label)
+    with client_of(learning(tmp_path, base)) as client:
+        answer = client.post("/predict", json={"features": {"c": "a"}}).json()
+    assert answer["probabilities"] == pytest.approx({"7": 0.5, "other": 0.5})
 
 
 def test_features_may_share_a_name_with_the_requests_fields(client):
@@ -219,6 +278,14 @@ def test_prometheus_gets_the_counts_and_odd_labels(client):
     assert samples["stream_nb_accuracy", "recent"] == client.service.stream.summary().accuracy
     assert samples["stream_nb_recall", 'a"\n} 1', "overall"] == 0
     assert samples["stream_nb_request_seconds_count", "/learn", "200"] == 2
+
+
+def test_prometheus_counters_start_from_zero_in_each_process(tmp_path):
+    for start in 0, 5:
+        with client_of(learning(tmp_path)) as client:
+            client.post("/learn", json=list(events(5, start)))
+            assert "stream_nb_learned_total 5.0" in client.get("/metrics").text
+            assert client.get("/summary").json()["learned"] == start + 5
 
 
 def test_openapi_describes_the_routes(client):
