@@ -4,6 +4,7 @@ import contextlib
 import json
 import threading
 import time
+from functools import partial
 
 import pytest
 
@@ -62,10 +63,27 @@ def follow_through(failures, topic, out, state):
     assert sorted(value["id"] for value in out.values()) == sent
 
 
-def test_checkpoints_go_on_while_a_distant_broker_is_kept_busy(tmp_path, name):
+def test_a_topic_is_followed_on_a_distant_broker(tmp_path, name):
     with brokers.mock_cluster() as cluster:
-        topic, out = Topic(cluster, name), Topic(cluster, "out")
-        follow_through([lambda: cluster.call("broker_set_rtt", 1, 200)] * 3, topic, out, tmp_path)
+        delays = [partial(cluster.call, "broker_set_rtt", 1, ms) for ms in (200, 0)]
+        follow_through(delays, Topic(cluster, name), Topic(cluster, "out"), tmp_path)
+
+
+def test_checkpoints_go_on_though_the_queue_to_a_distant_broker_never_empties(tmp_path, name):
+    def records():
+        cluster.call("broker_set_rtt", 1, 200)
+        saved, deadline = set(), time.monotonic() + 30
+        while len(saved) < 5:
+            assert time.monotonic() < deadline
+            yield {"x": 1, "y": "a"}
+            saved.add((tmp_path / "checkpoint.arrow").stat().st_mtime_ns)
+            time.sleep(0.005)
+        cluster.call("broker_set_rtt", 1, 0)
+
+    with brokers.mock_cluster() as cluster:
+        out = Topic(cluster, name)
+        summary = nb.run(records(), "y", state=tmp_path, out=out.uri, checkpoint_every=0.1)
+        assert len(out.values()) == summary.learned
 
 
 def test_no_checkpoint_passes_a_prediction_that_was_not_delivered(tmp_path, name, monkeypatch):

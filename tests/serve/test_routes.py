@@ -221,9 +221,11 @@ def test_a_label_that_a_reply_would_spell_as_an_earlier_one_is_refused(tmp_path,
         assert client.post("/learn", json=first).status_code == 200
         assert client.post("/learn", json=second).status_code == 422
     with client_of(learning(tmp_path, **flags)) as client:
-        refused = client.post("/label", json={"id": 1, "label": pair[1]}).json()
-        assert re.search(".*".join(map(json.dumps, pair[::-1])), refused["error"])
-        assert client.post("/learn", json=first).status_code == 200
+        reply = client.post("/learn", json=second).json()
+        if holds:
+            assert re.search(".*".join(map(json.dumps, pair[::-1])), reply["error"])
+        else:  # A model that starts with classes reads each label in their type.
+            assert client.service.model.class_counts == {pair[0]: 2}
 
 
 def test_classes_of_a_base_that_are_spelled_alike_share_their_entry(tmp_path):
