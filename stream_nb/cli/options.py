@@ -154,6 +154,11 @@ source_options = _together(
 JOB_FLAGS = "state", "checkpoint_every", "rejects", "follow", "new_source", *DECISION_FLAGS
 learning_options = _together(
     click.option(
+        "--profiles/--no-profiles",
+        default=None,
+        help="Correct answers by each entity's recent past. On for --adaptive with times.",
+    ),
+    click.option(
         "--base", metavar="SNAPSHOT", help="Start from this model, unless --state has a checkpoint."
     ),
     click.option(
@@ -181,7 +186,7 @@ learning_options = _together(
         help="The label of an event that has none by --max-age. Implies --hold-labels.",
     ),
 )
-LEARNING_FLAGS = "base", "max_waiting", "max_age", "hold_labels", "silence_means"
+LEARNING_FLAGS = "base", "max_waiting", "max_age", "hold_labels", "silence_means", "profiles"
 
 
 def without(*names: str) -> Callable[[click.Command], click.Command]:

@@ -44,6 +44,10 @@ def reasons(
             title += f" = {short(record[name], width)}"
         if abs(lead) > 1e-9:
             found.append(Reason(title, lead))
+    # Each class words the parts of the profiles for itself, but has them in the same order.
+    theirs = rival.get("profiles", {}).values()
+    for (title, share), other in zip(winner.get("profiles", {}).items(), theirs, strict=True):
+        found.append(Reason(title, share - other))
     found.sort(key=lambda reason: -abs(reason.evidence))
     if len(found) > limit:
         rest = sum(reason.evidence for reason in found[limit:])
@@ -60,7 +64,7 @@ def runner_up(explained: Mapping[Hashable, Mapping[str, Any]], winner: Hashable)
 
 def score(part: Mapping[str, Any]) -> float:
     """A class's joint log-likelihood, from its part of `explain_one`."""
-    return part["prior"] + sum(part["features"].values())
+    return part["prior"] + sum(part["features"].values()) + sum(part.get("profiles", {}).values())
 
 
 def _lead(ours: float, theirs: float) -> float:

@@ -73,6 +73,10 @@ class Checkpoints:
             with self.validating():
                 part.restore(self.state(name, part.state_type))
         self._parts[name] = part
+        self.drop(name)
+
+    def drop(self, name: str) -> None:
+        """Carry no saved state of this name over into the next checkpoint."""
         if self.saved is not None:
             self.saved.parts.pop(name, None)
 

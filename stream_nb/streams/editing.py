@@ -13,6 +13,7 @@ from stream_nb.streams.events import probabilities_of
 from stream_nb.streams.folder import Checkpoint
 from stream_nb.streams.parts import ClockState, MetricsState, RoomState
 from stream_nb.streams.performance import Performance
+from stream_nb.streams.profiling import ProfilesState
 from stream_nb.streams.stored_events import Row
 
 _GUESSES = "likeliest", "decided", "majority", "previous"
@@ -26,6 +27,15 @@ def drop_values(checkpoint: Checkpoint, is_lost: Callable[[Hashable], bool]) -> 
         for row in room.waiting
     )
     checkpoint.put("waiting_room", room)
+    drop_profiles_of(checkpoint, is_lost)
+
+
+def drop_profiles_of(checkpoint: Checkpoint, is_lost: Callable[[Hashable], bool]) -> None:
+    """The profiles weigh their columns together, so they begin again if one of those is lost."""
+    if "profiles" in checkpoint and any(
+        map(is_lost, checkpoint.state("profiles", ProfilesState).columns)
+    ):
+        del checkpoint.parts["profiles"]
 
 
 def write_ids_as_text(checkpoint: Checkpoint) -> None:
@@ -45,7 +55,9 @@ def rename_classes(checkpoint: Checkpoint, fates: Mapping[Hashable, Hashable]) -
     metrics = checkpoint.state("metrics", MetricsState)
     room, clock = checkpoint.state("waiting_room", RoomState), checkpoint.state("clock", ClockState)
     recoding = _Recoding(list(map(decode, metrics.scoreboard["labels"])), fates)
+    classes = len(metrics.scoreboard["labels"])
     recoding.change_metrics(metrics)
+    drop_profiles_of(checkpoint, lambda _: len(metrics.scoreboard["labels"]) < classes)
     room.waiting = waiting = recoding.events(room.waiting)
     room.early_labels = recoding.events(room.early_labels)
     clock.in_doubt = recoding.events(clock.in_doubt)

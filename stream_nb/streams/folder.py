@@ -46,6 +46,7 @@ TABLES: dict[str, tuple[Any, Any]] = {
     "in_doubt": (event_batches, event_rows),
     "labelled": (id_batches, id_rows),
     "expired": (id_batches, id_rows),
+    "entities": (iter, iter),
 }
 _TABLE_FILE = re.compile(rf"({'|'.join([*TABLES, *FORMER_TABLES])})-[0-9a-f]{{16}}\.arrow")
 

@@ -18,6 +18,8 @@ cdef class Learner:
     cdef readonly WaitingRoom room
     cdef readonly Scoreboard scoreboard
     cdef readonly TimeGuard clock
+    cdef public Profiles profiles  # None if they are off
+    cdef Event profiled  # the latest that did not wait, as the profiles take it
     cdef readonly Pace pace
     cdef public list in_doubt  # events whose times lie ahead of the clock
     cdef public int64_t records, predicted, rejected
@@ -86,6 +88,14 @@ cdef class Learner:
         with self.core.lock:
             self.follow_clock(self.clock.believe(), before)
             self.tick(NAN)
+
+    def as_event(self, x, t):
+        """Return the features and the time that an event would have, if it were taken in."""
+        cdef Record record
+        x = record_of(x, None, t, &record)
+        with self.core.lock:
+            self.scoreboard.follow_classes()
+        return features_of(&record), self.clock.in_own_unit(record.time)
 
     def reject(self):
         self.records += 1
@@ -198,6 +208,10 @@ cdef class Learner:
         record.time = self.clock.in_own_unit(record.time)
         self.check(record, False)
         cdef int32_t row = self.answer(record, learning)
+        if self.is_profiled(record.time):
+            with gil:
+                self.profiled = labelled(features_of(record), None, record.time)
+                self.correct(self.profiled, learning)
         if learning:
             time = self.learning_time(record.time)
             if time < record.time:
@@ -208,6 +222,9 @@ cdef class Learner:
             self.core.learn(row, 1, time)
             self.pace.see_label(0, self.scoreboard.scored)
             self.scoreboard.score_answer(row)
+            if self.is_profiled(record.time):
+                with gil:
+                    self.teach_profiles(self.profiled, row, NAN)
             self.room.counts.silent += is_silent
         if self.core.classes.notices.pending:
             with gil:
@@ -250,6 +267,8 @@ cdef class Learner:
         self.answer(record, False)
         event.id, event.label, event.time = key, label, record.time
         event.number, event.served = self.records, self.predicted
+        if self.is_profiled(event.time):
+            self.correct(event, True)
         self.scoreboard.note_answer(event)
         self.records += 1
         self.is_timed = record.time == record.time if self.is_timed is None else self.is_timed
@@ -298,7 +317,7 @@ cdef class Learner:
             self.room.expire(event)
             self.room.counts.orphans += 1
             return "orphan"
-        self.learn_event(event, label)
+        self.learn_event(event, label, time)
         return "learned"
 
     cdef object take_stray_label(self, object key, object label, double time):
@@ -394,6 +413,17 @@ cdef class Learner:
         self.predicted += 1
         return row
 
+    cdef inline bint is_profiled(self, double time) noexcept nogil:
+        return self.profiles is not None and time == time
+
+    cdef int correct(self, Event event, bint is_kept) except -1:
+        event.note = self.scoreboard.correct(self.profiles, event.features, event.time, is_kept)
+        return 0
+
+    cdef int teach_profiles(self, Event event, int32_t row, double label_time) except -1:
+        cdef int32_t code = self.scoreboard.code_of(row)
+        return self.profiles.learn(event.features, event.time, event.note, code, label_time)
+
     cdef bint tick(self, double time) except -1 nogil:
         """Move the clock. True if the model may have learned meanwhile, which unstages a record."""
         cdef double before = self.clock.now
@@ -442,7 +472,7 @@ cdef class Learner:
             event = self.room.pop_due()
         return 0
 
-    cdef int learn_event(self, Event event, object label) except -1:
+    cdef int learn_event(self, Event event, object label, double label_time=NAN) except -1:
         """Score the answer that an event was given, and learn it."""
         cdef int32_t row
         try:
@@ -471,6 +501,8 @@ cdef class Learner:
             self.in_doubt.append(labelled(event.features, label, event.time))
         self.core.learn(row, 1, time)
         self.scoreboard.score(row, event.guesses, said, event.classes)
+        if self.is_profiled(event.time):
+            self.teach_profiles(event, row, label_time)
         self.room.counts.silent += event.label is None and self.room.holds
         self.room.remember(event.id, event.label is None and self.room.holds)
         return self.pass_on_notices(describe(event)) if self.core.classes.notices.pending else 0

@@ -44,6 +44,7 @@ def run(
     new_source: bool = False,
     follow: bool = False,
     checkpoint_every: float = 1.0,
+    profiles: bool | None = None,
     kafka: Mapping[str, Any] | None = None,
     progress: bool = False,
     stop: threading.Event | None = None,
@@ -77,9 +78,9 @@ def run(
     stop
         Setting it, from any thread, takes a checkpoint and returns. Without it, SIGINT and SIGTERM
         are held back until a checkpoint is taken.
-    state, base, checkpoint_every
-        As in `Stream`: the folder to resume from, the snapshot to start from, and the seconds
-        between checkpoints.
+    state, base, checkpoint_every, profiles
+        As in `Stream`: the folder to resume from, the snapshot to start from, the seconds between
+        checkpoints, and whether to keep profiles.
     **options
         Those of `Stream`, for how events wait and for the decision that is written and judged. And
         the fields of `ReadOptions`, such as `id`, `time`, `text` and `ignore`.
@@ -92,11 +93,14 @@ def run(
     """
     waiting, decision, reading = split(options | {"label": label}, Waiting, Decision, ReadOptions)
     _check_options(waiting, reading, has_label_source=labels is not None)
+    if profiles and reading.time is None:
+        raise ValueError(f"{Option('profiles')} needs {Option('time')}, by which profiles fade")
     inputs = {"source": source, "labels": labels, "base": base}
     files = check_files(inputs, state=state, kafka=kafka, out=out, rejects=rejects)
     form = {"has_ids": reading.id is not None, "top": decision.top}
     outputs = Outputs(files.get("out"), files.get("rejects"), kafka, **form)
-    settings = {"checkpoint_every": checkpoint_every, **vars(waiting), **vars(decision)}
+    settings: dict[str, Any] = {"checkpoint_every": checkpoint_every, "profiles": profiles}
+    settings |= vars(waiting) | vars(decision)
     with (
         holding_signals(stop) as stop,
         outputs,

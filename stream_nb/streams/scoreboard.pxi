@@ -100,11 +100,25 @@ cdef class Scoreboard:
         for row in range(self.class_count):
             if class_weights(self.core.classes)[row] > 0:
                 probabilities[code_by_row[row]] = scores[row]
-        self.guesses.decided = decide(
-            &self.rule, probabilities, <int32_t*>self.order.data, self.live_count,
-            self.guesses.likeliest,
-        )
+        self.make_decision()
         return 0
+
+    cdef bytes correct(self, Profiles profiles, dict features, double time, bint is_kept):
+        """Let the profiles change the latest answer. Return their note of an event that is kept."""
+        cdef double* probabilities = <double*>self.probabilities.data
+        note = profiles.answer(features, time, probabilities, self.width, is_kept)
+        if self.width:
+            self.guesses.likeliest = likeliest_of(
+                probabilities, <int32_t*>self.order.data, self.live_count, NO_ANSWER
+            )
+            self.make_decision()
+        return note
+
+    cdef inline void make_decision(self) noexcept nogil:
+        self.guesses.decided = decide(
+            &self.rule, <double*>self.probabilities.data, <int32_t*>self.order.data,
+            self.live_count, self.guesses.likeliest,
+        )
 
     def latest_probabilities(self):
         """Of the latest answer, by label, in tie order."""

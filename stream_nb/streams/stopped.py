@@ -14,6 +14,7 @@ from stream_nb.streams.folder import StateFolder
 from stream_nb.streams.job import JobState
 from stream_nb.streams.parts import MetricsState, ModelState, RoomState
 from stream_nb.streams.performance import Performance
+from stream_nb.streams.profiling import ProfilesPart, ProfilesState
 from stream_nb.streams.summary import Summary
 
 if TYPE_CHECKING:
@@ -39,8 +40,13 @@ def saved_summary(path: str | os.PathLike[str]) -> Summary | None:
         fields: dict[str, Any] = {"source": os.fspath(path), "resumed_at": 0, "seconds": 0.0}
         fields |= saved.state("job", JobState).summary if "job" in saved else {}
         fields |= saved.state("waiting_room", RoomState).counts
+        model = saved.state("model", ModelState).snapshot
+        if "profiles" in saved:
+            profiles = ProfilesPart(model)
+            profiles.restore(saved.state("profiles", ProfilesState))
+            fields["profiles"] = profiles.busiest(labels)
         return Summary(
-            model=saved.state("model", ModelState).snapshot,
+            model=model,
             records=metrics.records,
             predicted=metrics.predicted,
             rejected=metrics.rejected,
@@ -67,6 +73,7 @@ def edit_state(
             drop_features, drop_classes, rename_classes, **settings
         )
         saved.put("model", state)
+        editing.drop_profiles_of(saved, state.snapshot.core.ignored.__contains__)
         if fates := dict.fromkeys(drop_classes) | dict(rename_classes or {}):
             with folder.validating():
                 silence = saved.state("waiting_room", RoomState).holding.get("silence_means")

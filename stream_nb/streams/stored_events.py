@@ -42,6 +42,7 @@ def event_batches(rows: Iterable[Row]) -> Iterator[pa.RecordBatch]:
 
         columns = {name: _values(column(name)) for name in ("id", "label")}
         columns["features"] = _features([features or {} for features in column("features")])
+        columns["note"] = pa.array([row.get("note") for row in chunk], pa.binary())
         for name, kind in _NUMBERS.items():
             columns[name] = arrays.from_numpy(np.array(column(name), kind))
         for is_rounded, (name, kind) in enumerate(_PROBABILITIES.items()):
@@ -55,7 +56,9 @@ def event_batches(rows: Iterable[Row]) -> Iterator[pa.RecordBatch]:
 def event_rows(batches: Iterable[pa.RecordBatch]) -> Iterator[Row]:
     for batch in batches:
         columns = {name: _python_values(batch[name]) for name in ("id", "label")}
-        columns |= {name: batch[name].to_pylist() for name in _NUMBERS}
+        columns |= {
+            name: batch[name].to_pylist() for name in {*_NUMBERS, "note"} & set(batch.schema.names)
+        }
         items = batch["features"].values
         pairs = list(zip(*map(_python_values, items.flatten()), strict=True))
         columns["features"] = [

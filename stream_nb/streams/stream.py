@@ -17,6 +17,7 @@ from stream_nb.errors import brief
 from stream_nb.frames.answers import names_of, numbers_by_class
 from stream_nb.metrics import Decision
 from stream_nb.metrics.labels import find_label
+from stream_nb.models import AdaptiveBayes
 from stream_nb.notices import Code, Notices
 from stream_nb.options import split
 from stream_nb.sources import Reader, Reading, ReadOptions
@@ -26,6 +27,7 @@ from stream_nb.streams.folder import StateFolder
 from stream_nb.streams.options import Waiting
 from stream_nb.streams.parts import ClockPart, MetricsPart, ModelPart, PacePart, RoomPart
 from stream_nb.streams.performance import Performance
+from stream_nb.streams.profiling import ProfilesPart
 from stream_nb.streams.starting import start_of
 from stream_nb.streams.summary import Summary
 
@@ -57,6 +59,9 @@ class Stream:
         A snapshot to start from, unless `state` holds a checkpoint.
     checkpoint_every
         The seconds between checkpoints, which are further apart if they are slow to write.
+    profiles
+        Whether to keep the recent past of each entity, and correct the answers by it. That needs
+        events with times. By default it is on for `AdaptiveBayes`, and for a `state` that has them.
     reading
         `run` and `serve` pass this, to fit the model to the way that they read their records.
     **options
@@ -91,6 +96,7 @@ class Stream:
         state: str | os.PathLike[str] | StateFolder | None = None,
         base: str | os.PathLike[str] | None = None,
         checkpoint_every: float = 1.0,
+        profiles: bool | None = None,
         reading: ReadOptions | None = None,
         **options: Any,
     ) -> None:
@@ -116,6 +122,7 @@ class Stream:
             checkpoints.add(
                 "waiting_room", RoomPart(learner, waiting, self.notices), resumes=resumes
             )
+            self._profiles = self._add_profiles(profiles, resumes)
         except BaseException:
             checkpoints.close()
             raise
@@ -140,6 +147,16 @@ class Stream:
             learner.silence_means(waiting.silence_means, self._typed if has_readers else None)
         core.evict_at_limits(True)
         return learner
+
+    def _add_profiles(self, wanted: bool | None, resumes: bool) -> ProfilesPart | None:
+        were_kept = resumes and self.checkpoints.has("profiles")
+        if not (were_kept or isinstance(self._model, AdaptiveBayes) if wanted is None else wanted):
+            self.checkpoints.drop("profiles")
+            return None
+        part = ProfilesPart(self._model, self.learner.records)
+        self.checkpoints.add("profiles", part, resumes=were_kept)
+        self.learner.profiles = part.stage
+        return part
 
     def _typed(self, label: Hashable) -> Hashable:
         """A flag gives text, but "0" has to be the 0 of a column of numbers."""
@@ -199,6 +216,30 @@ class Stream:
             learner.event(self._model.read_record(x, id is not None), None, id, t)
             probabilities = learner.scoreboard.latest_probabilities()
         return self.decision.answer(probabilities)[1] if self.decision.top else probabilities
+
+    def explain(self, x: Mapping[Any, Any], t: Any = None) -> dict[Hashable, dict[str, Any]]:
+        """Return the terms of each label's score, as `predict` would find them. Nothing changes.
+
+        They are those of the model's `explain_one`, and "profiles", whose names are sentences.
+
+        Parameters
+        ----------
+        x, t
+            The event and its time, as for `predict`.
+
+        Examples
+        --------
+        >>> stream = nb.Stream()
+        >>> status = stream.learn({"colour": "red"}, "cherry")
+        >>> stream.explain({"colour": "red"})["cherry"]
+        {'prior': 0.0, 'features': {'colour': 0.0}, 'words': {}, 'profiles': {}}
+        """
+        with self._lock:
+            explained, shares = self._model.explain_one(x), {}
+            if self._profiles is not None:
+                event = self.learner.as_event(self._model.read_record(x), t)
+                shares = self._profiles.shares(*event, explained, self.learner.scoreboard.labels)
+        return {y: part | {"profiles": shares.get(y, {})} for y, part in explained.items()}
 
     def label(self, id: Hashable, y: Hashable, t: Any = None) -> str:
         """Give a waiting event its label, and return what became of the label.
@@ -346,6 +387,8 @@ class Stream:
         with self._lock:
             self._model_part.remember_readings()
             figures = self.metrics.figures()
+            if self._profiles is not None:
+                figures["profiles"] = self._profiles.busiest(self.learner.scoreboard.labels)
         seconds = min(time.perf_counter(), self._ended) - self._started
         return Summary(model=self._model, resumed_at=self._resumed_at, seconds=seconds, **figures)
 

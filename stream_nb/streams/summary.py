@@ -60,6 +60,7 @@ class Summary:
     history: list[Window] = field(repr=False)
     metrics: Report = field(repr=False)
     recent: Report = field(repr=False)
+    profiles: list[str] = field(default_factory=list, repr=False)
     metrics_since: int = 0
     waiting: int = 0
     held: int = 0
@@ -101,6 +102,8 @@ class Summary:
 
     def __str__(self) -> str:
         sections = [self._headline(), self._column_table(), *self._scores(), self._counts()]
+        if self.profiles:
+            sections.append("\n  ".join(["Profiles of the busiest entities:", *self.profiles]))
         return "\n\n".join(filter(None, sections))
 
     def _headline(self) -> str:

@@ -43,6 +43,7 @@ cdef class Event:
     cdef Guesses guesses
     cdef public int32_t classes
     cdef public bytes probabilities  # rows of `classes` numbers: the answer, then any forecasts
+    cdef bytes note  # what the profiles read when it was answered, if they did
     cdef Event later  # its neighbours in a queue
     cdef PyObject* earlier
 
@@ -53,7 +54,7 @@ cdef class Event:
             "served": self.served, "time": time, "likeliest": self.guesses.likeliest,
             "decided": self.guesses.decided, "majority": self.guesses.majority,
             "previous": self.guesses.previous, "classes": self.classes,
-            "probabilities": self.probabilities or b"",
+            "probabilities": self.probabilities or b"", "note": self.note,
             "is_rounded": self.classes > MOST_EXACT_CLASSES,
         }
 
@@ -63,7 +64,7 @@ cdef class Event:
         cdef Event event = Event.__new__(Event)
         event.id, event.label, event.features = id_of(row["id"]), row["label"], row["features"]
         event.number, event.served, event.time = row["number"], row["served"], row["time"]
-        event.classes = row["classes"]
+        event.classes, event.note = row["classes"], row.get("note")
         event.guesses = Guesses(row["likeliest"], row["decided"], row["majority"], row["previous"])
         cdef const double[::1] numbers = probabilities_of(row).reshape(-1)
         if not (
