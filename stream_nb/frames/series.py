@@ -185,9 +185,15 @@ def _from_extension(array: Any) -> Series:
     return NumpySeries(np.asarray(array))
 
 
+def has_no_arrow_type(series: Any) -> bool:
+    """Say whether a polars series holds Python objects, or 128-bit integers at any depth."""
+    name = str(series.dtype)
+    return name == "Object" or "Int128" in name
+
+
 def _from_polars(series: Any) -> Series:
     polars = sys.modules["polars"]
-    if series.dtype in (polars.Object, polars.Int128):
+    if has_no_arrow_type(series):
         return NumpySeries(objects(series.to_list()))
     if series.dtype == polars.Array:
         series = series.arr.to_list()

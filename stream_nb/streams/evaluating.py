@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, overload
 import pyarrow as pa
 
 from stream_nb.errors import SourceError
+from stream_nb.frames.series import has_no_arrow_type, is_a
 from stream_nb.location import LocalPath, Location
 from stream_nb.metrics import Decision, Evaluation, Report
 from stream_nb.notices import Code, Notices
@@ -83,7 +84,10 @@ def evaluate(
     files = check_files({"source": source}, kafka=kafka, rejects=rejects)
     bad, notices, reports = Rejects(allowed=rejects is not None), Notices(), []
     with ExitStack() as stack:
-        if hasattr(source, "__arrow_c_stream__"):
+        frame: Any = source
+        if is_a(frame, "polars", "DataFrame") and any(map(has_no_arrow_type, frame)):
+            source = frame.to_dicts()
+        elif hasattr(source, "__arrow_c_stream__"):
             source = pa.table(source)
         elif len(scorers) > 1:
             source = _rereadable(source, stack)

@@ -115,7 +115,10 @@ COLUMNS = {
     "pandas sparse ones": (NUMBERS, series(pd.SparseDtype(float, 1))),
     "pandas sparse booleans": (full(FLAGS), series(pd.SparseDtype(bool, False))),
     "pandas sparse strings": (WORDS, series(pd.SparseDtype(object))),
-    **{f"polars {d}": (HOLED, polars(d)) for d in (pl.UInt8, pl.Int64, pl.Int128, pl.Float32)},
+    **{
+        f"polars {d}": (HOLED, polars(d))
+        for d in (pl.UInt8, pl.Int64, pl.Int128, pl.UInt128, pl.Float32)
+    },
     "polars bool": (FLAGS, polars(None)),
     "polars null": ([None], polars(None)),
     "polars string": (WORDS, polars(None)),
@@ -350,3 +353,12 @@ def test_pandas_is_read_alike_without_its_private_iterator(monkeypatch):
     public.learn_many(frame, [0, 0, 1])
     assert set(direct.families) == set(frame.columns)
     assert public.to_bytes() == direct.to_bytes()
+
+
+def test_an_unused_polars_column_may_hold_what_arrow_cannot():
+    plain, model = pl.DataFrame({"x": [1.0, 2.0, 8.0, 9.0], "y": list("aabb")}), nb.NaiveBayes()
+    model.learn_many(plain.drop("y"), plain["y"])
+    hashes = pl.Series([2**128 - 1, 0, None, 7], dtype=pl.UInt128)
+    frame = plain.with_columns(hash=hashes).with_columns(pair=pl.struct("hash", "x"))
+    assert model.predict_proba_many(frame).equals(model.predict_proba_many(plain))
+    assert nb.evaluate(frame, model, label="y") == nb.evaluate(plain, model, label="y")
