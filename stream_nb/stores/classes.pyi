@@ -3,6 +3,9 @@ from collections.abc import Callable, Hashable
 from stream_nb.notices import Notice, Notices
 from stream_nb.stores.tables import Table
 
+MAX_CLASSES: int
+TOO_MANY_CLASSES: str
+
 class PendingNotices:
     pending: bool
     held: bool

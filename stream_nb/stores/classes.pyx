@@ -18,6 +18,7 @@ from stream_nb.stores.spelling import key_order
 include "notices.pxi"
 
 MAX_CLASSES = 10_000
+TOO_MANY_CLASSES = "is past the limit of {limit} classes. Is it an id or a measurement?"
 cdef double FAINTEST = 1e-300  # a class fades no further, so that it stays in every answer
 
 
@@ -27,10 +28,7 @@ cdef class Classes:
 
     def __cinit__(self, priors, bint forgets):
         """`priors` is None, "uniform", "none" or a dict."""
-        self.table = Table(
-            "classes", Sums(), MAX_CLASSES,
-            "is past the limit of {limit} classes. Is it an id or a measurement?",
-        )
+        self.table = Table("classes", Sums(), MAX_CLASSES, TOO_MANY_CLASSES)
         self.unit, self.forgets, self.labels = 1, forgets, []
         self.sort_keys, self.order, self.notices = [], [], PendingNotices()
         self.given_priors, self.fixed_priors, self.ranking = Buffer(), Buffer(), Buffer()

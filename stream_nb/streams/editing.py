@@ -76,7 +76,13 @@ class _Recoding:
         self._new = [label for label in dict.fromkeys(renamed) if label is not None]
         codes = {label: code for code, label in enumerate(self._new)}
         self._codes = np.array([codes.get(label, -1) for label in renamed], np.int32)
-        self._joining = (self._codes[:, None] == np.arange(len(codes))).astype(np.float64)
+
+    def _joined(self, by_old_code: np.ndarray) -> np.ndarray:
+        """Add up the columns of the classes that become one, and leave out the dropped ones."""
+        sums = np.zeros((len(by_old_code), len(self._new) + 1))  # The last is for the code -1.
+        for row, old in zip(sums, by_old_code, strict=True):
+            np.add.at(row, self._codes[: len(old)], old.astype(float))
+        return sums[:, :-1]
 
     def _code(self, old: int) -> int:
         return int(mapped(np.array([old]), self._codes)[0])
@@ -88,7 +94,7 @@ class _Recoding:
         metrics.performance = performance.state()
         metrics.scoreboard = {
             "labels": encode(self._new),
-            "counts": (np.array(scoreboard["counts"]) @ self._joining).astype(np.int64).tolist(),
+            "counts": self._joined(np.array([scoreboard["counts"]]))[0].astype(np.int64).tolist(),
             **{name: self._code(scoreboard[name]) for name in ("majority", "previous")},
         }
         positive, changed = decode(metrics.positive), list(self._fates)
@@ -103,7 +109,7 @@ class _Recoding:
     def _event(self, row: Row) -> Row:
         known = row["classes"]
         classes = int(self._codes[:known].max(initial=-1)) + 1
-        said = probabilities_of(row)[:, :known] @ self._joining[:known]
+        said = self._joined(probabilities_of(row)[:, :known])
         return row | {
             "label": self._fates.get(row["label"], row["label"]),
             "classes": classes,

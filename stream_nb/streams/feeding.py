@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from stream_nb.errors import RecordError
+from stream_nb.errors import RecordError, brief
 from stream_nb.metrics import Answers
 from stream_nb.notices import Code
 from stream_nb.options import Option
 from stream_nb.records import arrays
 from stream_nb.rejects import Rejects
 from stream_nb.sources import Reader, Rows, Source, reader_for
+from stream_nb.stores.classes import MAX_CLASSES, TOO_MANY_CLASSES
 from stream_nb.streams.events import Replay
 from stream_nb.streams.folder import Json
 
@@ -63,6 +64,20 @@ class Feeder:
             )
         self._stream.readers[:] = readers.values()
         return readers
+
+    def look_ahead(self, rows: Rows, rejects: Rejects) -> None:
+        """Each record costs as much as there are classes, so their limit is a minute away."""
+        if rejects.allowed or rows.labels is None or self.classes + len(rows) <= MAX_CLASSES:
+            return
+        known = {None, *self._stream.model.classes}
+        if len(known.union(arrays.encoded(rows.labels)[0])) - 1 > MAX_CLASSES:
+            for row, label in enumerate(arrays.to_list(rows.labels)):
+                known.add(label)
+                if row in rows.faults:
+                    return  # The run ends there.
+                if len(known) - 1 > MAX_CLASSES:
+                    reason = TOO_MANY_CLASSES.format(limit=f"{MAX_CLASSES:,}")
+                    rejects.add(rows, row, f"the label {brief(label)} {reason}")
 
     def step(self, events: Rows | None, labels: Rows | None, places: list[int]) -> _Step:
         self._check_dates(None if events is None else events.times)

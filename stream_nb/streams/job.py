@@ -62,6 +62,9 @@ class Consumer(Protocol):
     def open_readers(self) -> dict[str, Reader]:
         """Open the "source", and any "label_source"."""
 
+    def look_ahead(self, rows: Rows, rejects: Rejects) -> None:
+        """Refuse now a record that is sure to end the job, and would take long to reach."""
+
     def step(self, events: Rows | None, labels: Rows | None, places: list[int]) -> Step:
         """`places` says how many of the events come before each label."""
 
@@ -329,6 +332,8 @@ class Job(Part[JobState]):
         classes = self._consumer.classes
         if events.rows is not None and events.rows.labels is not None:
             classes += len(arrays.encoded(events.rows.labels[events.done :][:STEP_ROWS])[0])
+            if not events.done:
+                self._consumer.look_ahead(events.rows, self._rejects)
         most = min(max(64, STEP_PROBABILITIES // max(classes, 1)), STEP_ROWS)
         count, places = interleave(events, labels, most)
         rows, refusal = _next_rows(events, count), None

@@ -170,6 +170,9 @@ class Answerer(Part[AnswersState]):
         self._reader = self.scorer.reader(**self._arguments)
         return {"source": self._reader}
 
+    def look_ahead(self, rows: Rows, rejects: Rejects) -> None:
+        pass
+
     def step(self, events: Rows | None, labels: Rows | None, places: list[int]) -> _Step:
         assert events is not None
         return _Step(self.scorer, events, self.counts)

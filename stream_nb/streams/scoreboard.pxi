@@ -57,7 +57,8 @@ cdef class Scoreboard:
         return 0
 
     cdef int assign_codes(self) except -1:
-        classes, live = self.core.classes, self.core.classes.live()
+        cdef list live = self.core.classes.live(), labels = self.core.classes.labels
+        cdef int32_t place, row, code
         reserve(self.code_by_row, self.core.classes.count * sizeof(int32_t))
         reserve(self.order, len(live) * sizeof(int32_t))
         cdef int32_t* code_by_row = <int32_t*>self.code_by_row.data
@@ -65,8 +66,10 @@ cdef class Scoreboard:
             code_by_row[row] = NO_ANSWER
         self.ranked = []
         for place, row in enumerate(live):
-            code = self.codes.setdefault(classes.labels[row], len(self.labels))
-            self.labels[code:code + 1] = [classes.labels[row]]
+            code = self.codes.setdefault(labels[row], len(self.labels))
+            if code == len(self.labels):
+                self.labels.append(None)
+            self.labels[code] = labels[row]
             code_by_row[row] = (<int32_t*>self.order.data)[place] = code
             self.ranked.append(code)
         self.code_count = len(self.labels)

@@ -7,6 +7,7 @@ import math
 import subprocess
 import sys
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
@@ -175,3 +176,13 @@ def test_nothing_heavy_is_imported(arguments, unwanted):
     )
     output = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout
     assert not unwanted.intersection(output.decode().splitlines()[-1].split())
+
+
+def test_too_many_classes_are_refused_before_they_are_learned(tmp_path):
+    base = nb.NaiveBayes()
+    base.learn_many(pa.table({"x": [1.0] * 100}), [f"old {i}" for i in range(100)])
+    labels = ["old 0", "", *(f"new {i}" for i in range(9950))]
+    (tmp_path / "in.csv").write_text("x,y\n" + "".join(f"1,{label}\n" for label in labels))
+    with pytest.raises(ValueError, match=r"line 9904: the label 'new 9900' is past the limit"):
+        nb.run(tmp_path / "in.csv", "y", model=base, state=tmp_path / "state")
+    assert len(nb.load(tmp_path / "state").classes) == 100
