@@ -208,11 +208,12 @@ def shards(most, chosen) -> list[Result]:
     results = []
     for name, table in streams(["adult", "letter", "magic", "banking77"], most).items():
         cut, codes = first_scored(len(table), FROZEN), classes_and_codes(table)[1]
-        scored = {
-            who: figures(frozen(adaptive, table, rows)[cut:], codes[cut:])
-            for who, rows in {None: SHARD_ROWS, "one stream": None}.items()
-        }
-        results.append(row(f"{name}, frozen, from shards of {SHARD_ROWS:,}", scored))
+        by_class = pa.concat_tables([table[:cut].sort_by("label"), table[cut:]])
+        whole = figures(frozen(adaptive, table)[cut:], codes[cut:])
+        for how, given in {"": table, ", sorted by class": by_class}.items():
+            own = figures(frozen(adaptive, given, SHARD_ROWS)[cut:], codes[cut:])
+            work = f"{name}, frozen, from shards of {SHARD_ROWS:,}{how}"
+            results.append(row(work, {None: own, "one stream": whole}))
     return results
 
 

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Literal, Self, cast
 import numpy as np
 import pyarrow as pa
 
+from stream_nb.adaptive.runs import Runs, interleaving, is_by_class
 from stream_nb.errors import MergeError, brief, import_extra
 from stream_nb.families import Categorical, Gaussian
 from stream_nb.families.family import Family
@@ -482,9 +483,9 @@ class AdaptiveBayesClassifier(_Classifier):
     def _learn(self, model: Model, X: Any, y: Any, weights: Any) -> None:
         """Rows that are sorted by class could not teach the pooling weights."""
         labels = np.asarray(y)
-        run_starts = labels[1:][labels[1:] != labels[:-1]].tolist()
-        if X.shape[0] == len(labels) and 0 < len(run_starts) < 2 * len(set(run_starts)):
-            order = np.random.default_rng(0).permutation(len(labels))
+        classes, codes = np.unique(labels, return_inverse=True)
+        if X.shape[0] == len(labels) and is_by_class([Runs.of(classes.tolist(), codes)]):
+            order = interleaving(len(labels))
             X = X.take(order) if hasattr(X, "iloc") or isinstance(X, pa.Table) else X[order]
             y = labels[order]
         model.learn_many(X, y)

@@ -117,6 +117,50 @@ def learn_by_row(Core core not None, batches):
         raise
 
 
+def check_rows(Core core not None, batches):
+    """Raise what learning the rows would, and change nothing."""
+    try:
+        check(core, batches)
+    finally:
+        core.rollback()
+
+
+def learn_in_order(Core core not None, batches, order):
+    """Learn the rows that `order` lists, counted through all the batches, or else learn none.
+
+    An error or a notice counts its row through `order`.
+    """
+    bindings = [core.bind(batch, False) for batch in batches]
+    starts = np.cumsum([0] + [(<Batch?>batch).length for batch in batches])
+    if len(order) and not 0 <= order.min() <= order.max() < starts[len(batches)]:
+        raise ValueError("the order lists a row that the batches lack")
+    holders = np.searchsorted(starts, order, "right") - 1
+    cdef const Py_ssize_t[::1] rows = (order - starts[holders]).astype(np.intp)
+    cdef const size_t[::1] pointers = np.array([id(each) for each in bindings], np.uintp)[holders]
+    cdef Py_ssize_t turn = 0
+    cdef Target target
+    cdef double due = 0
+    cdef int mode
+    try:
+        for mode in PREDICTING, CHECKED:
+            with nogil:
+                for turn in range(rows.shape[0]):
+                    core.classes.notices.row = turn
+                    stage(core, <Binding><void*>pointers[turn], rows[turn], mode, &target)
+                    if mode == CHECKED and target.weight > 0:
+                        core.learn(target.label, target.weight, target.time)
+                    if turn % ROWS_PER_CHECK == 0:
+                        check_signals(&due)
+    except BaseException as error:
+        core.rollback()
+        if not isinstance(error, (Refusal, RecordError)):
+            raise
+        blamed = (<Batch>batches[holders[turn]]).blame(error)
+        raise RecordError(blamed.reason, blamed.feature, turn) from None
+    finally:
+        core.classes.notices.row = -1
+
+
 def replay(Core core not None, batches, check_labels):
     """Predict each row and then learn it, or else change nothing.
 

@@ -1,5 +1,5 @@
 import datetime
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -112,6 +112,8 @@ class RowMethods:
         """
 
 def learn_by_row(core: Core, batches: list[Batch]) -> None: ...
+def check_rows(core: Core, batches: Sequence[Batch]) -> None: ...
+def learn_in_order(core: Core, batches: Sequence[Batch], order: np.ndarray) -> None: ...
 def replay(
     core: Core, batches: list[Batch], check_labels: Callable[[list[Hashable]], object]
 ) -> tuple[list[int], np.ndarray]: ...

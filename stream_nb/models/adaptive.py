@@ -23,7 +23,7 @@ class AdaptiveBayes(Model):
 
     The views allow for numbers of any shape, for correlation, for phrases and for drift, and the
     pooling calibrates the probabilities. It needs no schema and has nothing to tune. The order of
-    the records is evidence to it, so shuffle data whose order means nothing.
+    the records is evidence to it, so shuffle data that is sorted by class, as `train` does.
 
     The views that follow the latest records count only while labels are coming promptly. Otherwise,
     as in a model that was just loaded, the answers are steady: they come from the other views.

@@ -12,18 +12,20 @@ from tqdm import tqdm
 
 from stream_nb.errors import SourceError, brief
 from stream_nb.location import Location, PathOrUri, PathsOrUris
+from stream_nb.models import AdaptiveBayes
 from stream_nb.models.values import check_spellings
 from stream_nb.notices import Code, Notices
 from stream_nb.options import Option
 from stream_nb.shards import backends
-from stream_nb.shards.backends import Advance, Backend, Total
+from stream_nb.shards.adaptive import learn_bundles
+from stream_nb.shards.backends import Advance, Backend, Total, Work
 from stream_nb.shards.base import resolve_shards
 from stream_nb.shards.learning import Task, learn_piece
 from stream_nb.shards.partial import Partial, learn_in_time
 from stream_nb.shards.pieces import Piece, pass_on
 from stream_nb.shards.plan import Plan, make_plan, refuse_repeats, stream_plan
 from stream_nb.shards.times import Timing
-from stream_nb.shards.validation import CrossValidation, Folds
+from stream_nb.shards.validation import CrossValidation, Folds, all_but_each
 from stream_nb.sources import (
     Reading,
     ReadOptions,
@@ -108,39 +110,56 @@ class _Training:
     notices: Notices
 
     def run(self, folds: int | None) -> Trained:
-        total, report = self._learn(folds or 1), None
-        others = Folds(total, self.base) if folds else None
-        model = self._sum(total)
+        is_adaptive = isinstance(self.base, AdaptiveBayes) and bool(self.plan.pieces)
+        total = self._learn_bundles(folds) if is_adaptive else self._learn_pieces(folds or 1)
+        self._review(total)
+        others, report = None, None
+        if folds:
+            without_each = total.models[1:] if is_adaptive else all_but_each(total, self.base)
+            others = Folds(without_each, total, folds)
+        if not is_adaptive:
+            for other in [*total.models[1:], self.base]:
+                total.add_model(total.models[0], other, "the files cannot be added to the model")
+        model = total.models[0]
+        model.shards.update(self.plan.shards)
+        pass_on(total.notices, self.notices)
+        check_spellings(model, self.notices)
         if others is not None:
             score = partial(others.score_piece, classes=model.classes)
-            report = self._total(score, "Scoring").report(model)
+            report = self._total(score, self.plan.pieces, "Scoring").report(model)
         counts = len(self.plan.shards), total.records, total.learned, total.rejects.count
         return Trained(model, *counts, self._readings(total), report)
 
-    def _total(self, task: Callable[[Piece, Advance], Total], doing: str) -> Total:
-        size = sum(piece.size for piece in self.plan.pieces)
+    def _total(
+        self, task: Callable[[Work, Advance], Total], work: list[Work], doing: str = "Learning"
+    ) -> Total:
+        size = sum(each.size for each in work)
         shown = None if self.options.progress else True  # None asks for a terminal.
         with tqdm(desc=doing, total=size, unit="B", unit_scale=True, disable=shown) as bar:
-            return self.backend.total(task, self.plan.pieces, bar.update)
+            return self.backend.total(task, work, bar.update)
 
-    def _learn(self, folds: int) -> Partial:
-        if self.plan.pieces:
-            total = self._learn_pieces(folds)
-        else:
-            self.notices.add(NO_RECORDS)
-            total = Partial([self.base.clone() for _ in range(folds)])
+    def _review(self, total: Partial) -> None:
         self._readings(total)
         pass_on(total.notices, self.notices)
         if self.options.rejects is not None:
             total.rejects.save(self.options.rejects, self.options.kafka, names_source=True)
         self._account_for_records(total)
-        return total
+
+    def _learn_bundles(self, folds: int | None) -> Partial:
+        keeps_rejects = self.options.rejects is not None
+        return learn_bundles(
+            self.backend, self.plan, self.base, self._total, folds, keeps_rejects=keeps_rejects
+        )
 
     def _learn_pieces(self, folds: int) -> Partial:
+        if not self.plan.pieces:
+            self.notices.add(NO_RECORDS)
+            return Partial([self.base.clone() for _ in range(folds)])
+
         def learn(timing: Timing | None) -> Partial:
             keeps_rejects = self.options.rejects is not None
             task = Task(self.base.clone(), folds, keeps_rejects, timing)
-            return self._total(partial(learn_piece, task=task), "Learning")
+            return self._total(partial(learn_piece, task=task), self.plan.pieces)
 
         if self.plan.is_stream:
             return learn(Timing.of(self.base.engine.clock))
@@ -152,16 +171,6 @@ class _Training:
                 raise SourceError(f"no record could be learned. The first is {rejected[0]}")
             raise SourceError(f"no record has a value for {Option('label', self.reading.label)}")
         total.rejects.account_for(total.records, total.learned, self.notices)
-
-    def _sum(self, total: Partial) -> Model:
-        """Add the base model and every fold into the total's first model."""
-        model, *others = total.models
-        for other in [*others, self.base]:
-            total.add_model(model, other, "the files cannot be added to the model")
-        model.shards.update(self.plan.shards)
-        pass_on(total.notices, self.notices)
-        check_spellings(model, self.notices)
-        return model
 
     def _readings(self, total: Partial) -> dict[str, Reading]:
         """Return one reading of each column, now that those which start out empty are known too."""

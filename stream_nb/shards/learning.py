@@ -40,11 +40,9 @@ def learn_piece(piece: Piece, advance: Advance, *, task: Task) -> Partial:
             if task.timing is not None and task.timing.clock == -math.inf:
                 reader.check_dates(task.template.engine.clock, rows.times)
             learner.learn(rows)
+    result.folds_used = {fold for fold, model in enumerate(result.models) if model.classes}
     remember(result.models[0], reader)
-    late = {
-        n: kind for n, kind in reader.readings.items() if piece.schema.column(n).reading != kind
-    }
-    result.readings = {piece.name: late}
+    result.readings = {piece.name: piece.late_readings(reader)}
     return result
 
 

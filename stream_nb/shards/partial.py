@@ -24,10 +24,11 @@ class Partial:
     """This is a partial result, which adds to others with `+=`."""
 
     models: list[Model]
-    """One for each fold."""
+    """One for each fold. An adaptive job has one of everything, and one without each fold."""
     name: str = ""
     records: int = 0
     learned: int = 0
+    folds_used: set[int] = field(default_factory=set)
     readings: dict[str, dict[str, Reading]] = field(default_factory=dict)
     """The readings that were not known beforehand, by a piece that shows them."""
     notices: Notices = field(default_factory=lambda: Notices(tell=None))
@@ -35,18 +36,22 @@ class Partial:
     times: Times = field(default_factory=Times)
 
     def __iadd__(self, other: Partial) -> Partial:
-        for name, readings in other.readings.items():
-            if readings not in self.readings.values():
-                self.readings[name] = readings
-                unite_readings(self.readings)
+        self.add_readings(other.readings)
         self.notices += other.notices
         for model, addend in zip(self.models, other.models, strict=True):
             self.add_model(model, addend, f"{other.name} cannot be added to the rest")
         self.records += other.records
         self.learned += other.learned
+        self.folds_used |= other.folds_used
         self.rejects += other.rejects
         self.times += other.times
         return self
+
+    def add_readings(self, by_piece: dict[str, dict[str, Reading]]) -> None:
+        for name, readings in by_piece.items():
+            if readings not in self.readings.values():
+                self.readings[name] = readings
+                unite_readings(self.readings)
 
     def add_model(self, model: Model, addend: Model, failure: str) -> None:
         try:

@@ -16,7 +16,7 @@ from stream_nb.notices import Notices
 from stream_nb.options import Spelling, spelled, spelling
 from stream_nb.schema import Schema
 from stream_nb.schema.spellings import SECOND_SPELLING
-from stream_nb.sources import Reader, ReadOptions, Rows
+from stream_nb.sources import Reader, Reading, ReadOptions, Rows
 
 # A model spreads a larger batch over threads of its own, but each task has only one core.
 _MOST_CELLS = 2 * batches._LEAST_THREAD_CELLS - 1
@@ -68,6 +68,11 @@ class Piece:
             notices=notices,
             check_names=self.file.is_stream,  # The plan checks them against all the files.
         )
+
+    def late_readings(self, reader: Reader) -> dict[str, Reading]:
+        """Return the readings that the plan did not know."""
+        planned = self.schema.column
+        return {n: kind for n, kind in reader.readings.items() if planned(n).reading != kind}
 
     def batches(
         self, reader: Reader, advance: Callable[[float], None]

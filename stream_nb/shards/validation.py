@@ -1,9 +1,9 @@
-"""Cross-validation that learns each record once: a fold's model is the sum of the others."""
+"""Cross-validation, in which each fold is scored by a model of the base and the other folds."""
 
 from __future__ import annotations
 
 import copy
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate
@@ -78,10 +78,10 @@ class FoldScores:
 class Folds:
     """Holds a scorer for each fold, which has learned the base and all the other folds."""
 
-    def __init__(self, total: Partial, base: Model) -> None:
-        if not all(model.classes for model in total.models):
-            raise ValueError(f"{total.learned} records are too few for {len(total.models)} folds")
-        self._scorers = list(map(Scorer, _all_but_each(total, base)))
+    def __init__(self, models: Iterable[Model], total: Partial, folds: int) -> None:
+        if len(total.folds_used) < folds:
+            raise ValueError(f"{total.learned} records are too few for {folds} folds")
+        self._scorers = list(map(Scorer, models))
         self._rejected: dict[str, list[int]] = {}  # the lines or rows of each file
         for reject in total.rejects.held:
             self._rejected.setdefault(reject.source, []).append(reject.place[0][1])
@@ -103,7 +103,7 @@ class Folds:
         return rows[np.flatnonzero(~np.isin(numbers, self._rejected[rows.source]))]
 
 
-def _all_but_each(total: Partial, base: Model) -> Iterator[Model]:
+def all_but_each(total: Partial, base: Model) -> Iterator[Model]:
     """The sums of those before and after each: 3k merges, and no subtraction to lose digits."""
 
     def add(one: Model, other: Model) -> Model:

@@ -10,12 +10,12 @@ from typing import Protocol, TypeVar
 
 from stream_nb.errors import brief
 from stream_nb.options import Option
-from stream_nb.shards.pieces import Piece
 
 BACKENDS = ("local", "dask", "spark")
 
 Item = TypeVar("Item")
 Total = TypeVar("Total", bound="Summable")
+Work = TypeVar("Work", bound="Readable")
 Advance = Callable[[float], None]
 """Reports that so many more bytes are done. It raises if the job has been given up."""
 
@@ -24,12 +24,23 @@ class Summable(Protocol):
     def __iadd__(self: Total, other: Total) -> Total: ...
 
 
+class Readable(Protocol):
+    """This is what one task reads: a piece, or a bundle of them."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def size(self) -> int: ...
+    @property
+    def is_text(self) -> bool: ...
+
+
 class Backend(Protocol):
-    def map(self, task: Callable[[Piece], Item], pieces: Sequence[Piece]) -> list[Item]:
+    def map(self, task: Callable[[Work], Item], pieces: Sequence[Work]) -> list[Item]:
         """Each piece's result, in order. Results are small."""
 
     def total(
-        self, task: Callable[[Piece, Advance], Total], pieces: Sequence[Piece], advance: Advance
+        self, task: Callable[[Work, Advance], Total], pieces: Sequence[Work], advance: Advance
     ) -> Total:
         """The sum of the results for one or more pieces, which are never all in one place."""
 

@@ -10,8 +10,7 @@ from functools import partial
 from typing import Any
 
 from stream_nb.errors import import_extra
-from stream_nb.shards.backends import Advance, Item, Total, require_same_release, unwatched
-from stream_nb.shards.pieces import Piece
+from stream_nb.shards.backends import Advance, Item, Total, Work, require_same_release, unwatched
 
 distributed = import_extra("distributed", "dask")
 
@@ -43,11 +42,11 @@ class Dask:
         check_workers(client)
         self._client = client
 
-    def map(self, task: Callable[[Piece], Item], pieces: Sequence[Piece]) -> list[Item]:
+    def map(self, task: Callable[[Work], Item], pieces: Sequence[Work]) -> list[Item]:
         return self._client.gather(self._submit(task, pieces))
 
     def total(
-        self, task: Callable[[Piece, Advance], Total], pieces: Sequence[Piece], advance: Advance
+        self, task: Callable[[Work, Advance], Total], pieces: Sequence[Work], advance: Advance
     ) -> Total:
         leaves = self._submit(partial(task, advance=unwatched), pieces)  # type: ignore[call-arg]
         sizes = {leaf.key: piece.size for leaf, piece in zip(leaves, pieces, strict=True)}
@@ -64,7 +63,7 @@ class Dask:
             finished.clear()
             root.release()
 
-    def _submit(self, task: Callable[[Piece], Any], pieces: Sequence[Piece]) -> list[Any]:
+    def _submit(self, task: Callable[[Work], Any], pieces: Sequence[Work]) -> list[Any]:
         return self._client.map(task, list(pieces), pure=False, retries=_RETRIES)
 
 

@@ -13,9 +13,8 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import closing
 from functools import reduce
 
-from stream_nb.shards.backends import Advance, Item, Total
+from stream_nb.shards.backends import Advance, Item, Total, Work
 from stream_nb.shards.backends.process import Processes
-from stream_nb.shards.pieces import Piece
 
 # How far a thread may run ahead of the oldest unfinished task, which bounds the results held.
 _TASKS_PER_THREAD = 3
@@ -30,11 +29,11 @@ class Local:
         self._processes = Processes()
         self._given_up = threading.Event()
 
-    def map(self, task: Callable[[Piece], Item], pieces: Sequence[Piece]) -> list[Item]:
+    def map(self, task: Callable[[Work], Item], pieces: Sequence[Work]) -> list[Item]:
         return list(self._results(task, pieces))
 
     def total(
-        self, task: Callable[[Piece, Advance], Total], pieces: Sequence[Piece], advance: Advance
+        self, task: Callable[[Work, Advance], Total], pieces: Sequence[Work], advance: Advance
     ) -> Total:
         texts = sorted(piece.size for piece in pieces if piece.is_text)
         much_text = self._jobs > 1 and sum(texts[:-1]) >= TEXT_BYTES_FOR_PROCESSES
@@ -46,7 +45,7 @@ class Local:
             with reporting:
                 advance(size)
 
-        def run(piece: Piece) -> Total:
+        def run(piece: Work) -> Total:
             if much_text and piece.is_text:
                 return self._processes.run(task, piece, advance_or_stop)
             return task(piece, advance_or_stop)
@@ -56,7 +55,7 @@ class Local:
         # Adding in order gives the same bits, however many threads there are.
         return reduce(operator.iadd, self._results(run, pieces))
 
-    def _results(self, task: Callable[[Piece], Item], pieces: Sequence[Piece]) -> Iterator[Item]:
+    def _results(self, task: Callable[[Work], Item], pieces: Sequence[Work]) -> Iterator[Item]:
         running: deque[Future[Item]] = deque()
         for piece in pieces:
             if len(running) == _TASKS_PER_THREAD * self._jobs:

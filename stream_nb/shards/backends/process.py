@@ -15,8 +15,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from stream_nb.shards.backends import Advance, Item
-from stream_nb.shards.pieces import Piece
+from stream_nb.shards.backends import Advance, Item, Work
 
 
 class Processes:
@@ -25,7 +24,7 @@ class Processes:
     def __init__(self) -> None:
         self._idle: list[subprocess.Popen[bytes]] = []
 
-    def run(self, task: Callable[[Piece, Advance], Item], piece: Piece, advance: Advance) -> Item:
+    def run(self, task: Callable[[Work, Advance], Item], piece: Work, advance: Advance) -> Item:
         try:
             process = self._idle.pop()
         except IndexError:
@@ -59,7 +58,7 @@ def _end(process: subprocess.Popen[bytes]) -> None:
         process.kill()
 
 
-def _converse(process: Any, task: Callable[..., Item], piece: Piece, advance: Advance) -> Item:
+def _converse(process: Any, task: Callable[..., Item], piece: Work, advance: Advance) -> Item:
     try:
         _send(process.stdin, task, piece)
         while (message := pickle.load(process.stdout))[0] == "advance":

@@ -14,8 +14,7 @@ from functools import partial
 from typing import Any
 
 from stream_nb.errors import MergeError, RecordError, SourceError, import_extra
-from stream_nb.shards.backends import Advance, Item, Total, require_same_release, unwatched
-from stream_nb.shards.pieces import Piece
+from stream_nb.shards.backends import Advance, Item, Total, Work, require_same_release, unwatched
 
 sql = import_extra("pyspark.sql", "spark")
 
@@ -71,7 +70,7 @@ class Spark:
         cores = self._context.parallelize(range(self._context.defaultParallelism))
         require_same_release(lambda release: cores.map(release).collect())
 
-    def map(self, task: Callable[[Piece], Item], pieces: Sequence[Piece]) -> list[Item]:
+    def map(self, task: Callable[[Work], Item], pieces: Sequence[Work]) -> list[Item]:
         spread = self._context.parallelize(
             pieces, min(len(pieces), self._context.defaultParallelism)
         )
@@ -79,11 +78,11 @@ class Spark:
             return spread.map(partial(_sending, task)).collect()
 
     def total(
-        self, task: Callable[[Piece, Advance], Total], pieces: Sequence[Piece], advance: Advance
+        self, task: Callable[[Work, Advance], Total], pieces: Sequence[Work], advance: Advance
     ) -> Total:
         done = self._context.accumulator(0)
 
-        def counted(piece: Piece) -> Total:
+        def counted(piece: Work) -> Total:
             result = _sending(task, piece, unwatched)
             done.add(piece.size)
             return result
