@@ -72,7 +72,7 @@ def estimate(path: Path, rows: int, one_core: float) -> list[Result]:
     Start-up, stragglers and retries are left out.
     """
     model = nb.train(path, label="label")
-    model._shards.clear()
+    model.lineage = type(model.lineage)()
     snapshot = model.to_bytes()
     hop = best_time(lambda: nb.from_bytes((model + model).to_bytes()))
     data = RECORDS * path.stat().st_size / rows

@@ -6,9 +6,9 @@ import json
 
 import click
 
-from stream_nb.cli.options import json_option
+from stream_nb.cli.options import duplicates_option, json_option
 from stream_nb.cli.saving import save_model
-from stream_nb.cli.train import duplicates_option, output_option
+from stream_nb.cli.train import output_option
 
 
 @click.command("merge")
@@ -27,7 +27,7 @@ def command(snapshots: tuple[str, ...], output: str, allow_duplicates: bool, as_
     files = check_files({"snapshot": snapshots}, model=output)
     model = nb.merge_snapshots(snapshots, allow_duplicates=allow_duplicates)
     save_model(model, files["model"])
-    shards, classes, weight = len(model.shards), len(model.classes), model.class_counts.values()
+    shards, classes, weight = len(model.lineage), len(model.classes), model.class_counts.values()
     if as_json:
         click.echo(json.dumps({"shards": shards, "weight": sum(weight)}))
     else:

@@ -66,6 +66,9 @@ label_option = click.option(
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print the summary as one JSON object."
 )
+duplicates_option = click.option(
+    "--allow-duplicates", is_flag=True, help="Count a shard again even though it is a repeat."
+)
 reading_options = _together(
     _columns("--text", "Learn from the words of this column. Each COL option can be repeated."),
     _columns("--categorical", "Read this column as categories, even if it holds numbers."),

@@ -24,6 +24,7 @@ from stream_nb.cli.startup import quick_imports
 @options.json_option
 @options.state_options
 @options.source_options
+@options.duplicates_option
 @options.learning_options
 @options.decision_options
 @options.model_options
@@ -50,7 +51,7 @@ def command(source: str, **flags: Any) -> None:
         refuse_unrelated(files["model"], source, base, state)
     if "plot" in files:
         from stream_nb.plot import accuracy, canvas
-    same = "out", "labels", *options.JOB_FLAGS, *options.LEARNING_FLAGS
+    same = "out", "labels", "allow_duplicates", *options.JOB_FLAGS, *options.LEARNING_FLAGS
     stop = threading.Event()
     with stopping_on_signals(stop) as received:
         summary = run(

@@ -33,6 +33,7 @@ def refuse_unrelated(target: Location, source: str, base: str | None, state: str
     Its user may have taken it for an input. A model that names no shards is given the benefit of
     the doubt only where the run goes on from something.
     """
+    from stream_nb.lineage import Lineage, Shard
     from stream_nb.location import Location
     from stream_nb.snapshot.files import CHECKPOINT
 
@@ -43,10 +44,11 @@ def refuse_unrelated(target: Location, source: str, base: str | None, state: str
         return
     if (model := _trained_model(target)) is None:
         return
-    known = {shard for start in starts for shard in nb.load(start).shards}
-    if (file := Location.parse(source)).has_content():
-        known.add(file.files()[0].fingerprint())
-    if not (known >= model.shards.keys() if model.shards else starts):
+    known = Lineage(shard for start in starts for shard in nb.load(start).lineage)
+    if (given := Location.parse(source)).has_content():
+        file = given.files()[0]
+        known.add(Shard(file.fingerprint(), file.path, ()))
+    if not (starts if model.is_own_shard else all(map(known.find, model.lineage))):
         raise ValueError(
             f"--model {target} holds a trained model, which this run would replace; pass "
             f"{Option('base', target.name)} to go on from it, or else delete it or name another"

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from stream_nb.cli.options import (
+    duplicates_option,
     given_model,
     json_option,
     label_option,
@@ -38,11 +39,6 @@ def output_option(*, required: bool) -> Any:
         required=required,
         help="Save the model here. If the job fails, an existing file is left as it was.",
     )
-
-
-duplicates_option = click.option(
-    "--allow-duplicates", is_flag=True, help="Count a shard again even though it is a repeat."
-)
 
 
 @click.command("train")
@@ -107,7 +103,7 @@ def _models(flags: Mapping[str, Any]) -> tuple[Model | None, Model | None]:
 
     if flags["base"] is None:
         return None, new_model(flags)
-    base = nb.merge_snapshots(flags["base"])  # Unlike `load`, it gives any model a fingerprint.
+    base = nb.merge_snapshots(flags["base"])
     if (given := given_model(flags)) is not None and given.settings != base.settings:
         raise ValueError(
             f"{redact(flags['base'])} has other settings than those given; "

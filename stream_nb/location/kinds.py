@@ -127,7 +127,13 @@ class Location:
         """List the files of a path, a glob or a folder, in order of name. There must be some."""
         from pyarrow.fs import LocalFileSystem
 
-        from stream_nb.location.listing import WILDCARD, entries, files_within, partition_of
+        from stream_nb.location.listing import (
+            WILDCARD,
+            entries,
+            files_within,
+            partition_of,
+            refuse_table_formats,
+        )
 
         filesystem, path, unspoken = self.filesystem, self.path, ""
         if filesystem is None:
@@ -140,27 +146,37 @@ class Location:
         found = sorted({file for entry in matches for file in files_within(filesystem, entry)})
         if not found:
             raise SourceError(f"no files were found for {self}")
+        if found != [path]:
+            refuse_table_formats(filesystem, found)
         return [
-            replace(self, name=file, path=file, partition=partition_of(file.removeprefix(unspoken)))
+            replace(self.at(file), partition=partition_of(file.removeprefix(unspoken)))
             for file in found
         ]
 
-    def fingerprint(self) -> str:
-        """Hash what the file holds, whatever it is called.
+    def at(self, path: str) -> Location:
+        """Return another path on the same file system."""
+        return replace(self, name=path, path=path)
 
-        A large file counts by its size and by evenly spread windows, the first and last bytes
-        among them, so that a repeat is caught before any time is spent on reading it.
-        """
+    def fingerprint(self) -> str:
         with self.open() as file:
-            size = file.size()
-            digest = hashlib.sha256(json.dumps([size, self.partition], sort_keys=True).encode())
-            if size <= _WINDOWS * _WINDOW_BYTES:
-                digest.update(file.read())
-            else:
-                for window in range(_WINDOWS):
-                    offset = (size - _WINDOW_BYTES) * window // (_WINDOWS - 1)
-                    digest.update(file.read_at(_WINDOW_BYTES, offset))
-        return digest.hexdigest()[:32]
+            return fingerprint_of(file, self.partition)
+
+
+def fingerprint_of(file: pa.NativeFile, partition: Mapping[str, str | None]) -> str:
+    """Hash what a file holds, whatever it is called.
+
+    A large file counts by its size and by evenly spread windows, the first and last bytes among
+    them, so that a repeat is caught before any time is spent on reading it.
+    """
+    size = file.size()
+    digest = hashlib.sha256(json.dumps([size, partition], sort_keys=True).encode())
+    if size <= _WINDOWS * _WINDOW_BYTES:
+        digest.update(file.read())
+    else:
+        for window in range(_WINDOWS):
+            offset = (size - _WINDOW_BYTES) * window // (_WINDOWS - 1)
+            digest.update(file.read_at(_WINDOW_BYTES, offset))
+    return digest.hexdigest()[:32]
 
 
 PathOrUri = str | os.PathLike[str] | Location

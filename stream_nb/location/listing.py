@@ -9,8 +9,12 @@ from urllib.parse import unquote
 
 from pyarrow import fs
 
+from stream_nb.errors import SourceError
+
 WILDCARD = re.compile(r"[*?[]")
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+_PARTITIONS_AND_NAME = re.compile(r"(/[^/]+=[^/]*)*/[^/]*$")
+_TABLE_LOGS = {"_delta_log": "a Delta Lake", ".hoodie": "a Hudi"}
 
 
 def entries(filesystem: fs.FileSystem, path: str) -> list[fs.FileInfo]:
@@ -55,6 +59,25 @@ def files_within(filesystem: fs.FileSystem, entry: fs.FileInfo) -> Iterator[str]
         parts = inner.path.removeprefix(entry.path).split("/")
         if inner.type != fs.FileType.Directory and not any(map(_is_hidden, parts)):
             yield inner.path
+
+
+def refuse_table_formats(filesystem: fs.FileSystem, files: list[str]) -> None:
+    """Such a table keeps the files that it has replaced, and only its log tells them apart."""
+    roots = sorted({_PARTITIONS_AND_NAME.sub("", file) for file in files})
+    tables = [(root, kind) for root in roots for kind in _TABLE_LOGS.values()]
+    logs = filesystem.get_file_info([f"{root}/{log}" for root in roots for log in _TABLE_LOGS])
+    found = [t for t, log in zip(tables, logs, strict=True) if log.type == fs.FileType.Directory]
+    found += [
+        (f.rsplit("/", 2)[0], "an Iceberg")
+        for f in files
+        if f.endswith(".metadata.json") and f.rsplit("/", 2)[-2] == "metadata"
+    ]
+    for root, kind in found:
+        raise SourceError(
+            f"{root} is {kind} table, whose folder keeps replaced files, so records would count "
+            "twice; name its current files one by one, or give it as a DataFrame to "
+            "stream_nb.spark.train or stream_nb.dask.train"
+        )
 
 
 def _is_hidden(name: str) -> bool:

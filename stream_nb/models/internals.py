@@ -9,6 +9,7 @@ import numpy as np
 
 from stream_nb.frames.frame import Frame
 from stream_nb.frames.sparse_frame import SparseFrame
+from stream_nb.lineage import Lineage, Shard
 from stream_nb.models import batches
 from stream_nb.models.inputs import Inputs
 from stream_nb.models.inspection import Inspection
@@ -17,6 +18,8 @@ from stream_nb.schema import Schema
 from stream_nb.snapshot.arguments import encode
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from stream_nb.engine.core import Core
     from stream_nb.engine.engine import Engine
 
@@ -24,7 +27,8 @@ if TYPE_CHECKING:
 class Internals(Inspection):
     _kind: ClassVar[type]  # the nearest class of this package, which snapshots name
     _arguments: dict[str, Any]
-    _shards: dict[str, str]
+    _lineage: Lineage
+    _loaded_counts: dict[Hashable, float] | None = None
     _schema: Schema
 
     @property
@@ -68,9 +72,24 @@ class Internals(Inspection):
         return {"model": self._kind.__name__, "arguments": arguments}
 
     @property
-    def shards(self) -> dict[str, str]:
-        """Each shard that was learned has its name here, by fingerprint. Training adds to it."""
-        return self._shards
+    def lineage(self) -> Lineage:
+        """It lists what the model was built from. A model's own methods add nothing to it."""
+        return self._lineage
+
+    @lineage.setter
+    def lineage(self, lineage: Lineage) -> None:
+        self._lineage, self._loaded_counts = lineage, None
+
+    def note_snapshot(self, data: bytes | pa.Buffer, name: str) -> None:
+        """Have a model that names no shard take its snapshot for one."""
+        if self.classes and not self._lineage:
+            self._lineage = Lineage([Shard.of_snapshot(data, name)])
+            self._loaded_counts = self.class_counts
+
+    @property
+    def is_own_shard(self) -> bool:
+        """Whether its one shard is its snapshot, with nothing added. That goes unlisted."""
+        return self._loaded_counts is not None and self._loaded_counts == self.class_counts
 
     def frame(self, X: Any, t: Any = None) -> Frame:
         """Prepare, for the core, rows that the schema has already read."""

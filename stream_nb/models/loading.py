@@ -80,6 +80,9 @@ def load(path: PathOrUri) -> Model:
     """
     location = Location.parse(path)
     try:
-        return from_arrow(files.read_table(location))
+        table, data = files.read_snapshot(location)
+        model = from_arrow(table)
     except SnapshotError as error:
         raise SnapshotError(f"{location}: {error}") from None
+    model.note_snapshot(data, f"the model {location}")
+    return model

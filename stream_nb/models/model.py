@@ -16,6 +16,7 @@ from stream_nb.errors import MergeError, RecordError, brief
 from stream_nb.families import Ignore
 from stream_nb.families.family import Family
 from stream_nb.frames import answers
+from stream_nb.lineage import Lineage, Shard
 from stream_nb.location import PathOrUri
 from stream_nb.models import batches, report
 from stream_nb.models.editing import Edit, columns_named
@@ -47,7 +48,7 @@ class Model(ReadingMethods, base.MiniBatchClassifier):  # type: ignore[misc]
                 KINDS[cls.__name__] = cls
 
     def _start(self, core: Core, arguments: dict[str, Any]) -> None:
-        self._arguments, self._shards = arguments, {}
+        self._arguments, self.lineage = arguments, Lineage()
         self._use_core(core, Schema())
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -189,15 +190,17 @@ class Model(ReadingMethods, base.MiniBatchClassifier):  # type: ignore[misc]
         self._check_settings(other)
         other = copy.copy(other) if other is self else other
         first, second = sorted([self._core, other._core], key=id)  # so two merges cannot deadlock
+        may_repeat = allow_duplicates or (self.is_own_shard and other.is_own_shard)
         with first.lock, second.lock:
-            repeated = [name for key, name in other._shards.items() if key in self._shards]
-            if repeated and not allow_duplicates:
+            repeated = next(filter(self.lineage.find, other.lineage), None)
+            if repeated and not may_repeat:
                 raise MergeError(
-                    f"both models hold the shard {brief(repeated[0])}, whose records would count "
+                    f"both models hold the shard {brief(repeated.name)}, whose records would count "
                     "twice. To merge them anyway, allow duplicates"
                 )
             self._core.merge(other._core)
-            self._shards.update(other._shards)
+            if other.lineage:
+                self.lineage += other.lineage
             self.schema += other.schema
         self._core.classes.notices.warn(3)
 
@@ -263,7 +266,7 @@ class Model(ReadingMethods, base.MiniBatchClassifier):  # type: ignore[misc]
             edit = Edit(self._core, self._arguments, dropped, drop_classes, rename_classes)
             twin = self.clone(edit.settings(settings or {}))
             edit.fill(twin._core)
-            twin._shards, twin.schema = dict(self._shards), self.schema.without(dropped)
+            twin.lineage, twin.schema = self.lineage, self.schema.without(dropped)
         return twin
 
     def to_arrow(self) -> pa.Table:
@@ -277,8 +280,9 @@ class Model(ReadingMethods, base.MiniBatchClassifier):  # type: ignore[misc]
         >>> nb.from_arrow(model.to_arrow()).classes
         ['cherry', 'lime']
         """
+        is_own_shard = self.is_own_shard
         with self._core.lock:
-            shards = dict(sorted(self._shards.items()))
+            shards = {} if is_own_shard else self.lineage.to_json()
             header = {"settings": self.settings, "shards": shards, "schema": self.schema.to_json()}
             return to_table(self._core, header)
 
@@ -317,17 +321,18 @@ class Model(ReadingMethods, base.MiniBatchClassifier):  # type: ignore[misc]
     def _fill(self, snapshot: Snapshot) -> None:
         """Take up a snapshot's statistics. The model is empty, and not yet shared."""
         snapshot.fill(self._core)
-        self._shards = snapshot.header["shards"]
+        self.lineage = Lineage.from_json(snapshot.header["shards"])
         self._use_core(self._core, Schema.from_json(snapshot.header["schema"]))
-        if not all(isinstance(name, str) for name in self._shards.values()):
-            raise ValueError("its list of shards is malformed")
+
+    def lineage_as_base(self) -> Lineage:
+        """Return the lineage that a model built on this one begins with."""
+        if self.lineage or not self.classes:
+            return self.lineage
+        return Lineage([Shard.of_snapshot(self.to_bytes(), "a model made in Python")])
 
     def __getstate__(self) -> dict[str, Any]:
-        saved = (
-            "_shards",
-            "_schema",
-            "_state",
-        )  # The snapshot has these, or they are no part of it.
+        # The snapshot has these, or they are no part of it.
+        saved = "_lineage", "_loaded_counts", "_schema", "_state"
         attributes = {name: value for name, value in self.__dict__.items() if name not in saved}
         return {"attributes": attributes, "snapshot": self.to_bytes()}
 
@@ -341,7 +346,7 @@ class Model(ReadingMethods, base.MiniBatchClassifier):  # type: ignore[misc]
         """The statistics are copied too, as two models cannot share them."""
         twin = type(self).__new__(type(self))
         with self._core.lock:
-            twin.__dict__.update(self.__dict__, _shards=dict(self._shards))
+            twin.__dict__.update(self.__dict__)
             twin._use_core(self._core.copy(), self.schema)
         return twin
 

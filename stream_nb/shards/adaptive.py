@@ -103,7 +103,7 @@ def learn_bundles(
 
 
 def _in_given_order(plan: Plan) -> list[Piece]:
-    turn = {fingerprint: turn for turn, fingerprint in enumerate(plan.shards)}
+    turn = {shard.key: turn for turn, shard in enumerate(plan.shards)}
     return sorted(plan.pieces, key=lambda p: (turn[p.fingerprint], (p.row_groups or [0])[0]))
 
 

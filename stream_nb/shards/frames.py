@@ -18,6 +18,7 @@ import pyarrow as pa
 
 from stream_nb.errors import RecordError, brief
 from stream_nb.frames.series import ArrowSeries, in_seconds
+from stream_nb.lineage import Shard
 from stream_nb.metrics import Decision
 from stream_nb.metrics.decision import top_places
 from stream_nb.models.values import check_spellings
@@ -154,13 +155,14 @@ class FrameTraining:
         is_empty = not total.models[0].classes
         model = self.added(total, Notices())
         if not is_empty:
-            model.shards[uuid.uuid4().hex] = name
+            model.lineage += [Shard(uuid.uuid4().hex, name)]
         return model
 
     def added(self, total: Partial, notices: Notices) -> Model:
         """Return the sum of the workers' models and the base."""
         model = total.models[0]
         total.add_model(model, self.base, "the frame cannot be added to the model")
+        model.lineage = self.base.lineage_as_base()
         pass_on(total.notices, notices)
         check_spellings(model, notices)
         return model

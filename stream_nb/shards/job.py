@@ -87,7 +87,7 @@ def train_files(
         else:
             plan = make_plan(backend, files, reading, schema, model, notices)
         if not options.allow_duplicates:
-            refuse_repeats(plan, model.shards, notices)
+            refuse_repeats(plan, model.lineage, notices)
         return _Training(backend, plan, model, reading, options, notices).run(folds)
 
 
@@ -121,7 +121,7 @@ class _Training:
             for other in [*total.models[1:], self.base]:
                 total.add_model(total.models[0], other, "the files cannot be added to the model")
         model = total.models[0]
-        model.shards.update(self.plan.shards)
+        model.lineage = self.base.lineage_as_base() + self.plan.shards
         pass_on(total.notices, self.notices)
         check_spellings(model, self.notices)
         if others is not None:

@@ -2,27 +2,24 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from pyarrow import fs
 
-from stream_nb.errors import MergeError, SnapshotError, brief
+from stream_nb.errors import MergeError, brief
+from stream_nb.lineage import Lineage
 from stream_nb.location import Location, PathsOrUris
-from stream_nb.models import from_arrow, merge
+from stream_nb.models import load, merge
 from stream_nb.models.values import check_spellings
 from stream_nb.notices import Code, Notices
 from stream_nb.options import Option
 from stream_nb.schema import fold
-from stream_nb.snapshot.files import CHECKPOINT, read_table
+from stream_nb.snapshot.files import CHECKPOINT
 
 if TYPE_CHECKING:
     from stream_nb.families.family import Family
     from stream_nb.models.model import Model
-
-log = logging.getLogger("stream_nb")
 
 TWINS = Code(
     "twins in a merge",
@@ -66,22 +63,24 @@ def merge_snapshots(
     files = [
         file for each in Location.parse_all(snapshots, filesystem) for file in _snapshots(each)
     ]
-    holders: dict[str, str] = {}
+    held, holders = Lineage(), dict[str, str]()
     families: dict[Hashable, tuple[Family, str]] = {}
     conflicts: list[str] = []
     loaded: list[str] = []
 
     def models() -> Iterator[Model]:
         for file in files:
-            model = _load(file)
+            model = load(file)
             loaded.append(file.path)
-            for fingerprint, shard in model.shards.items():
-                if fingerprint in holders and not allow_duplicates:
+            for shard in () if allow_duplicates else model.lineage:
+                if twin := held.find(shard):
                     raise MergeError(
-                        f"it holds {shard}, and so does {holders[fingerprint]}; "
+                        f"it holds {shard.name}, and so does {holders[twin.key]}; "
                         f"pass {Option('allow_duplicates')} to count that twice"
                     )
-                holders[fingerprint] = file.path
+            for shard in model.lineage:
+                held.add(shard)
+                holders[shard.key] = file.path
             for name, family in model.families.items():
                 first, holder = families.setdefault(name, (family, file.path))
                 if not set(first.takes) & set(family.takes) and first != family:
@@ -120,13 +119,3 @@ def _snapshots(location: Location) -> list[Location]:
         for file in files
         if file.path.endswith(_CHECKPOINT) or file.path.rpartition("/")[0] not in states
     ]
-
-
-def _load(file: Location) -> Model:
-    try:
-        model = from_arrow(read_table(file))
-    except SnapshotError as error:
-        raise SnapshotError(f"{file.path}: {error}") from None
-    if model.classes and not model.shards:  # It was not made by `train`, so it is its own shard.
-        model.shards[replace(file, partition={}).fingerprint()] = f"the model {file.path}"
-    return model

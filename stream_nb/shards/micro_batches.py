@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from stream_nb.errors import StateError
+from stream_nb.lineage import Shard
 from stream_nb.location import Location
 from stream_nb.models import load
 from stream_nb.notices import Code, Notices
@@ -39,7 +40,7 @@ class MicroBatches:
     def add(self, query: str, batch: int, learn: Callable[[FrameTraining], Partial]) -> bool:
         """Learn and save the batch, unless it is a replay. Returns whether `learn` was called."""
         model = self._latest(query)
-        held = model.shards.get(query)
+        held = shard.name if (shard := model.lineage.get(query)) else None
         if held == _SHARD.format(batch):
             return False
         if held != (_SHARD.format(batch - 1) if batch else None):
@@ -50,7 +51,7 @@ class MicroBatches:
             )
         training = self._first.adding_to(model)
         model = training.added(training.total(learn), self._notices)
-        model.shards[query] = _SHARD.format(batch)
+        model.lineage += [Shard(query, _SHARD.format(batch))]
         model.save(self._path)
         return True
 
@@ -58,7 +59,7 @@ class MicroBatches:
         if not self._path.has_content():
             return self._first.base
         saved = load(self._path)
-        if query not in saved.shards:
+        if saved.lineage.get(query) is None:
             raise StateError(
                 f"{self._path} holds a model that was not trained with this checkpoint, and whose "
                 f"records might be read again. {_START_AGAIN}"

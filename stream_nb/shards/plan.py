@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from stream_nb.errors import MergeError, SourceError
+from stream_nb.errors import SourceError
+from stream_nb.lineage import Lineage, Shard
 from stream_nb.location import Location
 from stream_nb.notices import Code, Notices
-from stream_nb.options import Option
 from stream_nb.schema import Origin, Role, Schema, fold
 from stream_nb.schema.checks import NO_COLUMN
 from stream_nb.schema.inference import SAMPLE_RECORDS
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 CHANGED = Code(
     "changed shard",
-    "{subject} has changed since the model learned it: any records that it kept count twice",
+    "{subject} begins with other records than when the model learned it, so it is taken for new",
 )
 
 # A piece ends at the first row group that takes it past either size. Neither depends on the
@@ -53,6 +53,7 @@ class Survey:
     """A survey is what the start of one file shows. A file with no records has no pieces."""
 
     pieces: list[Piece]
+    shard: Shard | None
     readings: dict[str, Reading]
     names_every_column: bool
     is_csv: bool
@@ -63,8 +64,7 @@ class Survey:
 class Plan:
     pieces: list[Piece]
     """The largest come first, so that no worker is left with one at the end."""
-    shards: dict[str, str]
-    """The name of each file by its fingerprint."""
+    shards: list[Shard]
     readings: dict[str, dict[str, Reading]]
     """What each file's start, and the model, say of their columns."""
 
@@ -111,49 +111,40 @@ def make_plan(
         seen = {fold(name) for name, kind in found.readings.items() if kind != Reading.EMPTY}
         own = {name: kind if fold(name) in seen else Reading.EMPTY for name, kind in united.items()}
         pieces += [replace(piece, schema=piece.schema.with_readings(own)) for piece in found.pieces]
-    shards = {piece.fingerprint: piece.file.path for piece in pieces}
+    shards = [found.shard for found in surveys if found.shard]
     return Plan(sorted(pieces, key=lambda piece: -piece.size), shards, readings)
 
 
 def stream_plan(piece: Piece) -> Plan:
     """Such a source cannot be looked into beforehand, and so gets a random fingerprint."""
     piece = replace(piece, fingerprint=uuid.uuid4().hex)
-    shards = {piece.fingerprint: f"the stream {piece.name}"}
+    shards = [Shard(piece.fingerprint, f"the stream {piece.name}")]
     return Plan([piece], shards, {BASE_MODEL: piece.schema.readings})
 
 
-def refuse_repeats(plan: Plan, held: Mapping[str, str], notices: Notices) -> None:
-    """Refuse a file that is given twice, or that is among the shards that a model holds."""
-    seen = {key: f"{name}, which the model already holds" for key, name in held.items()}
-    for piece in plan.pieces:
-        if piece.row_groups is not None and piece.row_groups[0]:
-            continue
-        if piece.fingerprint in seen:
-            fault = f"is the same shard as {seen[piece.fingerprint]}"
-            if held.get(piece.fingerprint) == piece.file.path:
-                fault = "is already in the model"
-            raise MergeError(
-                f"{piece.file.path} {fault}; leave it out, or pass {Option('allow_duplicates')} "
-                "to count it twice"
-            )
-        seen[piece.fingerprint] = f"{piece.file.path}, which is also given"
-    for name in sorted(set(held.values()).intersection(plan.shards.values())):
-        notices.add(CHANGED, name)
+def refuse_repeats(plan: Plan, held: Lineage, notices: Notices) -> None:
+    """Refuse records that are given twice, or that a model holds."""
+    held.refuse_repeats(plan.shards)
+    held.refuse_rewritten(piece.file for piece in plan.pieces)
+    for shard in plan.shards:
+        if held.named(shard.name):
+            notices.add(CHANGED, shard.name)
 
 
 def survey(whole: Piece) -> Survey:
-    records, notices = 0, Notices(tell=None)
+    records, shard, notices = 0, None, Notices(tell=None)
     with whole.wording_errors():
         pieces = _cut(whole)
         reader = whole.reader(notices)
         with closing(whole.batches(reader, unwatched)) as batches:
             for rows in batches:
+                shard = shard or Shard.of(whole.file, rows)
                 records += len(rows)
                 if records >= SAMPLE_RECORDS:
                     break
-        fingerprint = whole.file.fingerprint()
-    pieces = [replace(piece, fingerprint=fingerprint) for piece in pieces if records]
-    return Survey(pieces, reader.readings, reader.fixed_columns, bool(reader.delimiter), notices)
+    pieces = [replace(piece, fingerprint=shard.key) for piece in pieces] if shard else []
+    is_csv = bool(reader.delimiter)
+    return Survey(pieces, shard, reader.readings, reader.fixed_columns, is_csv, notices)
 
 
 def _cut(whole: Piece) -> list[Piece]:

@@ -73,10 +73,10 @@ def table_from_bytes(data: bytes | pa.Buffer) -> pa.Table:
         raise SnapshotError(f"the snapshot is truncated or damaged: {error}") from None
 
 
-def _read_open_table(file: pa.NativeFile) -> pa.Table:
+def _read_open(file: pa.NativeFile) -> pa.Buffer:
     is_arrow = file.read(len(_MAGIC)) == _MAGIC  # or else do not read a large file
     file.seek(0)
-    return table_from_bytes(file.read_buffer() if is_arrow else b"")
+    return file.read_buffer() if is_arrow else pa.py_buffer(b"")
 
 
 def snapshot_file(location: Location) -> Location:
@@ -89,5 +89,14 @@ def snapshot_file(location: Location) -> Location:
     return location / CHECKPOINT
 
 
+def read_snapshot(where: PathOrUri) -> tuple[pa.Table, pa.Buffer]:
+    """Return the table, and the bytes that it was read from."""
+
+    def read(file: pa.NativeFile) -> tuple[pa.Table, pa.Buffer]:
+        return table_from_bytes(data := _read_open(file)), data
+
+    return snapshot_file(Location.parse(where)).read(read)
+
+
 def read_table(where: PathOrUri) -> pa.Table:
-    return snapshot_file(Location.parse(where)).read(_read_open_table)
+    return read_snapshot(where)[0]

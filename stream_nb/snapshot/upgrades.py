@@ -47,7 +47,16 @@ def _add_pooling_sets(state: Json) -> Json:
 
 
 def _add_schema_and_marks(header: Json, table: pa.Table) -> Json:
-    return _add_marks(_add_schema(header, table))
+    return _add_openings(_add_marks(_add_schema(header, table)))
+
+
+def _add_openings(header: Json) -> Json:
+    """A shard had only a name, which was a phrase unless it was a file's."""
+    shards = {
+        key: {"name": name, "opening": None if re.match("(a|the) ", name) else []}
+        for key, name in header["shards"].items()
+    }
+    return header | {"shards": shards}
 
 
 def _add_marks(header: Json) -> Json:

@@ -19,6 +19,7 @@ from stream_nb.sources import ReadOptions, Source
 from stream_nb.streams.feeding import Feeder
 from stream_nb.streams.job import NO_RECORDS, Job
 from stream_nb.streams.options import Waiting
+from stream_nb.streams.repeats import counting_once
 from stream_nb.streams.signals import holding_signals
 from stream_nb.streams.stream import Stream
 from stream_nb.streams.summary import Summary
@@ -42,6 +43,7 @@ def run(
     rejects: Path | None = None,
     state: Path | None = None,
     new_source: bool = False,
+    allow_duplicates: bool = False,
     follow: bool = False,
     checkpoint_every: float = 1.0,
     profiles: bool | None = None,
@@ -69,6 +71,8 @@ def run(
         Where to write the predictions, and the bad records that would otherwise end the run.
     new_source
         Keep what `state` holds, and read this source from its start.
+    allow_duplicates
+        Learn a file that the model already holds. Otherwise it raises `MergeError`.
     follow
         Wait for more at the end of a file or a topic.
     kafka
@@ -105,6 +109,7 @@ def run(
         holding_signals(stop) as stop,
         outputs,
         Stream(model, state=state, base=base, reading=reading, **settings) as stream,
+        counting_once(stream, source, new_source=new_source, allow_duplicates=allow_duplicates),
     ):
         feeder = Feeder(stream, source, labels, follow=follow, kafka=kafka, stop=stop)
         roles = {"label": reading.label, "id": reading.id, "time": reading.time}

@@ -59,6 +59,7 @@ def start_of(
     if base is None:
         return Start(resolve(None, options, model)[0], given, False)
     model = load(base)
+    model.lineage = model.lineage_as_base()
     if change := first_change(_described(model), given):
         raise ValueError(
             f"{redact(os.fspath(base))} has other settings than those given: {change}. Leave "

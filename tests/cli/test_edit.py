@@ -93,10 +93,10 @@ def test_inspect_shows_a_runs_summary(tmp_path, run):
 
 
 def test_replacing_a_trained_model_names_base(tmp_path, run):
-    path = tmp_path / "model.arrow"
+    path, other = tmp_path / "model.arrow", saved(tmp_path / "other.arrow", ["a", "b"])
     assert "--base" not in run("--model", path).stderr
-    assert f"--base {path}" in run("--model", path).stderr
-    assert "--base" not in run("--model", path, "--base", path).stderr
+    assert f"--base {other}" in run("--model", other).stderr
+    assert "--base" not in run("--model", path, "--base", path, "--allow-duplicates").stderr
     assert sum(nb.load(path).class_counts.values()) == 6
 
 

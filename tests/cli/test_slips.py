@@ -72,7 +72,9 @@ def test_an_empty_source_keeps_a_trained_model(name):
     assert_refused(f"{name} empty.csv --label y --model m.arrow", message, "m.arrow")
     nb.NaiveBayes().save("blank.arrow")
     line = f"{name} empty.csv --label y --base blank.arrow --model m.arrow"
-    assert_refused(line, "nothing was learned", "m.arrow")
+    assert_refused(line, message, "m.arrow")
+    Path("a.csv").write_text("x,y\n")
+    assert_refused(f"{name} a.csv --label y --model m.arrow", "nothing was learned", "m.arrow")
     for _ in range(2):
         assert command(f"{name} empty.csv --label y --model new.arrow").exit_code == 0
 

@@ -189,7 +189,7 @@ def test_a_worker_killed_midway_loses_and_repeats_nothing(
     monkeypatch.setattr(job, "learn_piece", dying)
     model = nb.train(shards, label="label", engine="dask")
     assert (tmp_path / "killed").exists()
-    assert sum(marks.stat().st_size for marks in tmp_path.glob("*.pieces")) > len(model._shards)
+    assert sum(marks.stat().st_size for marks in tmp_path.glob("*.pieces")) > len(model.lineage)
     assert_same_answers(model, one_stream(table), table)
 
 

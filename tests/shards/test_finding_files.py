@@ -114,4 +114,4 @@ def test_a_password_is_not_shown(sources):
 def test_a_password_is_not_stored_in_the_name_of_a_shard():
     topic = Location.parse("kafka://ann:hunter2@127.0.0.1/topic")
     plan = stream_plan(Piece(topic, ReadOptions(), Schema()))
-    assert list(plan.shards.values()) == ["the stream kafka://127.0.0.1/topic"]
+    assert [shard.name for shard in plan.shards] == ["the stream kafka://127.0.0.1/topic"]

@@ -63,7 +63,7 @@ def test_a_conflicting_or_damaged_snapshot_is_named(snapshots, table):
 
 
 def test_only_a_few_snapshots_are_in_memory_at_once(snapshots, monkeypatch):
-    loaded, most, load = [], [], merging._load
+    loaded, most, load = [], [], merging.load
 
     def watched(file):
         model = load(file)
@@ -71,7 +71,7 @@ def test_only_a_few_snapshots_are_in_memory_at_once(snapshots, monkeypatch):
         most.append(sum(reference() is not None for reference in loaded))
         return model
 
-    monkeypatch.setattr(merging, "_load", watched)
+    monkeypatch.setattr(merging, "load", watched)
     nb.merge_snapshots(snapshots)
     assert len(loaded) > 10
     assert max(most) <= 3

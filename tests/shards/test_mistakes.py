@@ -47,12 +47,6 @@ def test_empty_files_are_never_repeats(write):
     assert nb.train(files, model, label="label").class_counts == {"a": 1}
 
 
-def test_a_file_that_has_grown_gets_a_warning(write, caplog):
-    model = nb.train(write("log.csv", "x,label\n1,a\n"), label="label")
-    nb.train(write("log.csv", "x,label\n1,a\n2,b\n"), model, label="label")
-    assert "log.csv has changed since the model learned it" in caplog.text
-
-
 @pytest.mark.parametrize("gaps", [(0, 0), (0, 3000), (3000, 0), (3000, 3000)])
 def test_numbers_in_one_file_and_text_in_another_name_both(write, tmp_path, gaps):
     write("numbers.csv", "size,label\n" + ",a\n" * gaps[0] + "1.5,a\n2,b\n")

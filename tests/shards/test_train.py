@@ -125,7 +125,7 @@ def test_yesterdays_model_plus_todays_files_is_training_on_both(shards, table):
     before = yesterday.to_bytes()
     today = nb.train(files[4:], nb.from_bytes(before), label="label")
     assert_same_answers(today, one_stream(table), table)
-    assert today._shards == nb.train(files, label="label")._shards
+    assert today.lineage == nb.train(files, label="label").lineage
     nb.train(files[4:], yesterday, label="label")
     assert yesterday.to_bytes() == before
 

@@ -359,7 +359,8 @@ def test_a_base_goes_live_and_a_trained_model_is_not_replaced_in_silence(tmp_pat
     summary_of(*flags)
     refused = invoke(write(tmp_path / "other.jsonl", events(9)), *flags[1:])
     assert refused.exit_code == 1 and "--base" in refused.stderr
-    assert "--base" not in summary_of(*flags, "--base", base, "--ignore", "c")[1]
+    again = "--base", base, "--ignore", "c", "--allow-duplicates"
+    assert "--base" not in summary_of(*flags, *again)[1]
     assert sum(nb.load(base).class_counts.values()) == 200
     assert list(nb.load(base).families) == ["x"]
     assert "other settings" in invoke(*flags, "--base", base, "--adaptive").stderr

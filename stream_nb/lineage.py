@@ -1,0 +1,149 @@
+"""What a model was built from, so that no record is learned twice."""
+
+from __future__ import annotations
+
+import json
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from stream_nb.errors import MergeError
+from stream_nb.location import Location
+from stream_nb.location.kinds import fingerprint_of
+from stream_nb.options import Option
+
+if TYPE_CHECKING:
+    from stream_nb.sources import Rows
+
+OPENING_RECORDS = 16
+_AFRESH = "train afresh on all the files"
+
+
+@dataclass(frozen=True)
+class Shard:
+    """A shard is one thing that was learned: a file, a stream, a frame or an earlier model."""
+
+    key: str  # a file's fingerprint
+    name: str
+    opening: tuple[int, ...] | None = None
+    """Short hashes of a file's first records, which stay when it grows or is compressed.
+
+    It is empty where they are unknown, and None for what is no file.
+    """
+
+    @classmethod
+    def of(cls, file: Location, first: Rows) -> Shard:
+        """Describe a file that `Location.files` has listed, given its first rows."""
+        start, opening = zlib.crc32(json.dumps(file.partition, sort_keys=True).encode()), []
+        with suppress(ValueError, OverflowError, pa.ArrowException):  # Python lacks such a value.
+            for row in range(min(len(first), OPENING_RECORDS)):
+                text = first.raw(row).encode(errors="replace")
+                opening.append(zlib.crc32(text, start) & 0xFFFF)  # too short to give a record away
+        return cls(file.fingerprint(), file.path, tuple(opening))
+
+    @classmethod
+    def of_snapshot(cls, data: bytes | pa.Buffer, name: str) -> Shard:
+        return cls(fingerprint_of(pa.BufferReader(data), {}), name)
+
+    def resembles(self, other: Shard) -> bool:
+        """Say whether two versions of one file share half of their first records, or may do."""
+        fewer, more = sorted([set(self.opening or ()), set(other.opening or ())], key=len)
+        return 2 * len(fewer & more) >= len(fewer)
+
+
+class Lineage:
+    """A lineage is a model's shards. A model's is never changed, but replaced."""
+
+    def __init__(self, shards: Iterable[Shard] = ()) -> None:
+        self._by_key: dict[str, Shard] = {}
+        self._by_name: dict[str, list[Shard]] = {}
+        self._by_opening: dict[tuple[int, ...], Shard] = {}
+        for shard in shards:
+            self.add(shard)
+
+    def add(self, shard: Shard) -> None:
+        self._by_key[shard.key] = shard
+        if shard.opening is None:
+            return
+        self._by_name.setdefault(shard.name, []).append(shard)
+        if len(set(shard.opening)) > OPENING_RECORDS // 2:  # Fewer could be alike by chance.
+            self._by_opening[shard.opening] = shard
+
+    def __iter__(self) -> Iterator[Shard]:
+        return iter(self._by_key.values())
+
+    def __len__(self) -> int:
+        return len(self._by_key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Lineage) and self._by_key == other._by_key
+
+    def __add__(self, shards: Iterable[Shard]) -> Lineage:
+        """A shard takes the place of one with its key."""
+        return Lineage({shard.key: shard for shard in [*self, *shards]}.values())
+
+    def get(self, key: str) -> Shard | None:
+        return self._by_key.get(key)
+
+    def named(self, name: str) -> list[Shard]:
+        return self._by_name.get(name, [])
+
+    def find(self, shard: Shard) -> Shard | None:
+        """Return a shard that has records in common with this one."""
+        same = self._by_key.get(shard.key) or self._by_opening.get(shard.opening or ())
+        return same or next(filter(shard.resembles, self.named(shard.name)), None)
+
+    def refuse_repeats(self, shards: Iterable[Shard]) -> None:
+        """Refuse to learn shards that repeat each other's records, or those of this lineage."""
+        given = Lineage()
+        for shard in shards:
+            if (held := self.find(shard)) and held.name == shard.name:
+                fault = "is already in the model"
+                if held.key != shard.key:
+                    fault = "has changed, and the model holds an earlier version of it"
+            elif twin := held or given.find(shard):
+                how = "is the same shard as" if twin.key == shard.key else "has the records of"
+                which = "the model already holds" if held else "is also given"
+                fault = f"{how} {twin.name}, which {which}"
+            else:
+                given.add(shard)
+                continue
+            ways = f"; {_AFRESH}," if held and held.key != shard.key else "; leave it out,"
+            raise MergeError(f"{shard.name} {fault}{ways} {_or_count_twice()}")
+
+    def refuse_rewritten(self, files: Iterable[Location]) -> None:
+        """Refuse a file of a partition that has been written again since it was learned."""
+        beside = {file.path.rpartition("/")[0]: file for file in files if file.partition}
+        for held in self:
+            if (file := beside.get(held.name.rpartition("/")[0])) is None:
+                continue
+            old = file.at(held.name)
+            if not old.has_content() or old.fingerprint() != held.key:
+                raise MergeError(
+                    f"the partition of {file.path} has been written again since the model learned "
+                    f"{held.name}; {_AFRESH}, {_or_count_twice()}"
+                )
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            key: {"name": shard.name, "opening": shard.opening}
+            for key, shard in sorted(self._by_key.items())
+        }
+
+    @classmethod
+    def from_json(cls, saved: Any) -> Lineage:
+        """Return a snapshot's lineage, or else raise ValueError."""
+        with suppress(TypeError, KeyError, AttributeError):
+            return cls(
+                Shard(key, x["name"] + "", None if x["opening"] is None else tuple(x["opening"]))
+                for key, x in saved.items()
+            )
+        raise ValueError("its list of shards is malformed")
+
+
+def _or_count_twice() -> str:
+    return f"or pass {Option('allow_duplicates')} to count its records twice"

@@ -1,0 +1,57 @@
+"""Lists a run's file in its model's lineage, and refuses one that the model has learned."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
+from stream_nb.errors import SourceError
+from stream_nb.lineage import Lineage, Shard
+from stream_nb.location import Location
+from stream_nb.notices import Notices
+from stream_nb.sources import Source, reader_for
+from stream_nb.streams.job import SourceState
+
+if TYPE_CHECKING:
+    from stream_nb.streams.stream import Stream
+
+
+@contextmanager
+def counting_once(
+    stream: Stream, source: Source, *, new_source: bool, allow_duplicates: bool
+) -> Iterator[None]:
+    """Enter this before a `Job` takes up the checkpoint, and leave it when the job has ended."""
+    given = Location.parse(source) if isinstance(source, str | os.PathLike) else None
+    if given is None or not given.has_content() or given.is_stream:
+        yield
+        return
+    [file], model, checkpoints = given.files(), stream.model, stream.checkpoints
+    before, records, shards = model.lineage_as_base(), stream.learner.records, _shards(stream, file)
+    saved = checkpoints.state("source", SourceState) if checkpoints.has("source") else None
+    # A checkpoint knows how far its own source was read, which is more than a lineage does.
+    if saved is not None and (saved.name == given.name or (records and not new_source)):
+        before = Lineage(x for x in before if not (x.name == file.path and Lineage(shards).find(x)))
+    elif not allow_duplicates:
+        before.refuse_repeats(shards)
+        before.refuse_rewritten([file])
+    unchanged, model.lineage = model.lineage, before + shards
+    try:
+        yield
+    finally:
+        if stream.learner.records == records:
+            model.lineage = unchanged
+        elif not shards and file.has_content():  # It was followed from before its first record.
+            model.lineage = before + _shards(stream, file)
+
+
+def _shards(stream: Stream, file: Location) -> list[Shard]:
+    """Return the file's shard, unless it has no records or the job is going to refuse it."""
+    arguments: dict[str, Any] = {"filesystem": file.filesystem, "notices": Notices(tell=None)}
+    with suppress(SourceError):
+        reader = reader_for(file.path, stream.model, stream.reading, check_names=False, **arguments)
+        with closing(reader.batches(ahead=False)) as batches:
+            for rows in filter(None, batches):
+                return [Shard.of(file, rows)]
+    return []
