@@ -97,10 +97,11 @@ cdef class CorrectionsBlock(Block):
     cdef Table cells
     cdef uint64_t buckets
     cdef Buffer slots  # by bucket, which spares a search of the keys. Empty until it is needed
+    cdef Buffer missed  # the classes that have an error to add
     cdef uint32_t stamp  # counts the records that were staged
 
     def __cinit__(self):
-        self.buckets, self.slots = self.family.hashes, Buffer()
+        self.buckets, self.slots, self.missed = self.family.hashes, Buffer(), Buffer()
         self.cells = Table(
             "errors", Errors(self.family.smoothing, self.family.takes_root), self.buckets,
             "is past the limit of {limit} patterns",
@@ -173,21 +174,25 @@ cdef class CorrectionsBlock(Block):
 
     cdef int correct(self, const double* errors, Py_ssize_t classes) except -1 nogil:
         """Add each class's error to the staged patterns."""
-        cdef Py_ssize_t label
+        cdef Py_ssize_t label, count = 0
+        cdef Error* cells
         cdef Entry entry
         if self.entry_count == 0:
             return 0
+        reserve(self.missed, classes * sizeof(Py_ssize_t))
+        cdef Py_ssize_t* missed = <Py_ssize_t*>self.missed.data
         for label in range(classes):
-            if errors[label] == 0:
-                continue
-            cell_at(self.features.store, 0, label)[0] += fabs(errors[label])
-            mark_live(self.features, 0)
-            for entry in entries_of(self)[:self.entry_count]:
+            if errors[label] != 0:
+                cell_at(self.features.store, 0, label)[0] += fabs(errors[label])
+                mark_live(self.features, 0)
+                missed[count], count = label, count + 1
+        for entry in entries_of(self)[:self.entry_count if count else 0]:
+            cells = <Error*>cell_at(self.cells.store, entry.row, 0)
+            for label in missed[:count]:
                 add_errors(
-                    <Errors>self.cells.store, <Error*>cell_at(self.cells.store, entry.row, label),
-                    fabs(errors[label]), errors[label],
+                    <Errors>self.cells.store, cells + label, fabs(errors[label]), errors[label]
                 )
-                mark_live(self.cells, entry.row)
+            mark_live(self.cells, entry.row)
         return 0
 
     cdef object share_of(self, Py_ssize_t entry):

@@ -13,7 +13,7 @@ from stream_nb.stores.tables cimport (
     subtract,
 )
 from stream_nb.stores.vectors cimport (
-    LANES, doubles, inlined, padded, take_exps, take_logs, vector_loop,
+    LANES, PREFETCH, doubles, inlined, padded, take_exps, take_logs, vector_loop,
 )
 
 import numpy as np

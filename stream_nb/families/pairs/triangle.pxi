@@ -47,15 +47,18 @@ cdef inline inlined multiply_lanes(
 ) noexcept nogil:
     cdef double own[LANES]
     cdef double own_scales[LANES]
+    cdef const double* counts
     cdef Py_ssize_t i, j, lane
     for i in range(patch.first, patch.last):
         for lane in range(lanes):
             own[lane] = products[i * patch.stride + offset + lane]
             own_scales[lane] = patch.scales[i * patch.stride + offset + lane]
         for j in range(patch.start, min(i, patch.stop)):
+            counts = patch.cells + pair_row(patch.slots[i], patch.slots[j]) * patch.width + offset
+            if offset + lanes < patch.stride:
+                PREFETCH(counts + 2 * lanes - 1)  # for the next classes
             multiply_pair(
-                patch.cells + pair_row(patch.slots[i], patch.slots[j]) * patch.width + offset,
-                own_scales, patch.scales + j * patch.stride + offset, own,
+                counts, own_scales, patch.scales + j * patch.stride + offset, own,
                 products + j * patch.stride + offset, lanes,
             )
         for lane in range(lanes):
