@@ -37,7 +37,9 @@ def test_it_merges_with_a_new_shard_that_had_the_same_flags(release, name, model
 @pytest.mark.parametrize("learn", [readings.by_run, readings.by_train])
 def test_it_learns_another_file_without_its_flags(release, name, model, learn):
     case, recorded = CASES[name], RECORDED[release]["readings"][name]
-    assert_answers(case.answers(case.taught(learn, model)), recorded[learn.__name__])
+    # Release 0.2's `train` merged into an adaptive base, where it now goes on as `run` does.
+    expected = recorded["by_run" if name == "run_adaptive" else learn.__name__]
+    assert_answers(case.answers(case.taught(learn, model)), expected)
 
 
 @pytest.mark.parametrize(
