@@ -12,6 +12,7 @@ from stream_nb.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from stream_nb.families import *  # noqa: F403
+    from stream_nb.loading import load as load
     from stream_nb.models import *  # noqa: F403
     from stream_nb.shards import *  # noqa: F403
     from stream_nb.streams import Stream as Stream
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 # Each name is imported on first use, so that `stream-nb --help` need not wait for River and Arrow.
 _EXPORTS = {
     "streams": ["Stream", "evaluate", "predict", "run"],
+    "loading": ["load"],
     "models": [
         "AdaptiveBayes",
         "BernoulliNB",
@@ -33,7 +35,6 @@ _EXPORTS = {
         "from_arrow",
         "from_bytes",
         "inspect",
-        "load",
         "merge",
         "set_threads",
     ],

@@ -9,13 +9,13 @@ import time
 from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from stream_nb.loading import load, version_of
 from stream_nb.location import Location
 from stream_nb.metrics import Answers, Decision
 from stream_nb.metrics.labels import label_text
-from stream_nb.models import display, load
+from stream_nb.models import display
 from stream_nb.models.reasons import reasons, runner_up
 from stream_nb.models.report import require_model
-from stream_nb.snapshot.files import snapshot_file
 from stream_nb.sources import Reader, ReadOptions, Source, reader_for, use_model
 from stream_nb.tables import name_of, short
 
@@ -94,7 +94,7 @@ class ScorerFile:
         self._location = Location.parse(path)
         self._due, self._is_out_of_reach = 0.0, False
         # This comes first, so that no later change is missed.
-        self._version = snapshot_file(self._location).version()
+        self._version = version_of(self._location)
         self.scorer = Scorer(load(path), decision, options)
 
     def reload(self) -> bool:
@@ -103,7 +103,7 @@ class ScorerFile:
             return False
         before = self.scorer
         try:
-            if (version := snapshot_file(self._location).version()) != self._version:
+            if (version := version_of(self._location)) != self._version:
                 try:
                     self.scorer = Scorer(load(self._location), before.decision, before.options)
                 except ValueError as error:

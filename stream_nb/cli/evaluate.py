@@ -42,8 +42,8 @@ def command(source: str, models: tuple[str, ...], **flags: Any) -> None:
     SOURCE is anything that `run` reads. Each column is read as the model learned it.
     """
     with quick_imports():
+        from stream_nb.loading import load
         from stream_nb.location import redact
-        from stream_nb.models import load
         from stream_nb.outputs.preflight import check_files
         from stream_nb.streams import evaluate
 

@@ -73,3 +73,5 @@ def command(source: str, **flags: Any) -> None:
         canvas.save(accuracy(summary), files["plot"])
     if summary.interrupted:
         sys.exit(128 + received[0])
+    if summary.mostly_rejected:
+        sys.exit(1)

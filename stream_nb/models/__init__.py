@@ -1,8 +1,8 @@
-"""The classifiers, and the functions that load and merge them."""
+"""The classifiers, and the functions that read and merge them."""
 
 from stream_nb.models.adaptive import AdaptiveBayes
 from stream_nb.models.batches import set_threads
-from stream_nb.models.loading import from_arrow, from_bytes, load
+from stream_nb.models.loading import from_arrow, from_bytes
 from stream_nb.models.model import merge
 from stream_nb.models.naive_bayes import NaiveBayes
 from stream_nb.models.presets import (
@@ -25,7 +25,6 @@ __all__ = [
     "from_arrow",
     "from_bytes",
     "inspect",
-    "load",
     "merge",
     "set_threads",
 ]

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import pyarrow as pa
 
-from stream_nb.errors import SnapshotError, brief
-from stream_nb.location import Location, PathOrUri
+from stream_nb.errors import brief
 from stream_nb.models.model import KINDS, Model
 from stream_nb.snapshot import files
 from stream_nb.snapshot.arguments import decode
@@ -57,32 +56,3 @@ def from_bytes(data: bytes) -> Model:
     {'apple': 1.0}
     """
     return from_arrow(files.table_from_bytes(data))
-
-
-def load(path: PathOrUri) -> Model:
-    """The model in a snapshot file, or the latest one in a run's state folder.
-
-    Parameters
-    ----------
-    path
-        A path, or a URI such as `s3://bucket/model.arrow`. A folder can be read while its run is
-        live.
-
-    Examples
-    --------
-    >>> import tempfile
-    >>> model = nb.NaiveBayes()
-    >>> model.learn_one({"mass": 130}, "apple")
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     model.save(f"{folder}/fruit.arrow")
-    ...     nb.load(f"{folder}/fruit.arrow").class_counts
-    {'apple': 1.0}
-    """
-    location = Location.parse(path)
-    try:
-        table, data = files.read_snapshot(location)
-        model = from_arrow(table)
-    except SnapshotError as error:
-        raise SnapshotError(f"{location}: {error}") from None
-    model.note_snapshot(data, f"the model {location}")
-    return model

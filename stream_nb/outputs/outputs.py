@@ -6,10 +6,13 @@ import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from stream_nb.errors import StateError
 from stream_nb.location import Location
+from stream_nb.location.disk import PRIVATE
 from stream_nb.notices import Code, Notices
 from stream_nb.options import Option
 from stream_nb.outputs.sinks import holds, whole_lines
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
 W = TypeVar("W", bound=Writer)
 NEW_OUTPUT = Code("new output", "{subject} is new, so it will lack the predictions made before now")
 
+OWN_REJECTS = "rejects.jsonl"
 # Fewer predictions than this are not worth handing to another thread.
 BACKGROUND_ROWS = 1000
 _EXPLAINED_ROWS = 256  # at a time, as an explanation is far larger than its record
@@ -57,9 +61,15 @@ class Outputs(ExitStack):
         self._starts: dict[str, Position] = {}
         self._writers: dict[str, Writer] = {}
         self._writing: Future[None] | None = None
-        self.is_open = False
+        self.is_open = self._owns_rejects = False
         self.predictions: PredictionWriter | None = None
         self.rejects: RejectWriter | None = None
+
+    def set_aside_in(self, folder: Path | None) -> None:
+        """Write the rejects, for which no file was named, in a state folder or else nowhere."""
+        file = os.devnull if folder is None else folder / OWN_REJECTS
+        self.targets["rejects"] = replace(Location.parse(file), mode=PRIVATE)
+        self._owns_rejects = True
 
     def resume(self, saved: Mapping[str, Position], *, replays: bool) -> None:
         """Unless the source `replays` what came after the checkpoint, what was written stays."""
@@ -74,7 +84,8 @@ class Outputs(ExitStack):
             columns = (position or {}).get("columns", self._columns)
             if role == "out" and has_header and columns != self._columns:
                 raise StateError(f"{path} has the columns of other classes or flags; {remedy}")
-            if not replays:
+            is_own = role == "rejects" and self._owns_rejects  # so it never stands in the way
+            if not replays or (is_own and not (position and holds(path, position))):
                 self._starts[role] = whole_lines(path)
             elif (
                 position and (position["size"] or _is_at(position, path)) and holds(path, position)

@@ -4,6 +4,7 @@ from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memcpy
 
 from stream_nb.records.buffer cimport Buffer, reserve
+from stream_nb.records.values cimport Value
 
 
 @cython.final
@@ -21,6 +22,8 @@ cdef struct Unpacker:
 
 cdef int put(Packer packer, object item) except -1
 cdef int put_integer(Packer packer, int64_t integer) except -1
+cdef int put_list_head(Packer packer, Py_ssize_t length) except -1
+cdef int put_value(Packer packer, const Value* value) except -1
 cdef object take(Unpacker* source)
 cdef int64_t take_integer(Unpacker* source) except? -1
 

@@ -9,6 +9,7 @@ from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.math cimport signbit
 from libc.stdint cimport uint64_t
 
+from stream_nb.records cimport values
 from stream_nb.records.values cimport (
     MISSING, Value, characters_of, float_of, int_of, is_ascii, length_of, read_object,
 )
@@ -68,6 +69,22 @@ cdef int put(Packer packer, object item) except -1:
 
 cdef int put_integer(Packer packer, int64_t integer) except -1:
     return put_number(packer, zigzag(integer))
+
+
+cdef int put_list_head(Packer packer, Py_ssize_t length) except -1:
+    """Begin a list. The caller puts its items."""
+    return put_head(packer, LIST, length)
+
+
+cdef int put_value(Packer packer, const Value* value) except -1:
+    """Put a cell of a column. Numbers and text are never made into objects."""
+    if value.kind == values.REAL:
+        return put_float(packer, value.number)
+    if value.kind == values.INTEGER:
+        return put_head(packer, INTEGER, zigzag(value.integer))
+    if value.kind == values.TEXT:
+        return put_string(packer, TEXT, value.data, value.size)
+    return put_nested(packer, values.python_value(value), 0)
 
 
 cdef inline uint64_t zigzag(int64_t integer) noexcept:

@@ -1,7 +1,8 @@
-"""A server that learns: a stream, with a journal of what its checkpoint does not hold yet."""
+"""A server that learns: a stream, whose journal is flushed before each reply."""
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import os
 from collections.abc import Hashable
@@ -11,22 +12,20 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import msgspec
 
-from stream_nb.errors import RecordError, StateError
+from stream_nb.errors import RecordError
 from stream_nb.serve import bodies, status
-from stream_nb.serve.journal import Journal
 from stream_nb.serve.records import ROLES, answer_all, read_requests
 from stream_nb.serve.service import Record, Service, placed, with_roles
 from stream_nb.sources import Reader, ReadOptions, reader_for
 from stream_nb.streams.checkpoints import Part
-from stream_nb.streams.folder import Json, StateFolder
+from stream_nb.streams.entries import Action
+from stream_nb.streams.folder import Json
 from stream_nb.streams.stream import Stream
-from stream_nb.streams.timer import CHECKPOINT_FAILED, Timer
 
 if TYPE_CHECKING:
     from stream_nb.models.model import Model
 
-_CHECKPOINT_BYTES = 32 << 20  # of journal, however seldom checkpoints were asked for
-_WATCH_SECONDS = 0.2
+_ACTIONS = {"predict": Action.EVENTS, "label": Action.LABELS, "learn": Action.LEARN}
 _RECEIPTS = {
     name: msgspec.Raw(bodies.encode(bodies.Receipt(name))) for name in get_args(bodies.Status)
 }
@@ -66,48 +65,24 @@ class LearningService(Service):
         state: str | os.PathLike[str],
         **settings: Any,
     ) -> None:
-        folder, options = StateFolder(state, replays_journal=True), with_roles(options)
-        self.stream = stream = Stream(model, state=folder, reading=options, **settings)
+        options = with_roles(options)
+        self.stream = stream = Stream(model, state=state, reading=options, **settings)
         self._model, self._decision, self._learner = stream.model, stream.decision, stream.learner
         self._checkpoints, self._lock = stream.checkpoints, stream.checkpoints.lock
         self._known: set[Hashable] = set()
         self._learner.takes_json = True
-        self._checkpoints.is_consistent = (
-            False  # A checkpoint during the replay would lose the rest.
-        )
+        assert stream.journal is not None
+        self._journal = stream.journal
         try:
-            self._reader, self._journal = (
-                reader_for(iter(()), stream.model, options),
-                Journal(folder.path),
-            )
+            self._reader = reader_for(iter(()), stream.model, options)
             stream.readers.append(self._reader)
-            for name, part in ("requests", RequestsPart(self._reader)), ("journal", self._journal):
-                self._checkpoints.add(name, part, resumes=self._checkpoints.has(name))
-            self._replay()
+            resumes = self._checkpoints.has("requests")
+            self._checkpoints.add("requests", RequestsPart(self._reader), resumes=resumes)
             self._label_names = bodies.LabelNames(self._labels())
+            self._journal.begin()
         except BaseException:
             stream.close()
             raise
-        self._checkpoints.is_consistent = True
-        try:
-            stream.checkpoint()
-        except OSError as error:  # Predictions need no disk, and the journal is still whole.
-            stream.notices.add(CHECKPOINT_FAILED, error=error)
-        self._watch = Timer(self._checkpoint_if_needed, _WATCH_SECONDS)
-
-    def _replay(self) -> None:
-        for path, route, body in self._journal.entries():
-            with self._lock:
-                self._reader.mark()
-                try:
-                    requests, is_list = bodies.decode(route, body)
-                    records = self._checked(requests, is_list)
-                except (RecordError, msgspec.DecodeError) as error:
-                    raise StateError(
-                        f"{path} holds a request that is now refused ({error}). Start the server "
-                        "once with the flags that it had, or move that file away to give it up"
-                    ) from None
-                self._apply(route, requests, records)
 
     def _labels(self) -> list[Hashable]:
         """Return the classes, and the labels that may yet become classes."""
@@ -118,14 +93,13 @@ class LearningService(Service):
     def take(self, route: str, body: bytes) -> tuple[Any, bool]:
         requests, is_list = bodies.decode(route, body)
         is_durable = _teaches(route, requests)
-        write = self._journal.append if is_durable else self._journal.append_lazily
         with self._lock:
             self._reader.mark()
             try:
                 records = self._checked(requests, is_list)
                 labels = () if route == "predict" else map(itemgetter(1), records)
                 new_labels = self._label_names.check(labels, is_list)
-                write(route, body)
+                self._write(route, records, is_durable)
             except (RecordError, OSError):
                 self._reader.undo()
                 raise
@@ -142,9 +116,17 @@ class LearningService(Service):
             raise placed(error, is_list, len(records)) from None
         return records
 
+    def _write(self, route: str, records: list[Record], is_durable: bool) -> None:
+        journal, action = self._journal, (_ACTIONS[route], records, None)
+        if is_durable:
+            readings = journal.changed_readings(self.stream.readers, ["requests"])
+            journal.append([*readings, action], maps=False)
+            return
+        self._reader.undo()  # A mere question must not settle how a new column is read.
+        with contextlib.suppress(OSError):  # It still moves the clock, but it needs no disk.
+            journal.append([action], maps=False)
+
     def _apply(self, route: str, requests: list[Any], records: list[Record]) -> list[Any]:
-        if not _teaches(route, requests):
-            self._reader.undo()  # A mere question must not settle how a new column is read.
         if route == "predict":
             return self._predict_all(requests, records)
         return self._label_all(records) if route == "label" else self._learn_all(records)
@@ -178,17 +160,12 @@ class LearningService(Service):
     def flush(self) -> None:
         self._journal.flush()
 
-    def _checkpoint_if_needed(self) -> None:
-        if self._journal.failure or self._journal.size > _CHECKPOINT_BYTES:
-            self.stream.checkpoint()
-
     def close(self) -> None:
-        self._watch.stop()
         self.stream.close()
 
     def _storage_failure(self) -> Exception | None:
         timer = self._checkpoints.timer
-        return self._journal.failure or (timer.failure if timer else None)
+        return self._journal.writer.failure or (timer.failure if timer else None)
 
     def figures(self) -> dict[str, Any]:
         storage = {"journal_bytes": self._journal.size, "storage_ok": not self._storage_failure()}

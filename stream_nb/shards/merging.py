@@ -9,8 +9,9 @@ from pyarrow import fs
 
 from stream_nb.errors import MergeError, brief
 from stream_nb.lineage import Lineage
-from stream_nb.location import Location, PathsOrUris
-from stream_nb.models import load, merge
+from stream_nb.loading import load
+from stream_nb.location import LocalPath, Location, PathsOrUris
+from stream_nb.models import merge
 from stream_nb.models.values import check_spellings
 from stream_nb.notices import Code, Notices
 from stream_nb.options import Option
@@ -70,7 +71,7 @@ def merge_snapshots(
 
     def models() -> Iterator[Model]:
         for file in files:
-            model = load(file)
+            model = load(_with_journal(file))
             loaded.append(file.path)
             for shard in () if allow_duplicates else model.lineage:
                 if twin := held.find(shard):
@@ -119,3 +120,9 @@ def _snapshots(location: Location) -> list[Location]:
         for file in files
         if file.path.endswith(_CHECKPOINT) or file.path.rpartition("/")[0] not in states
     ]
+
+
+def _with_journal(file: Location) -> Location:
+    """A checkpoint stands for its folder, whose journal may hold more."""
+    is_state = isinstance(file, LocalPath) and file.path.endswith(_CHECKPOINT)
+    return file.at(file.path.removesuffix(_CHECKPOINT)) if is_state else file

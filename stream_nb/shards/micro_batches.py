@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 
 from stream_nb.errors import StateError
 from stream_nb.lineage import Shard
+from stream_nb.loading import load
 from stream_nb.location import Location
-from stream_nb.models import load
 from stream_nb.notices import Code, Notices
 from stream_nb.shards.frames import FrameTraining
 from stream_nb.shards.partial import Partial

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import errno
+import re
 import struct
+from pathlib import Path
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -13,6 +15,8 @@ from stream_nb.location import Location, PathOrUri
 from stream_nb.snapshot.expansion import expands_past
 
 CHECKPOINT = "checkpoint.arrow"  # the snapshot in a state folder
+SPARE = "checkpoint.spare"  # its copy
+_JOURNAL = re.compile(r"journal-([0-9]+)\.(bin|log)")
 _MAGIC = b"ARROW1"
 _LEAST_COMPRESSED_BYTES = 4 << 20  # Smaller tables are quicker to save and load as they are.
 # A compressed file is refused past the greater of these.
@@ -96,6 +100,12 @@ def read_snapshot(where: PathOrUri) -> tuple[pa.Table, pa.Buffer]:
         return table_from_bytes(data := _read_open(file)), data
 
     return snapshot_file(Location.parse(where)).read(read)
+
+
+def journals_in(folder: Path) -> dict[int, Path]:
+    """Return the journal files of a state folder by their numbers, in order."""
+    matches = ((_JOURNAL.fullmatch(path.name), path) for path in folder.glob("journal-*"))
+    return dict(sorted((int(match[1]), path) for match, path in matches if match))
 
 
 def read_table(where: PathOrUri) -> pa.Table:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import base64
+import json
 import math
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -89,16 +91,17 @@ def _first_waiting_events(state: Json) -> list[Json]:
 
 
 def _split_into_parts(state: Json) -> Json:
-    """Each part gets a state of its own. A server's journal is read on as it was written."""
+    """Each part gets a state of its own."""
     counts = dict(state["counts"])
     taken = {name: counts.pop(name) for name in ("records", "predicted", "rejected")}
     parts = _parts_of_job(state, taken["records"]) if "source" in state else {}
     if state["role"] == "predicting":
         return parts | {"answers": {name: taken[name] for name in ("predicted", "rejected")}}
-    if "requests" in state:
-        parts["journal"] = {"first": state["requests"]["journal"]}
-        parts["requests"] = {"bookmark": state["requests"]["reader"]}
     holding = {flag[2:].replace("-", "_"): value for flag, value in state["holding"].items()}
+    if "requests" in state:
+        first, settings = state["requests"]["journal"], _server_settings(state, holding)
+        parts["journal"] = {"first": first, "covered": 0, "settings": settings}
+        parts["requests"] = {"bookmark": state["requests"]["reader"]}
     return parts | {
         "model": {"given": state["given"]},
         "metrics": taken
@@ -124,6 +127,36 @@ def _split_into_parts(state: Json) -> Json:
     }
 
 
+def _server_settings(state: Json, holding: Json) -> Json:
+    """The server kept few of its flags. With no `max_age` to go by, no event comes of age."""
+    roles = {role: f"({role})" for role in ("label", "id", "time")}
+    return {
+        "reading": roles | {"ignore": state["requests"]["reader"]["columns"]["ignore"]},
+        "options": holding | {"positive": state["positive"]},
+        "max_age": 1e100 if holding["hold_labels"] else None,
+        "has_unit": False,
+        "are_known": False,
+    }
+
+
+def former_requests(journal: bytes) -> Iterator[tuple[str, list[tuple[Any, ...]]] | None]:
+    """Yield the route and the records of each line in a journal of 0.2, or None if it is damaged.
+
+    A last line with no end was never acknowledged.
+    """
+    for line in journal.split(b"\n")[:-1]:
+        checksum, entry = line[:9], line[9:]
+        if checksum != b"%08x " % zlib.crc32(entry + b"\n"):
+            yield None
+            continue
+        route, _, text = entry.decode().partition(" ")
+        requests = body if isinstance(body := json.loads(text), list) else [body]
+        yield (
+            route,
+            [(r.get("features", {}), *map(r.get, ("label", "id", "time"))) for r in requests],
+        )
+
+
 def _parts_of_job(state: Json, records: int) -> Json:
     parts = {
         "job": {
@@ -132,7 +165,7 @@ def _parts_of_job(state: Json, records: int) -> Json:
             "has_moved_on": state.get("has_moved_on", False),
             "summary": state.get("summary", {}),
         },
-        "outputs": {"files": state["outputs"]},
+        "outputs": {"files": state["outputs"], "follow_journal": False},
     }
     for name in {"source", "label_source"} & state.keys():
         if state[name]["kind"] == "Kafka topic" and (position := state[name]["position"]):
@@ -150,6 +183,7 @@ def _parts_of_job(state: Json, records: int) -> Json:
 
 STATE_STEPS: list[Callable[[Json], Json]] = [_add_stream, _split_into_parts]
 STATE_VERSION = len(STATE_STEPS) + 1
+FORMER_JOURNAL = ".log"  # the suffix of the files that `former_requests` reads
 FORMER_TABLES = ["unproven"]  # whose files an old checkpoint may name
 
 

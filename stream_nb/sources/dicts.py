@@ -44,8 +44,6 @@ class DictFeed(Feed):
         """Yield the records as they are. None is taken from the iterable after `stop` is set."""
         is_stopped = self.stop.is_set
         for record in () if is_stopped() else self.records:
-            if type(record) is not dict and not isinstance(record, Mapping):
-                raise TypeError(f"a record must be a dict, not {brief(record)}")
             yield record
             if is_stopped():
                 return

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from stream_nb.errors import brief
 from stream_nb.families import Categorical, Text
-from stream_nb.models import NaiveBayes, load
+from stream_nb.loading import load
+from stream_nb.models import NaiveBayes
 from stream_nb.models.model import Model
 from stream_nb.models.reading import learned_schema, reading_of_keys
 from stream_nb.models.report import require_model

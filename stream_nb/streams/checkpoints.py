@@ -5,14 +5,14 @@ from __future__ import annotations
 import json
 import os
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from typing import Any, Protocol, TypeVar
 
 from stream_nb.engine.core import Lock
 from stream_nb.errors import brief
 from stream_nb.options import Option
-from stream_nb.streams.folder import Checkpoint, StateFolder
+from stream_nb.streams.folder import Checkpoint, Json, StateFolder
 from stream_nb.streams.timer import Timer
 
 S = TypeVar("S")
@@ -40,9 +40,17 @@ class Checkpoints:
     Whatever changes a part holds `lock`. Nothing is saved unless `is_consistent`, which is False
     until `start`, and which an owner clears while its parts disagree. The saved state of a part
     that is never added is carried over, so that a run and a server can take turns in one folder.
+
+    A path is locked, and given to `recover` before it is loaded. A `StateFolder` is already in its
+    caller's hands, and gets no timer.
     """
 
-    def __init__(self, state: str | os.PathLike[str] | StateFolder | None, every: float) -> None:
+    def __init__(
+        self,
+        state: str | os.PathLike[str] | StateFolder | None,
+        every: float,
+        recover: Callable[[StateFolder], None] = lambda _: None,
+    ) -> None:
         if not every >= 0:
             raise ValueError(f"{Option('checkpoint_every')} must be at least 0, not {brief(every)}")
         self.every, self.lock, self.is_consistent = every, Lock(), False
@@ -50,8 +58,11 @@ class Checkpoints:
         self.timer: Timer | None = None
         self._parts: dict[str, Part[Any]] = {}
         self._saving = threading.RLock()
+        self._has_lock = self.folder is not state
         with ExitStack() as stack:
-            self.saved = stack.enter_context(self.folder).load() if self.folder else None
+            if self.folder is not None and self._has_lock:
+                recover(stack.enter_context(self.folder))
+            self.saved = self.folder.load() if self.folder else None
             self.resources = stack.pop_all()  # They are freed after the last checkpoint.
 
     def has(self, name: str) -> bool:
@@ -84,8 +95,19 @@ class Checkpoints:
         """Save whenever `changes` has grown. `prepare` comes first, and is run without the lock."""
         self._changes, self._prepare, self._saved_at = changes, prepare, changes()
         self.is_consistent = True
-        if self.folder is not None:
+        if self._has_lock:
             self.timer = Timer(self.save_if_changed, self.every)
+
+    def hurry(self) -> None:
+        """Have the timer save soon, whether or not anything has changed."""
+        if self.timer is not None and self.is_consistent:
+            self._saved_at = -1
+            self.timer.hurry()
+
+    def states_of(self, names: Iterable[str]) -> dict[str, Json]:
+        """Return the states of some parts that have no tables. The caller holds the lock."""
+        captured = {name: self._parts[name].capture() for name in names}
+        return {name: vars(each() if callable(each) else each) for name, each in captured.items()}
 
     def save_if_changed(self) -> None:
         if self._changes() != self._saved_at:

@@ -16,8 +16,10 @@ from stream_nb.records import arrays
 from stream_nb.rejects import Rejects
 from stream_nb.sources import Reader, Rows, Source, reader_for
 from stream_nb.stores.classes import MAX_CLASSES, TOO_MANY_CLASSES
+from stream_nb.streams.entries import Action, pack_frame
 from stream_nb.streams.events import Replay
 from stream_nb.streams.folder import Json
+from stream_nb.streams.journal import Actions
 
 if TYPE_CHECKING:
     from stream_nb.streams.stream import Stream
@@ -37,6 +39,8 @@ class Feeder:
         self._stream, self._learner, self.checkpoints = stream, stream.learner, stream.checkpoints
         self._source, self._labels, self._arguments = source, labels, reader_arguments
         self._is_checked, self._awaits_times = False, stream.model.core.reads_time
+        self.is_journaled = False
+        self._actions: Actions = []  # since `keep`
         self._expected = stream.model.inputs()
         model = stream.model
         if stream.reading.time is not None:
@@ -63,6 +67,10 @@ class Feeder:
                 labels, model, options, labels_of=readers["source"], **self._arguments
             )
         self._stream.readers[:] = readers.values()
+        self._parts = ["job", *readers]
+        self.is_journaled = self._stream.journal is not None and not all(
+            reader.replayable for reader in readers.values()
+        )
         return readers
 
     def look_ahead(self, rows: Rows, rejects: Rejects) -> None:
@@ -81,12 +89,23 @@ class Feeder:
 
     def step(self, events: Rows | None, labels: Rows | None, places: list[int]) -> _Step:
         self._check_dates(None if events is None else events.times)
-        return _Step(self._stream, events, labels, places)
+        return _Step(self._stream, events, labels, places, self._actions, self.is_journaled)
 
     def take(self, x: Mapping[Any, Any], y: Hashable, key: Hashable, t: Any) -> bool:
         if self._awaits_times:
             self._check_dates(t)
-        return self._learner.event(x, y, key, t) is None
+        is_event = self._learner.event(x, y, key, t) is None
+        if self.is_journaled:
+            self._actions.append((Action.EVENTS, [(x, y, key, t)], None))
+        return is_event
+
+    def keep(self) -> None:
+        """Of two sources, one may be read again, so its place goes into the same entry."""
+        journal, readers = self._stream.journal, self._stream.readers
+        if self.is_journaled and journal is not None:
+            states = journal.changed_readings(readers, self._parts, always=len(readers) > 1)
+            journal.append(states + self._actions)
+        self._actions.clear()
 
     def _check_dates(self, times: np.ndarray | float | None) -> None:
         if self._awaits_times and times is not None:
@@ -101,6 +120,7 @@ class Feeder:
 
     def reject(self) -> None:
         self._learner.reject()
+        self._actions.append((Action.REJECT,))
 
     def locate(self, place: Callable[[], str]) -> None:
         self._learner.place = place
@@ -139,12 +159,22 @@ class Feeder:
 
 
 class _Step:
-    """A stream stops at the very row that it refuses, so no bad row has to be searched for."""
+    """A stream stops at the very row that it refuses, so no bad row has to be searched for.
+
+    What it does is added to `actions`, for the journal.
+    """
 
     def __init__(
-        self, stream: Stream, events: Rows | None, labels: Rows | None, places: list[int]
+        self,
+        stream: Stream,
+        events: Rows | None,
+        labels: Rows | None,
+        places: list[int],
+        actions: Actions,
+        is_journaled: bool,
     ) -> None:
         self._stream, self._learner = stream, stream.learner
+        self._note = actions.append if is_journaled else lambda _: None
         self._events, self._labels, self._places = events, labels, places
         self._replay, self.labels_done = None, 0
         if events is not None:
@@ -152,6 +182,8 @@ class _Step:
             frame = frame if events.labels is None else frame.labelled(events.labels)
             ids = None if events.ids is None else arrays.to_list(events.ids)
             self._replay = Replay(self._learner, frame, ids)
+            if is_journaled:
+                self._note((Action.FRAME, pack_frame(frame), ids))
             self._faults = sorted(events.faults, reverse=True)
 
     @property
@@ -175,11 +207,14 @@ class _Step:
                 raise RecordError(rows.faults[self.labels_done])
             if y is None:  # as for an event that is listed but not yet reviewed
                 self._learner.records += 1
+                self._note((Action.PASS,))
             else:
                 self._learner.label(key, y, t)
+                self._note((Action.LABELS, [(None, y, key, t)], None))
         except RecordError as error:
             rejects.add(rows, self.labels_done, error.reason)
             self._learner.reject()
+            self._note((Action.REJECT,))
         self.labels_done += 1
 
     def _take_events(self, stop: int, rejects: Rejects) -> None:
@@ -191,9 +226,13 @@ class _Step:
                 if faults and replay.done == faults[-1] < stop:
                     raise RecordError(rows.faults[faults.pop()])
             except RecordError as error:
+                self._note((Action.ADVANCE, replay.done))
                 rejects.add(rows, replay.done, error.reason)
                 self._learner.reject()
                 replay.skip()
+                self._note((Action.SKIP,))
+            else:
+                self._note((Action.ADVANCE, replay.done))
 
     def _place_of_event(self) -> str:
         return _where(self._events, self.done)

@@ -12,28 +12,29 @@ import json
 import os
 import re
 import secrets
+import shutil
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import pyarrow as pa
 
-from stream_nb.errors import StateError, brief
+from stream_nb.errors import SnapshotError, StateError, brief
 from stream_nb.location import local_path
 from stream_nb.location.disk import PRIVATE, atomic_writer, make_private_folder
 from stream_nb.models import from_arrow
 from stream_nb.options import Option
-from stream_nb.snapshot.files import CHECKPOINT, read_table, write_table
+from stream_nb.snapshot.files import CHECKPOINT, SPARE, journals_in, read_table, write_table
 from stream_nb.snapshot.state_upgrades import FORMER_TABLES, STATE_VERSION, upgraded_state
+from stream_nb.streams.forks import after_fork
 from stream_nb.streams.stored_events import event_batches, event_rows, id_batches, id_rows
 
 Json = dict[str, Any]
 S = TypeVar("S")
 
-JOURNALS = "journal-*.log"  # A server leaves these only if it is killed.
 _CHUNK_BYTES = 16 << 20
 _SNAPSHOT_KEY = b"stream_nb"
 _STATE_KEY = b"stream_nb.run"
@@ -74,8 +75,7 @@ class Checkpoint:
 class StateFolder:
     """It is locked while it is entered. The system frees the lock however the process ends."""
 
-    def __init__(self, path: str | os.PathLike[str], *, replays_journal: bool = False) -> None:
-        self._replays_journal = replays_journal
+    def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(local_path(path))
         self.file = self.path / CHECKPOINT
 
@@ -91,32 +91,80 @@ class StateFolder:
         except BlockingIOError:
             self._lock.close()
             raise StateError(f"{self.path} is in use by another run") from None
-        if not self._replays_journal and any(self.path.glob(JOURNALS)):
-            self._lock.close()
-            raise StateError(
-                f"{self.path} holds requests that a server acknowledged but had not checkpointed: "
-                f"start `stream-nb serve` with {Option('state', str(self.path))}, and stop it first"
-            )
-        for half_written in self.path.glob(".*.arrow.*.tmp"):
-            half_written.unlink()
+        after_fork(self._lock, lambda lock: lock.close())  # or the child would keep it locked
+        for drafts in ".*.arrow.*.tmp", f".{SPARE}.*.tmp":
+            for half_written in self.path.glob(drafts):
+                half_written.unlink()
         return self
 
     def __exit__(self, *_: object) -> None:
+        import fcntl
+
+        if not self._lock.closed:
+            fcntl.flock(self._lock, fcntl.LOCK_UN)  # A child may be about to close its copy.
         self._lock.close()
+
+    @contextmanager
+    def reading(self) -> Iterator[Self]:
+        """Read the folder from outside. Its stream goes on meanwhile, but deletes no file."""
+        import fcntl
+
+        with self._locking_files(fcntl.LOCK_SH):
+            yield self
+
+    def delete(self, paths: Iterable[Path]) -> None:
+        """Delete files that the checkpoint no longer needs. Under a reader, the next one does."""
+        import fcntl
+
+        with suppress(BlockingIOError), self._locking_files(fcntl.LOCK_EX | fcntl.LOCK_NB):
+            for path in paths:
+                path.unlink(missing_ok=True)
+
+    @contextmanager
+    def _locking_files(self, how: int) -> Iterator[None]:
+        """This lock is on the folder itself, so a reader needs no permission to write."""
+        import fcntl
+
+        with ExitStack() as stack:
+            stack.callback(os.close, descriptor := os.open(self.path, os.O_RDONLY))
+            try:
+                fcntl.flock(descriptor, how)
+                stack.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)
+            except BlockingIOError:
+                raise
+            except OSError:
+                pass  # NFS locks no folder.
+            yield
+
+    def journals(self) -> dict[int, Path]:
+        return journals_in(self.path)
+
+    def journal_file(self, number: int) -> Path:
+        return self.path / f"journal-{number}.bin"
 
     def save(self, checkpoint: Checkpoint) -> None:
         parts = {name: dict(fields) for name, fields in checkpoint.parts.items()}
-        files = set()
+        files, before = set(), self._version()
         try:
             for fields, name in _tables_in(parts):
                 fields[name] = self._write_batches(name, TABLES[name][0](fields[name]))
                 if fields[name]:
                     files.add(fields[name]["name"])
-            table = parts["model"].pop("snapshot").to_arrow() if "model" in parts else pa.table({})
+            self._write_checkpoint(parts)
         except BaseException:
-            for file in files:
-                (self.path / file).unlink(missing_ok=True)
+            if self._version() == before:  # If not, it is in place, and names them.
+                for file in files:
+                    (self.path / file).unlink(missing_ok=True)
             raise
+        self._write_spare()
+        tables = (path for path in self.path.iterdir() if _TABLE_FILE.fullmatch(path.name))
+        self.delete(path for path in tables if path.name not in files)
+
+    def _version(self) -> object:
+        return local_path(self.file).version() if self.file.exists() else None
+
+    def _write_checkpoint(self, parts: dict[str, Json]) -> None:
+        table = parts["model"].pop("snapshot").to_arrow() if "model" in parts else pa.table({})
         metadata = (table.schema.metadata or {}) | {
             _VERSION_KEY: b"%d" % STATE_VERSION,
             _STATE_KEY: json.dumps(parts, separators=(",", ":")).encode(),
@@ -125,9 +173,14 @@ class StateFolder:
         write_table(
             table.replace_schema_metadata(metadata), replace(local_path(self.file), mode=PRIVATE)
         )
-        for path in self.path.iterdir():
-            if _TABLE_FILE.fullmatch(path.name) and path.name not in files:
-                path.unlink()
+
+    def _write_spare(self) -> None:
+        """Nothing else in the folder is of use without the checkpoint, so it is kept twice."""
+        try:
+            with atomic_writer(self.path / SPARE, PRIVATE) as spare, open(self.file, "rb") as file:
+                shutil.copyfileobj(file, spare, _CHUNK_BYTES)
+        except OSError:
+            (self.path / SPARE).unlink(missing_ok=True)  # The old one would name deleted files.
 
     def _write_batches(self, name: str, batches: Iterator[pa.RecordBatch]) -> Json | None:
         if (first := next(batches, None)) is None:
@@ -152,7 +205,17 @@ class StateFolder:
         """The rows of its tables are read when they are iterated, within `validating`."""
         if not self.file.exists():
             return None
-        table = read_table(self.file)
+        try:
+            return self._load(self.file)
+        except (SnapshotError, StateError) as error:
+            with suppress(OSError, SnapshotError, StateError):
+                self._load(spare := self.path / SPARE)
+                cause = error if isinstance(error, StateError) else f"{self.file}: {error}"
+                error = StateError(f"{cause}. Copy {spare} over that file, and nothing is lost")
+            raise error from None
+
+    def _load(self, file: Path) -> Checkpoint:
+        table = read_table(file)
         parts = self._parts_in(table.schema.metadata or {})
         if "model" in parts:
             parts["model"]["snapshot"] = from_arrow(table)

@@ -12,7 +12,7 @@ import numpy as np
 
 from stream_nb.errors import RecordError, SourceError, StateError
 from stream_nb.metrics import Answers
-from stream_nb.notices import Code
+from stream_nb.notices import Code, Notices
 from stream_nb.options import Option
 from stream_nb.outputs.outputs import Outputs
 from stream_nb.outputs.progress import Progress
@@ -28,6 +28,10 @@ STEP_ROWS = 1 << 15
 STEP_PROBABILITIES = 1 << 20
 
 NO_RECORDS = Code("no records", "{subject} holds no records")
+SET_ASIDE = Code("set aside in the state", "{reject}; it is set aside in {file}", recurs=True)
+PASSED_OVER = Code(
+    "passed over", "{reject}; it is passed over, and {option[rejects]} would keep it", recurs=True
+)
 
 
 class Step(Protocol):
@@ -50,6 +54,7 @@ class Consumer(Protocol):
     """A consumer answers a job's records. The job holds the lock of `checkpoints` while it does."""
 
     checkpoints: Checkpoints
+    is_journaled: bool  # Its open readers cannot all give their records again.
 
     @property
     def records(self) -> int:
@@ -76,6 +81,9 @@ class Consumer(Protocol):
 
     def reject(self) -> None:
         """Count a record that `take` refused, or that could not be read."""
+
+    def keep(self) -> None:
+        """Make what has been taken outlast the process. Only then may it be answered."""
 
     def locate(self, place: Callable[[], str]) -> None:
         """Hear how to say where the record in `take` is."""
@@ -129,6 +137,7 @@ class SourcePart(Part[SourceState]):
 @dataclass
 class OutputsState:
     files: dict[str, Position]
+    follow_journal: bool  # so what came after these positions will not be written again
 
 
 class OutputsPart(Part[OutputsState]):
@@ -136,15 +145,15 @@ class OutputsPart(Part[OutputsState]):
 
     state_type = OutputsState
 
-    def __init__(self, outputs: Outputs, *, replays: bool) -> None:
-        self._outputs, self._replays = outputs, replays
+    def __init__(self, outputs: Outputs, *, replays: bool, is_journaled: bool) -> None:
+        self._outputs, self._replays, self._is_journaled = outputs, replays, is_journaled
 
     def capture(self) -> Callable[[], OutputsState]:
         sync = self._outputs.bookmark()  # They reach the disk before the checkpoint names them.
-        return lambda: OutputsState(sync())
+        return lambda: OutputsState(sync(), self._is_journaled)
 
     def restore(self, state: OutputsState) -> None:
-        self._outputs.resume(state.files, replays=self._replays)
+        self._outputs.resume(state.files, replays=self._replays and not state.follow_journal)
 
 
 @dataclass
@@ -174,7 +183,6 @@ class Job(Part[JobState]):
     ) -> None:
         self._consumer, self._outputs, self._stop = consumer, outputs, stop
         self._roles, self._has_moved_on = roles, new_source
-        self._rejects = Rejects(allowed="rejects" in outputs.targets)
         self._checkpoints = checkpoints = consumer.checkpoints
         checkpoints.is_consistent = False  # until the source has been checked
         if checkpoints.timer is not None:
@@ -189,7 +197,25 @@ class Job(Part[JobState]):
             checkpoints.resources.callback(reader.close)
             self._sources[name] = SourcePart(reader, is_new=name in renewed)
         self.reader = self._sources["source"].reader
+        self._warns_of_rejects = "rejects" not in outputs.targets
+        if self._warns_of_rejects and self._must_go_on():
+            outputs.set_aside_in(None if checkpoints.folder is None else checkpoints.folder.path)
+        self._rejects, self._notices = Rejects(allowed="rejects" in outputs.targets), Notices()
         self._add_parts(renewed)
+        self._records_before = consumer.records
+
+    def _must_go_on(self) -> bool:
+        """A followed source would only meet its bad record again, and a pipe would lose the rest.
+
+        A pipe with no state may well have an end, and be mended and run again.
+        """
+        has_state = self._checkpoints.folder is not None
+        readers = [source.reader for source in self._sources.values()]
+        return any(reader.live and (has_state or reader.replayable) for reader in readers)
+
+    @property
+    def has_rejected_most(self) -> bool:
+        return 2 * self._rejects.count > self._consumer.records - self._records_before
 
     def _sources_to_renew(self) -> list[str]:
         """A source that is still the checkpoint's goes on where it was, if the option is there for
@@ -226,7 +252,10 @@ class Job(Part[JobState]):
                 checkpoints.add(name, source, resumes=self._resumes or bool(follows))
             else:
                 checkpoints.add(name, source, resumes=self._resumes and checkpoints.has(name))
-        outputs = OutputsPart(self._outputs, replays=replays and "source" not in renewed)
+        replays = replays and "source" not in renewed
+        outputs = OutputsPart(
+            self._outputs, replays=replays, is_journaled=self._consumer.is_journaled
+        )
         checkpoints.add("outputs", outputs, resumes=self._resumes)
 
     def capture(self) -> JobState:
@@ -278,6 +307,9 @@ class Job(Part[JobState]):
 
     def _write_rejects(self) -> None:
         if self._outputs.rejects is not None:
+            for reject in self._rejects.held if self._warns_of_rejects else ():
+                code = PASSED_OVER if self._checkpoints.folder is None else SET_ASIDE
+                self._notices.add(code, reject=reject, file=self._outputs.targets["rejects"])
             self._rejects.write(self._outputs.rejects, names_source=len(self._sources) > 1)
 
     def _take_dicts(self) -> None:
@@ -295,9 +327,11 @@ class Job(Part[JobState]):
                 except RecordError as error:
                     checkpoints.is_consistent = not self._rejects.allowed
                     self._rejects.add_dict(reader.name, line, record, error.reason)
-                    self._write_rejects()
                     consumer.reject()
+                    consumer.keep()
+                    self._write_rejects()
                 else:
+                    consumer.keep()
                     if is_event and outputs.predictions is not None:
                         outputs.write_answer(line, key, x, *consumer.latest_answer())
                 checkpoints.is_consistent = True
@@ -344,11 +378,14 @@ class Job(Part[JobState]):
                 step.take(self._rejects)
             except SourceError as error:
                 refusal = error  # All before the bad record is whole, and is kept.
-            if (answers := step.finish()) is not None and rows is not None:
-                self._outputs.write_answers(rows, *answers)
+            answers = step.finish()
+            if rows is not None:
                 events.advance(step.done)
             if labels is not None and step.labels_done:
                 labels.advance(step.labels_done)
+            self._consumer.keep()
+            if rows is not None and answers is not None:
+                self._outputs.write_answers(rows, *answers)
             self._write_rejects()
             self._checkpoints.is_consistent = True
         if refusal is not None:

@@ -133,7 +133,7 @@ class AnswersState:
 class Answerer(Part[AnswersState]):
     """This is a scorer as the consumer of a job. With a `file`, it takes up each replacement."""
 
-    state_type = AnswersState
+    state_type, is_journaled = AnswersState, False
 
     def __init__(
         self,
@@ -187,6 +187,9 @@ class Answerer(Part[AnswersState]):
 
     def reject(self) -> None:
         self.counts.rejected += 1
+
+    def keep(self) -> None:
+        """A scorer learns nothing that could be lost."""
 
     def locate(self, place: Callable[[], str]) -> None:
         """A scorer has nothing to tell of a record that it takes."""

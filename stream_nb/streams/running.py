@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 Path = str | os.PathLike[str]
 
-ALL_REJECTED = Code("all rejected", "every record was rejected")
+MOST_REJECTED = Code("most rejected", "most records were rejected")
 
 
 def run(
@@ -68,7 +68,8 @@ def run(
     labels
         A second source, of ids and labels. It is merged with the events by their `time`.
     out, rejects
-        Where to write the predictions, and the bad records that would otherwise end the run.
+        Where to write the predictions, and the bad records that would otherwise end the run. A run
+        with no end keeps those in `state` by default.
     new_source
         Keep what `state` holds, and read this source from its start.
     allow_duplicates
@@ -117,8 +118,13 @@ def run(
         job.work(shows_progress=progress)
     interrupted = stop.is_set() and not job.reader.live
     summary = dataclasses.replace(
-        stream.summary(), **feeder.summary_fields(), interrupted=interrupted
+        stream.summary(),
+        **feeder.summary_fields(),
+        interrupted=interrupted,
+        mostly_rejected=job.has_rejected_most,
     )
+    if summary.mostly_rejected:
+        stream.notices.add(MOST_REJECTED, place=summary.source)
     if not stop.is_set():
         _check_outcome(summary, label, stream.notices, more_may_come=bool(state or reading.id))
     return summary
@@ -140,7 +146,7 @@ def _check_options(waiting: Waiting, reading: ReadOptions, *, has_label_source: 
 def _check_outcome(summary: Summary, label: str, notices: Notices, *, more_may_come: bool) -> None:
     if not summary.records:
         notices.add(NO_RECORDS, summary.source)
-    elif summary.rejected == summary.records:
-        notices.add(ALL_REJECTED, place=summary.source)
-    elif not (label in summary.columns or summary.model.classes or more_may_come):
+    elif summary.rejected < summary.records and not (
+        label in summary.columns or summary.model.classes or more_may_come
+    ):
         raise SourceError(f"{summary.source}: no record has the label {brief(label)}")

@@ -8,9 +8,9 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from stream_nb.errors import StateError, brief
+from stream_nb.loading import load
 from stream_nb.location import redact
 from stream_nb.metrics.labels import label_text
-from stream_nb.models import load
 from stream_nb.models.report import require_model
 from stream_nb.snapshot.arguments import encode
 from stream_nb.sources import ReadOptions, declared_features, resolve

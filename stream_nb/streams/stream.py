@@ -7,7 +7,8 @@ import os
 import re
 import time
 from collections.abc import Hashable, Mapping
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self, final
 
 import pyarrow as pa
@@ -22,16 +23,28 @@ from stream_nb.notices import Code, Notices
 from stream_nb.options import split
 from stream_nb.sources import Reader, Reading, ReadOptions
 from stream_nb.streams.checkpoints import Checkpoints
+from stream_nb.streams.entries import Action, EntryWriter, pack_frame
 from stream_nb.streams.events import Learner, Replay, Scoreboard, WaitingRoom
-from stream_nb.streams.folder import StateFolder
+from stream_nb.streams.folder import Json
+from stream_nb.streams.forks import Forked, after_fork
+from stream_nb.streams.journal import Actions, Journal
 from stream_nb.streams.options import Waiting
-from stream_nb.streams.parts import ClockPart, MetricsPart, ModelPart, PacePart, RoomPart
+from stream_nb.streams.parts import (
+    ClockPart,
+    MetricsPart,
+    ModelPart,
+    ModelState,
+    PacePart,
+    RoomPart,
+)
 from stream_nb.streams.performance import Performance
 from stream_nb.streams.profiling import ProfilesPart
-from stream_nb.streams.starting import start_of
+from stream_nb.streams.recovery import recover, written_settings
+from stream_nb.streams.starting import Start, start_of
 from stream_nb.streams.summary import Summary
 
 if TYPE_CHECKING:
+    from stream_nb.frames.frame import Frame
     from stream_nb.models.model import Model
 
 UNKNOWN_SILENCE = Code(
@@ -45,8 +58,8 @@ UNKNOWN_SILENCE = Code(
 class Stream:
     """A model that answers events now, and learns them when their labels come.
 
-    It keeps the events that wait, the metrics and the checkpoint. Any thread may call it. A record
-    or a batch that is refused raises `RecordError` and changes nothing.
+    It keeps the events that wait, the metrics and the checkpoint. Any thread may call it, but no
+    forked process. A record or a batch that is refused raises `RecordError` and changes nothing.
 
     Parameters
     ----------
@@ -54,7 +67,7 @@ class Stream:
         It learns in place. The default is a new `NaiveBayes`. Once `state` holds a checkpoint, the
         model in that is used, and this one only has its settings checked.
     state
-        A folder in which to keep checkpoints, and from which to resume.
+        A folder from which to resume, and in which every call is kept before it returns.
     base
         A snapshot to start from, unless `state` holds a checkpoint.
     checkpoint_every
@@ -93,7 +106,7 @@ class Stream:
         self,
         model: Model | None = None,
         *,
-        state: str | os.PathLike[str] | StateFolder | None = None,
+        state: str | os.PathLike[str] | Checkpoints | None = None,
         base: str | os.PathLike[str] | None = None,
         checkpoint_every: float = 1.0,
         profiles: bool | None = None,
@@ -105,11 +118,20 @@ class Stream:
         self.reading = reading or ReadOptions()
         # The records of a source that has no ids cannot be given their labels later.
         holds = waiting.holds(labels_come_late=not self.reading.label or bool(self.reading.id))
-        self.notices, self.readers = Notices(), list[Reader]()
-        self.checkpoints = checkpoints = Checkpoints(state, checkpoint_every)
-        self._lock = checkpoints.lock
+        replays = isinstance(state, Checkpoints)  # Its notices were told the first time.
+        self.notices, self.readers = Notices(None) if replays else Notices(), list[Reader]()
+        options = options | {"profiles": profiles}
+        settings = {} if state is None else written_settings(self.reading, options)
+        if not isinstance(state, Checkpoints):
+            state = Checkpoints(state, checkpoint_every, partial(recover, Stream, given=settings))
+        self.checkpoints = checkpoints = state
+        self._lock: AbstractContextManager[None] = checkpoints.lock
         try:
-            self._model, given, resumes = start_of(checkpoints, model, base, self.reading)
+            self._model, given, resumes = (
+                Start(checkpoints.state("model", ModelState).snapshot, {}, True)
+                if replays
+                else start_of(checkpoints, model, base, self.reading)
+            )
             performance = Performance(self.notices)
             self.learner = learner = self._new_learner(waiting, holds, performance)
             self._model_part = ModelPart(self._model, given, self.readers)
@@ -123,14 +145,30 @@ class Stream:
                 "waiting_room", RoomPart(learner, waiting, self.notices), resumes=resumes
             )
             self._profiles = self._add_profiles(profiles, resumes)
+            self.journal = self._add_journal(settings)
+            self._resumed_at = learner.records
+            self._started, self._ended = time.perf_counter(), math.inf
+            checkpoints.start(lambda: learner.records, self._model.core.prepare_copy)
+            checkpoints.is_consistent = False  # A job or a server has parts of its own to add.
+            if self.journal is not None and reading is None:
+                self.journal.begin()
         except BaseException:
+            checkpoints.is_consistent = False
             checkpoints.close()
             raise
         if not resumes:
             self._check_silence(waiting.silence_means)
-        self._resumed_at = learner.records
-        self._started, self._ended = time.perf_counter(), math.inf
-        checkpoints.start(lambda: learner.records, self._model.core.prepare_copy)
+        self._intake = learner if self.journal is None else self.journal.writer
+        after_fork(self, Stream._refuse_calls)
+
+    def _add_journal(self, settings: Json) -> Journal | None:
+        checkpoints = self.checkpoints
+        if checkpoints.folder is None:
+            return None
+        journal = Journal(checkpoints.folder, checkpoints, self.learner, self._model, settings)
+        checkpoints.resources.callback(journal.close)
+        checkpoints.add("journal", journal, resumes=checkpoints.has("journal"))
+        return journal
 
     def _new_learner(self, waiting: Waiting, holds: bool, performance: Performance) -> Learner:
         core = self._model.core
@@ -212,9 +250,9 @@ class Stream:
         1
         """
         with self._lock:
-            learner = self._open_learner()
-            learner.event(self._model.read_record(x, id is not None), None, id, t)
-            probabilities = learner.scoreboard.latest_probabilities()
+            intake = self._open_intake()
+            intake.event(self._model.read_record(x, id is not None), None, id, t)
+            probabilities = intake.scoreboard.latest_probabilities()
         return self.decision.answer(probabilities)[1] if self.decision.top else probabilities
 
     def explain(self, x: Mapping[Any, Any], t: Any = None) -> dict[Hashable, dict[str, Any]]:
@@ -265,7 +303,7 @@ class Stream:
         ('learned', 'repeated', 'orphan')
         """
         with self._lock:
-            return self._open_learner().label(id, y, t)
+            return self._open_intake().label(id, y, t)
 
     def learn(self, x: Mapping[Any, Any], y: Hashable, t: Any = None) -> str:
         """Take an event that comes with its label: predict it, score that prediction, and learn it.
@@ -288,7 +326,7 @@ class Stream:
         'learned'
         """
         with self._lock:
-            return self._open_learner().learn(self._model.read_record(x, True), y, None, t)
+            return self._open_intake().learn(self._model.read_record(x, True), y, None, t)
 
     def predict_many(self, X: Any, ids: Any = None, t: Any = None) -> Any:
         """`predict` for each row of a frame. The probabilities are in X's own kind of frame.
@@ -315,10 +353,9 @@ class Stream:
             reading = self._model.frame_to_learn(X, t)
         with self._lock, reading as frame:
             names_of(frame.native, self._model.classes)
-            replay = Replay(self._open_learner(), frame, None if ids is None else _listed(ids))
-            replay.check(needs_labels=False)
-            replay.advance(frame.length)
+            replay = self._take_frame(frame, None if ids is None else _listed(ids), False)
             _, answers = replay.answers()
+        self._journal_schema()
         return numbers_by_class(frame.native, answers.labels, answers.probabilities.T)
 
     def label_many(self, ids: Any, y: Any, t: Any = None) -> list[str]:
@@ -341,9 +378,12 @@ class Stream:
         if not len(ids) == len(labels) == len(times):
             raise ValueError("ids, y and t must be of the same length")
         with self._lock:
-            learner = self._open_learner()
-            learner.check_all(zip([None] * len(ids), labels, ids, times, strict=True))
-            return list(map(learner.label, ids, labels, times))
+            self._open_intake()
+            records = list(zip([None] * len(ids), labels, ids, times, strict=True))
+            self.learner.check_all(records)
+            if self.journal is not None:
+                self.journal.append([(Action.LABELS, records, None)])
+            return list(map(self.learner.label, ids, labels, times))
 
     def learn_many(self, X: Any, y: Any, t: Any = None) -> None:
         """`learn` for each row of a frame, in order.
@@ -365,14 +405,30 @@ class Stream:
         ['cherry', 'lime']
         """
         with self._lock, self._model.frame_to_learn(X, t) as frame:
-            replay = Replay(self._open_learner(), frame.labelled(y), None, keeps_answers=False)
-            replay.check(needs_labels=True)
-            replay.advance(frame.length)
+            self._take_frame(frame.labelled(y), None, True)
+        self._journal_schema()
 
-    def _open_learner(self) -> Learner:
+    def _take_frame(self, frame: Frame, ids: list[Hashable] | None, is_labelled: bool) -> Replay:
+        self._open_intake()
+        replay = Replay(self.learner, frame, ids, keeps_answers=not is_labelled)
+        replay.check(needs_labels=is_labelled)
+        if self.journal is not None:
+            actions: Actions = [(Action.FRAME, pack_frame(frame), ids)]
+            with nullcontext() if is_labelled or ids else suppress(OSError):  # Questions need none.
+                self.journal.append([*actions, (Action.ADVANCE, frame.length)])
+        replay.advance(frame.length)
+        return replay
+
+    def _journal_schema(self) -> None:
+        """A frame's new columns join the schema only once it is taken. Any entry brings them."""
+        if self.journal is not None and self.journal.writer.schema is not self._model.schema:
+            with self._lock, suppress(OSError):
+                self.journal.append([])
+
+    def _open_intake(self) -> Learner | EntryWriter:
         if self._ended < math.inf:
             raise ValueError("the stream is closed")
-        return self.learner
+        return self._intake
 
     def summary(self) -> Summary:
         """The counts and metrics so far, with those of the runs that were resumed.
@@ -403,6 +459,8 @@ class Stream:
         ...     nb.load("checkpointed").classes
         ['cherry']
         """
+        with self._lock:  # which refuses a forked process
+            pass
         self.checkpoints.save()
 
     def close(self) -> None:
@@ -416,6 +474,8 @@ class Stream:
         >>> nb.load("closed").classes
         ['cherry']
         """
+        if isinstance(self._lock, Forked):
+            return  # The folder is still the parent's.
         with self._lock:
             if self._ended < math.inf:
                 return
@@ -427,6 +487,9 @@ class Stream:
             self.checkpoints.close()
         finally:
             self._model.core.evict_at_limits(False)
+
+    def _refuse_calls(self) -> None:
+        self._lock = Forked()
 
     def __enter__(self) -> Self:
         return self

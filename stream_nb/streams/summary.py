@@ -73,6 +73,7 @@ class Summary:
     expired_offsets: int = 0
     resumed_at: int = field(compare=False)
     interrupted: bool = field(default=False, compare=False)
+    mostly_rejected: bool = field(default=False, compare=False)
     seconds: float = field(compare=False)
 
     def __getattr__(self, name: str) -> Any:

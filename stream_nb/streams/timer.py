@@ -26,13 +26,17 @@ class Timer:
         self.warns = True
         self._save = weakref.WeakMethod(save)
         self._interval = min(max(interval, _LEAST_SECONDS), threading.TIMEOUT_MAX)
-        self._stopped = threading.Event()
+        self._stopped, self._due = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._work, name="stream_nb", daemon=True)
         self._thread.start()
 
     def _work(self) -> None:
-        pause = self._interval
-        while not self._stopped.wait(pause) and (save := self._save()):
+        rest = 0.0
+        while not self._stopped.wait(rest):
+            self._due.wait(max(self._interval - rest, 0))
+            self._due.clear()
+            if self._stopped.is_set() or not (save := self._save()):
+                return
             started = time.thread_time()  # Waiting for the disk or the GIL costs others nothing.
             try:
                 save()
@@ -42,8 +46,13 @@ class Timer:
                     to_log(Notice(CHECKPOINT_FAILED, facts={"error": error}))
                 self.failure = error
             del save
-            pause = max(self._interval, WORK_PER_CHECKPOINT * (time.thread_time() - started))
+            rest = WORK_PER_CHECKPOINT * (time.thread_time() - started)
+
+    def hurry(self) -> None:
+        """Make the next call as soon as the last one has been paid for."""
+        self._due.set()
 
     def stop(self) -> None:
         self._stopped.set()
+        self._due.set()
         self._thread.join()

@@ -15,10 +15,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stream_nb as nb
-from stream_nb.serve import journal
-from stream_nb.serve import learning as learning_module
 from stream_nb.serve.app import SharedFlush
 from stream_nb.sources import ReadOptions
+from stream_nb.streams import journal
 from tests.conftest import ROOT
 from tests.serve.support import client_of, events, learning, without
 from tests.serve.test_routes import eventually
@@ -86,33 +85,64 @@ def test_a_journal_that_the_checkpoint_covers_is_not_replayed(tmp_path):
         assert resumed.stream.summary().learned == 5
 
 
-def test_a_torn_line_is_dropped_and_a_damaged_one_is_reported(tmp_path, caplog):
+def test_a_torn_entry_is_dropped_and_a_damaged_one_is_reported(tmp_path, caplog):
     with client_of(learning(tmp_path / "live")) as client:
         for event in events(4):
-            client.post("/learn", json=event)
+            client.post("/learn", json=event | {"id": f"id {event['id']}"})
         (path,) = crashed(tmp_path).glob("journal-*")
-    path.write_bytes(path.read_bytes().replace(b'"id":1', b'"id":9')[:-9])
+    path.write_bytes(path.read_bytes().replace(b"id 1", b"id 9")[:-9])
     with learning(tmp_path / "crashed") as resumed:
         assert resumed.stream.summary().learned == 2
-    assert [message.split(", ")[1] for message in caplog.messages] == ["line 2 is damaged"]
+    assert [message.split(", ")[0] for message in caplog.messages] == [f"{path} is damaged"]
 
 
-def test_nothing_else_loses_a_journal(tmp_path):
+@pytest.mark.parametrize(
+    "reopen",
+    [
+        lambda folder: nb.Stream(state=folder).close(),
+        lambda folder: learning(folder, options=ReadOptions(numeric=["seat"])).close(),
+        lambda folder: nb.run([], "y", state=folder),
+    ],
+)
+def test_nothing_else_loses_a_journal(tmp_path, reopen):
     with client_of(learning(tmp_path / "live")) as client:
         client.post("/learn", json=next(events(1)))
         client.post("/learn", json={"features": {"seat": "aisle"}, "label": "late"})
         folder = crashed(tmp_path)
-    with pytest.raises(nb.StateError, match="serve"):
-        nb.Stream(state=folder)
-    with pytest.raises(nb.StateError, match="flags that it had"):
-        learning(folder, options=ReadOptions(numeric=["seat"]))
-    learning(folder).close()
+    reopen(folder)
     with nb.Stream(state=folder) as stream:
         assert stream.summary().learned == 2
 
 
+def test_a_restart_with_other_flags_keeps_what_was_acknowledged(tmp_path):
+    with client_of(learning(tmp_path / "live")) as client:
+        client.post("/predict", json=[without("label", event) for event in events(50)])
+        client.post("/label", json=[without("features", event) for event in events(50)])
+        folder = crashed(tmp_path)
+    with learning(folder, max_age=2, max_waiting=3) as resumed:
+        assert (resumed.stream.summary().learned, resumed.stream.summary().orphans) == (50, 0)
+
+
+def test_a_killed_servers_folder_is_edited_with_its_labels_held_and_its_text(tmp_path):
+    settings = {"options": ReadOptions(text=["note"]), "max_age": 20, "silence_means": "on time"}
+    with client_of(learning(tmp_path / "live", **settings)) as client:
+        for event in events(30):
+            event["features"]["note"] = "two words"
+            client.post("/learn", json=event)
+        folder, live = crashed(tmp_path), client.service.stream.summary()
+    assert live.held and live.learned
+    assert nb.load(folder).to_bytes() == live.model.to_bytes()
+    nb.streams.edit_state(folder, drop_features=["gate"])
+    assert not list(folder.glob("journal-*"))
+    with learning(folder, **settings) as resumed:
+        summary = resumed.stream.summary()
+    assert (summary.held, summary.model.class_counts) == (live.held, live.model.class_counts)
+    assert summary.model.table("note") == live.model.table("note")
+    assert "gate" not in summary.model.families
+
+
 def test_the_journal_stays_bounded_between_rare_checkpoints(tmp_path, monkeypatch):
-    monkeypatch.setattr(learning_module, "_CHECKPOINT_BYTES", 1000)
+    monkeypatch.setattr(journal, "CHECKPOINT_BYTES", 1000)
     with client_of(learning(tmp_path)) as client:
         client.post("/learn", json=list(events(50)))
         eventually(lambda: not list(tmp_path.glob("journal-*")))

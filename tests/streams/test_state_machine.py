@@ -1,6 +1,5 @@
 """A Stream under any sequence of calls, crashes and restarts, beside the documented rules."""
 
-import copy
 import shutil
 import tempfile
 from pathlib import Path
@@ -125,12 +124,10 @@ class Machine(RuleBasedStateMachine):
     @rule()
     def checkpoint(self):
         self.stream.checkpoint()
-        self.saved = copy.deepcopy(self.rules), self.now
 
     @rule()
     def crash(self):
         self.resume(self.state)
-        self.rules, self.now = copy.deepcopy(self.saved)
 
     @rule()
     def restart(self):

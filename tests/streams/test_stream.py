@@ -202,8 +202,8 @@ def test_answers_go_on_while_a_checkpoint_is_written(tmp_path, monkeypatch):
         assert answered.wait(30)
         write_table(*arguments)
 
-    monkeypatch.setattr(folder, "write_table", slowly)
     with nb.Stream(state=tmp_path, checkpoint_every=1000) as stream:
+        monkeypatch.setattr(folder, "write_table", slowly)
         stream.learn({"x": 1}, "a")
         saver = threading.Thread(target=stream.checkpoint)
         saver.start()
@@ -211,7 +211,8 @@ def test_answers_go_on_while_a_checkpoint_is_written(tmp_path, monkeypatch):
         stream.learn({"x": 2}, "b")
         answered.set()
         saver.join()
-        assert nb.load(tmp_path).classes == ["a"]
+        assert nb.load(tmp_path / "checkpoint.arrow").classes == ["a"]
+        assert nb.load(tmp_path).classes == ["a", "b"]
 
 
 def test_the_timer_saves_an_idle_stream_and_outlasts_a_failure(tmp_path, monkeypatch, caplog):
@@ -225,7 +226,7 @@ def test_the_timer_saves_an_idle_stream_and_outlasts_a_failure(tmp_path, monkeyp
             wait_for(lambda: "No space left" in caplog.text)
             with pytest.raises(OSError, match="No space"):
                 stream.checkpoint()
-        wait_for(lambda: saved_summary(tmp_path))
+        wait_for(lambda: not list(tmp_path.glob("journal-*")))
         assert saved_summary(tmp_path).waiting == 1
     assert len(list(tmp_path.glob("waiting-*"))) == 1
 
