@@ -8,9 +8,11 @@ import contextlib
 import dataclasses
 import json
 import multiprocessing
+import os
 import random
 import shutil
 import signal
+import sys
 import tempfile
 import threading
 import time
@@ -205,12 +207,127 @@ def kill_following_runs(kills: int, events: int, folder: Path) -> Tally:
     return tally
 
 
+def acknowledged_faults(state: Path, acknowledged: int, records: list[dict]) -> list[str]:
+    """The folder must be a quiet run's after some prefix that holds all that was acknowledged."""
+    if (saved := saved_summary(state)) is None:
+        return ["all is lost"] if acknowledged else []
+    if not acknowledged <= saved.records <= len(records):
+        return [f"{saved.records:,} records are kept of {acknowledged:,} that were acknowledged"]
+    quiet = nb.run(iter(records[: saved.records]), "label", id="id", rejects=os.devnull)
+    faults = [key for key in COUNTS if getattr(saved, key) != getattr(quiet, key)]
+    first, second = (each.model.to_arrow().replace_schema_metadata() for each in (saved, quiet))
+    return faults + ["model"] * (first != second)
+
+
+def unreplayable_rounds(kills: int, records: list[dict], folder: Path, attempt_from) -> Tally:
+    """Send records that cannot be read again, going on after each kill from what the folder kept.
+
+    `attempt_from(state, start)` kills its process, and returns how many of all the records it had
+    acknowledged.
+    """
+    tally = Tally()
+    while tally.kills < kills:
+        tally.rounds += 1
+        state, kept = folder / f"round{tally.rounds}", 0
+        while kept < len(records) and tally.kills < kills:
+            acknowledged = attempt_from(state, kept)
+            note_kill(state, tally)
+            faults = acknowledged_faults(state, acknowledged, records)
+            tally.faults += [f"{state.name}: {fault}" for fault in faults]
+            kept = getattr(saved_summary(state), "records", 0)
+    return tally
+
+
+def kill_when(process, has_reached) -> None:
+    """One kill in five comes at once, and so may land in the replay of the one before."""
+    deadline = time.monotonic() + (120 if random.random() < 0.8 else random.uniform(0, 0.1))
+    while process.is_alive() and not has_reached() and time.monotonic() < deadline:
+        time.sleep(0.001)
+    process.kill()
+    process.join()
+    if process.exitcode not in (0, -signal.SIGKILL):
+        raise RuntimeError(f"a process failed with status {process.exitcode}")
+
+
+def good_records(events: int) -> list[dict]:
+    return [json.loads(line) for _, line in stream(events) if "broken" not in line]
+
+
+def program(state: Path, source: Path, start: int, returned) -> None:
+    """A program that never closes its stream, and counts the calls that have returned."""
+    live = nb.Stream(state=state, checkpoint_every=0.05)
+    for line in source.read_text().splitlines()[start:]:
+        record = json.loads(line)
+        key, y = record.pop("id", None), record.pop("label", None)
+        if not record:
+            live.label(key, y)
+        elif y is None:
+            live.predict(record, id=key)
+        else:
+            live.learn(record, y)
+        returned.value += 1
+
+
+def kill_stream_programs(kills: int, events: int, folder: Path) -> Tally:
+    records = good_records(events)
+    for record in records:
+        if record.keys() >= {"x", "label"}:
+            del record["id"]  # `learn` takes none.
+    source = write(folder / "calls.jsonl", list(map(json.dumps, records)))
+
+    def attempt_from(state: Path, start: int) -> int:
+        returned = processes.RawValue("q", start)
+        end = start + random.randrange(len(records) // 4)
+        process = processes.Process(target=program, args=(state, source, start, returned))
+        process.start()
+        kill_when(process, lambda: returned.value > end)
+        return returned.value
+
+    return unreplayable_rounds(kills, records, folder, attempt_from)
+
+
+def piped_command(pipe, state: Path) -> None:
+    os.dup2(pipe.fileno(), 0)
+    sys.stdin = open(0, closefd=False)  # noqa: SIM115
+    flags = ["--label", "label", "--id", "id", "--checkpoint-every", "0.05", "--state", state]
+    command(["run", "-", *map(str, flags), "--out", str(state / "out.jsonl")], state)
+
+
+def kill_piped_runs(kills: int, events: int, folder: Path) -> Tally:
+    """The pipe is fed as fast as it takes, and a record is acknowledged once it has its line."""
+    records = good_records(events)
+    lines = [json.dumps(record).encode() + b"\n" for record in records]
+    places = {record["id"]: place for place, record in enumerate(records) if "x" in record}
+
+    def feed(pipe, start: int) -> None:
+        with pipe, contextlib.suppress(BrokenPipeError):
+            for first in range(start, len(lines), 100):
+                os.write(pipe.fileno(), b"".join(lines[first : first + 100]))
+
+    def attempt_from(state: Path, start: int) -> int:
+        state.mkdir(exist_ok=True)
+        (out := state / "out.jsonl").touch()
+        end = out.stat().st_size + random.randrange(25 * events)
+        theirs, ours = processes.Pipe(duplex=False)
+        with theirs:
+            (process := processes.Process(target=piped_command, args=(theirs, state))).start()
+        (feeder := threading.Thread(target=feed, args=(ours, start))).start()
+        kill_when(process, lambda: out.stat().st_size > end)
+        feeder.join()
+        answered = [places[json.loads(line)["id"]] for line in out.read_text().split("\n")[:-1]]
+        if answered != sorted(set(answered)):
+            raise RuntimeError("a record was answered twice")
+        return max([start, *(place + 1 for place in answered[-1:])])
+
+    return unreplayable_rounds(kills, records, folder, attempt_from)
+
+
 def results(tallies: dict[str, Tally]) -> list[Result]:
     if faults := [f"{name}, {fault}" for name, tally in tallies.items() for fault in tally.faults]:
         raise SystemExit(f"these differ from an uninterrupted run: {', '.join(faults)}")
     return [
         Result(
-            f"`kill -9` of a run on {name}",
+            f"`kill -9` of {name}",
             f"{tally.kills} kills ({tally.after_progress} after some learning was saved): "
             "nothing lost or learned twice",
         )
@@ -221,9 +338,11 @@ def results(tallies: dict[str, Tally]) -> list[Result]:
 def measure(quick: bool) -> list[Result]:
     tallies = {}
     for name, kill in {
-        "a file with late labels": kill_file_runs,
-        "events and `--labels` with silence, then a `--new-source`": kill_holding_runs,
-        "a rotating log with held labels": kill_following_runs,
+        "a run on a file with late labels": kill_file_runs,
+        "a run on events and `--labels` with silence, then a `--new-source`": kill_holding_runs,
+        "a run on a rotating log with held labels": kill_following_runs,
+        "a program that calls a `Stream`": kill_stream_programs,
+        "a run on a pipe at full speed": kill_piped_runs,
     }.items():
         with tempfile.TemporaryDirectory() as folder:
             tallies[name] = kill(10 if quick else 200, 60_000, Path(folder))

@@ -46,7 +46,7 @@ def measure(quick: bool) -> list[Result]:
         name, start = "librdkafka's mock cluster", brokers.mock_cluster
     with tempfile.TemporaryDirectory() as folder, start() as cluster:
         tally = kill_kafka_runs(10 if quick else 200, 30_000, Path(folder), cluster)
-    return results({f"four partitions of {name}, with late labels": tally})
+    return results({f"a run on four partitions of {name}, with late labels": tally})
 
 
 if __name__ == "__main__":

@@ -31,14 +31,17 @@ def per_record(flights: pa.Table, folder: Path) -> list[Result]:
             model.predict_proba_one(x)
             model.learn_one(x, y)
 
-    def with_ids() -> None:
-        stream = nb.Stream()
-        for key, (x, y) in enumerate(pairs):
-            stream.predict(x, id=key)
-            stream.label(key, y)
+    def with_ids(state: Path | None = None) -> None:
+        with nb.Stream(state=state) as stream:
+            for key, (x, y) in enumerate(pairs):
+                stream.predict(x, id=key)
+                stream.label(key, y)
+
+    states = (folder / f"state{number}" for number in itertools.count())
 
     works = {
         "`Stream.predict` with an id, then `label`": with_ids,
+        "the same with a state folder, from opening to closing": lambda: with_ids(next(states)),
         "`run` on a generator": lambda: nb.run(iter(records), "label"),
         "the same, writing each answer to a file as it comes": (
             lambda: nb.run(iter(records), "label", out=folder / "out.jsonl")

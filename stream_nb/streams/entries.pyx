@@ -46,6 +46,7 @@ cdef extern from *:
     void keep_order()  # of the stores before and after it
 
 
+cdef double MOST_SECONDS = 8e13  # that a timedelta holds
 cdef dict REMAKERS = {
     "uuid": lambda data: uuid.UUID(bytes=data),
     "seconds": lambda seconds: datetime.timedelta(seconds=seconds),
@@ -84,10 +85,12 @@ cdef int put_actions(Packer packer, list actions) except -1:
 cdef tuple stand_in(object item):
     if isinstance(item, uuid.UUID):
         return "uuid", item.bytes
-    with contextlib.suppress(TypeError, OverflowError):  # no time, or none that a timedelta holds
+    try:
         seconds = to_seconds(item)
-        if -8e13 < seconds < 8e13:
-            return "seconds", seconds
+    except (TypeError, OverflowError):  # as for NumPy's months
+        seconds = None
+    if seconds is not None and abs(seconds) < MOST_SECONDS:
+        return "seconds", seconds
     return "nearest", pack(item)
 
 
@@ -181,7 +184,7 @@ cdef class EntryWriter:
 
     def append(self, list actions not None, bint maps=True):
         """Add an entry. Where a flush follows each one, a map would gain nothing."""
-        self.stage(actions)
+        self.stage([(<int>action[0],) + (<tuple?>action)[1:] for action in actions])
         if maps and self.packer.size < LEAST_WINDOW:
             self.make_room()
         if self.size + self.packer.size <= self.window_end:

@@ -115,3 +115,10 @@ def test_a_failed_last_write_is_reported_without_a_checkpoint_too(tmp_path):
 def test_kills_at_random_moments(tmp_path, kills, kind):
     tally = getattr(kills, f"kill_{kind}_runs")(8, 20_000, tmp_path)
     assert tally.kills >= 8 and not tally.faults
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["stream_programs", "piped_runs"])
+def test_kills_lose_nothing_that_was_acknowledged(tmp_path, kills, kind):
+    tally = getattr(kills, f"kill_{kind}")(5, 10_000, tmp_path)
+    assert tally.kills == 5 and tally.after_progress and not tally.faults
