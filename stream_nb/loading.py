@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -58,7 +59,10 @@ def version_of(location: Location) -> Hashable:
 
     Those go into a map of the journal, which may leave its size and its date as they were.
     """
-    journals = [Location.parse(file).version() for file in _journals(location)]
+    journals = []
+    for file in _journals(location):
+        with suppress(FileNotFoundError):  # A checkpoint has just taken it over.
+            journals.append(Location.parse(file).version())
     return snapshot_file(location).version(), *journals
 
 

@@ -8,9 +8,11 @@ from __future__ import annotations
 import contextlib
 import errno
 import threading
+import weakref
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from stream_nb.location.disk import flush_folder, flush_to_disk
 from stream_nb.notices import Notices
@@ -63,6 +65,7 @@ class Journal(Part[JournalState]):
         self._flushed_file: object = None
         self._noted: object = None  # what the readers had settled by the latest entry
         self.restore(JournalState(0, 0, settings))
+        weakref.finalize(self, _flush_all, self.writer.files)  # if the stream is never closed
         self._flushing, self._timer = threading.Lock(), Timer(self._tend, FLUSH_SECONDS)
 
     def restore(self, state: JournalState) -> None:
@@ -172,6 +175,13 @@ class Journal(Part[JournalState]):
             file.close()
         if writer.entries == self._saved_entries:
             self._folder.delete(list(files))
+
+
+def _flush_all(files: dict[Path, BinaryIO]) -> None:
+    for path, file in list(files.items()):
+        with contextlib.suppress(OSError, ValueError):
+            flush_to_disk(file.fileno())
+            flush_folder(path.parent)
 
 
 def _settled(reader: Reader) -> object:

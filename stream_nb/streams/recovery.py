@@ -6,10 +6,11 @@ import contextlib
 import itertools
 import math
 from collections.abc import Callable, Hashable, Iterator, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from stream_nb.durations import Seconds, as_number, has_unit
-from stream_nb.errors import RecordError
+from stream_nb.errors import RecordError, StateError, brief
 from stream_nb.notices import Code, Notices
 from stream_nb.schema import Schema
 from stream_nb.snapshot.arguments import decode, encode
@@ -77,8 +78,14 @@ def replayed(kind: type[Stream], saved: Checkpoints, given: Json | None = None) 
         assert saved.saved is not None
         player = Player(stream, saved.saved.parts)
         with saved.lock:
-            for actions in itertools.chain([first], entries):
-                player.play(actions)
+            for path, actions in itertools.chain([first], entries):
+                try:
+                    player.play(actions)
+                except (ValueError, TypeError, LookupError) as error:
+                    raise StateError(
+                        f"{path} cannot be replayed: {brief(error)}. Move it away to give up what "
+                        "it holds, and keep all else"
+                    ) from None
     return stream
 
 
@@ -89,8 +96,8 @@ def recover(kind: type[Stream], folder: StateFolder, given: Json | None = None) 
             checkpoints.is_consistent = replayed(kind, checkpoints, given) is not None
 
 
-def _journaled(folder: StateFolder, state: JournalState) -> Iterator[Actions]:
-    """Yield the actions of each whole entry that the checkpoint does not cover."""
+def _journaled(folder: StateFolder, state: JournalState) -> Iterator[tuple[Path, Actions]]:
+    """Yield the file and the actions of each whole entry that the checkpoint does not cover."""
     notices = Notices()
     for number, path in folder.journals().items():
         if number < state.first:
@@ -105,7 +112,7 @@ def _journaled(folder: StateFolder, state: JournalState) -> Iterator[Actions]:
             if actions is None:
                 notices.add(DAMAGED_ENTRY, path)
             else:
-                yield actions
+                yield path, actions
 
 
 class Player:

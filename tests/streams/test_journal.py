@@ -74,6 +74,16 @@ def test_every_call_is_kept(tmp_path, kind, options):
         assert_survives(stream, tmp_path, **options)
 
 
+def test_the_profiles_are_kept(tmp_path):
+    with nb.Stream(state=tmp_path / "live", profiles=True, **NEVER) as stream:
+        for key, x in enumerate(events(600)):
+            stream.predict({"x": x["x"], "c": x["c"]}, id=key, t=60 * key)
+            stream.label(key - 3, x["y"], t=60 * key)
+        with nb.Stream(state=assert_survives(stream, tmp_path)) as resumed:
+            assert resumed.summary().profiles
+            assert resumed.predict({"c": "q"}, t=36_000) == stream.predict({"c": "q"}, t=36_000)
+
+
 def test_odd_ids_times_and_values_are_kept(tmp_path):
     x = {0: np.float32(0.5), ("a", 1): b"7", "big": 2**70, "price": decimal.Decimal("1.25")}
     x |= {"user": {"country": "fr"}, "tags": np.array(["a", "b"]), "odd": "\ud800", "na": pd.NA}
@@ -204,6 +214,19 @@ def test_any_flipped_bit_in_a_journal_costs_one_call_and_is_told(tmp_path, caplo
         assert nb.load(path.parent).classes == sorted({*"abc"} - {"abc"[3 * bit // 8 // size]})
         assert f"{path} is damaged" in caplog.text
         flip(path, bit)
+
+
+def test_a_journal_that_cannot_be_replayed_is_named(tmp_path):
+    with nb.Stream(state=tmp_path / "live", **NEVER) as stream:
+        stream.learn({"x": 1}, "a")
+        stream.checkpoint()
+        stream.journal.append([(99, "an action of a later release")])
+        (path,) = killed(tmp_path).glob("journal-*")
+    with pytest.raises(nb.StateError, match=f"{path.name} cannot be replayed.*Move it away"):
+        nb.Stream(state=path.parent)
+    path.unlink()
+    with nb.Stream(state=path.parent) as resumed:
+        assert resumed.model.classes == ["a"]
 
 
 @pytest.mark.parametrize("place", [b"ARROW1", b"stream_nb.run.version", b'"records"', b"Gaussian"])
