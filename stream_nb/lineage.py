@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from stream_nb.sources import Rows
 
 OPENING_RECORDS = 16
-_AFRESH = "train afresh on all the files"
 
 
 @dataclass(frozen=True)
@@ -98,21 +97,21 @@ class Lineage:
         return same or next(filter(shard.resembles, self.named(shard.name)), None)
 
     def refuse_repeats(self, shards: Iterable[Shard]) -> None:
-        """Refuse to learn shards that repeat each other's records, or those of this lineage."""
-        given = Lineage()
+        """Refuse to learn a shard that is given twice, or has records of this lineage."""
+        given: dict[str, Shard] = {}
         for shard in shards:
             if (held := self.find(shard)) and held.name == shard.name:
                 fault = "is already in the model"
                 if held.key != shard.key:
                     fault = "has changed, and the model holds an earlier version of it"
-            elif twin := held or given.find(shard):
+            elif twin := held or given.get(shard.key):
                 how = "is the same shard as" if twin.key == shard.key else "has the records of"
                 which = "the model already holds" if held else "is also given"
                 fault = f"{how} {twin.name}, which {which}"
             else:
-                given.add(shard)
+                given[shard.key] = shard
                 continue
-            ways = f"; {_AFRESH}," if held and held.key != shard.key else "; leave it out,"
+            ways = f"; {_afresh()}," if held and held.key != shard.key else "; leave it out,"
             raise MergeError(f"{shard.name} {fault}{ways} {_or_count_twice()}")
 
     def refuse_rewritten(self, files: Iterable[Location]) -> None:
@@ -125,7 +124,7 @@ class Lineage:
             if not old.has_content() or old.fingerprint() != held.key:
                 raise MergeError(
                     f"the partition of {file.path} has been written again since the model learned "
-                    f"{held.name}; {_AFRESH}, {_or_count_twice()}"
+                    f"{held.name}; {_afresh()}, {_or_count_twice()}"
                 )
 
     def to_json(self) -> dict[str, Any]:
@@ -143,6 +142,10 @@ class Lineage:
                 for key, x in saved.items()
             )
         raise ValueError("its list of shards is malformed")
+
+
+def _afresh() -> str:
+    return f"train on all the files with no base, which {Option('cache')} makes quick"
 
 
 def _or_count_twice() -> str:

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import itertools
-import json
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from stream_nb.errors import RecordError, SourceError, brief
+from stream_nb.errors import RecordError, SourceError
 from stream_nb.location import PathOrUri
 from stream_nb.notices import Code, Notices
 from stream_nb.options import Option
 from stream_nb.outputs.writers import RejectWriter
 from stream_nb.records import arrays
+from stream_nb.sources.dicts import as_text
 
 if TYPE_CHECKING:
     from stream_nb.sources import Rows
@@ -90,16 +90,12 @@ class Rejects:
         self.isolate(rows, lambda run: work(rows if run == whole else rows[run]), most)
 
     def add(self, rows: Rows, row: int, reason: str) -> None:
-        self._hold(Reject(rows.source, tuple(rows.place(row).items()), reason, rows.raw(row)))
+        self.hold(Reject(rows.source, tuple(rows.place(row).items()), reason, rows.raw(row)))
 
     def add_dict(self, source: str, line: int, record: Mapping[Any, Any], reason: str) -> None:
-        try:
-            text = json.dumps(dict(record), default=str)
-        except (TypeError, ValueError, RecursionError):  # as for a tuple among its names
-            text = brief(record)
-        self._hold(Reject(source, (("line", line),), reason, text))
+        self.hold(Reject(source, (("line", line),), reason, as_text(record)))
 
-    def _hold(self, reject: Reject) -> None:
+    def hold(self, reject: Reject) -> None:
         if not self.allowed:
             raise SourceError(f"{reject} ({Option('rejects')} sets bad records aside)") from None
         self.held.append(reject)
@@ -113,7 +109,7 @@ class Rejects:
 
     def __iadd__(self, other: Rejects) -> Rejects:
         for reject in other.held:
-            self._hold(reject)
+            self.hold(reject)
         return self
 
     def account_for(self, records: int, taken: int, notices: Notices) -> None:

@@ -42,6 +42,7 @@ class Scorer:
         require_model(model)
         self.model = copy.copy(model)  # which never learns, and so answers steady
         self.model.pass_records_through()
+        self._idle = [self.model]  # Each thread needs its own, as a model scores one at a time.
         self.decision, self.options = decision or Decision(), options or ReadOptions()
         self.labels = self.model.classes  # in tie order
         if not self.labels:
@@ -58,7 +59,14 @@ class Scorer:
 
     def score(self, frame: Any) -> Answers:
         """Answer every row, or else raise `RecordError`."""
-        return self.decision.answers(*self.model.score_read(frame))
+        try:
+            model = self._idle.pop()
+        except IndexError:
+            model = copy.copy(self.model)
+        try:
+            return self.decision.answers(*model.score_read(frame))
+        finally:
+            self._idle.append(model)
 
     def probabilities(self, record: Mapping[Any, Any]) -> dict[Hashable, float]:
         return self.model.predict_proba_one(record)

@@ -24,7 +24,14 @@ CLUSTER_MODULES = {"stream_nb.dask": "dask", "stream_nb.spark": "pyspark"}
 REPORTS = [Report, ModelReport, Summary]
 
 
-INTERNAL = {*vars(Internals), *vars(ReadingMethods), "edited", "excerpt", "read_record"}
+INTERNAL = {
+    *vars(Internals),
+    *vars(ReadingMethods),
+    "edited",
+    "excerpt",
+    "lineage_as_base",
+    "read_record",
+}
 
 
 def methods(owner):

@@ -66,6 +66,12 @@ label_option = click.option(
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print the summary as one JSON object."
 )
+weight_option = click.option(
+    "--weight", metavar="COL", help="The column that says how many times each record counts."
+)
+jobs_option = click.option(
+    "--jobs", metavar="N", type=click.IntRange(1), help="How many cores to use. By default, all."
+)
 duplicates_option = click.option(
     "--allow-duplicates", is_flag=True, help="Count a shard again even though it is a repeat."
 )

@@ -12,12 +12,14 @@ import click
 from stream_nb.cli.options import (
     duplicates_option,
     given_model,
+    jobs_option,
     json_option,
     label_option,
     model_options,
     new_model,
     read_options,
     reading_options,
+    weight_option,
 )
 from stream_nb.cli.saving import save_model
 from stream_nb.cli.startup import quick_imports
@@ -47,14 +49,18 @@ def output_option(*, required: bool) -> Any:
 @output_option(required=False)
 @click.option("--base", metavar="SNAPSHOT", help="Add to this model, and keep its settings.")
 @click.option(
+    "--cache",
+    metavar="DIR",
+    help="Keep a partial model of each file here, and read only files that are new or changed.",
+)
+@weight_option
+@click.option(
     "--folds",
     metavar="K",
     type=click.IntRange(2, 100),
-    help="Also report K-fold cross-validation. --model is then optional.",
+    help="Also report K-fold cross-validation, forward with --time. --model is then optional.",
 )
-@click.option(
-    "--jobs", metavar="N", type=click.IntRange(1), help="How many cores to use. By default, all."
-)
+@jobs_option
 @click.option(
     "--engine", type=click.Choice(["local", "dask", "spark"]), default="local", show_default=True
 )
@@ -86,9 +92,11 @@ def command(
     started = time.perf_counter()
     kafka = flags["settings"].kafka
     inputs = {"source": sources, "base": flags["base"], "settings": flags["settings"].path}
-    files = check_files(inputs, kafka=kafka, model=output, rejects=flags["rejects"])
+    outputs = {name: flags[name] for name in ("rejects", "cache")}
+    files = check_files(inputs, kafka=kafka, model=output, **outputs)
     given = {name: flags[name] for name in ("engine", "jobs", "cluster", "allow_duplicates")}
-    how = TrainOptions(**given, rejects=files.get("rejects"), kafka=kafka, progress=True)
+    given |= {name: files.get(name) for name in outputs}
+    how = TrainOptions(**given, kafka=kafka, progress=True)
     trained = train_files(sources, *_models(flags), read_options(flags), how, folds)
     if output is not None:
         save_model(trained.model, files["model"])
@@ -115,15 +123,19 @@ def _models(flags: Mapping[str, Any]) -> tuple[Model | None, Model | None]:
 def _summary(trained: Trained, seconds: float) -> dict[str, Any]:
     report = trained.report
     figures = report.to_dict() if report else dict.fromkeys(["accuracy", "log_loss", "confusion"])
-    return figures | {
-        "shards": trained.shards,
-        "records": trained.records,
-        "learned": trained.learned,
-        "rejected": trained.rejected,
-        "classes": trained.model.classes,
-        "columns": trained.readings,
-        "seconds": seconds,
-    }
+    return (
+        figures
+        | {
+            "shards": trained.shards,
+            "records": trained.records,
+            "learned": trained.learned,
+            "rejected": trained.rejected,
+            "classes": trained.model.classes,
+            "columns": trained.readings,
+            "seconds": seconds,
+        }
+        | ({} if trained.cache is None else {"cache": trained.cache._asdict()})
+    )
 
 
 def _text(summary: Mapping[str, Any], trained: Trained) -> str:
@@ -133,6 +145,7 @@ def _text(summary: Mapping[str, Any], trained: Trained) -> str:
         by_reading.setdefault(reading, []).append(printable(name))
     lines = [f"{reading}: {', '.join(names)}" for reading, names in by_reading.items()]
     lines += [_classes(model.class_counts)] if model.classes else []
+    lines += [] if trained.cache is None else [str(trained.cache)]
     lines.append(
         f"Learned {summary['learned']:,} of {summary['records']:,} records from "
         f"{summary['shards']:,} shard(s) in {summary['seconds']:.1f} s "

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, BinaryIO, ClassVar, TypeVar
 import pyarrow as pa
 
 from stream_nb.errors import SourceError
-from stream_nb.location.disk import SHARED, atomic_writer, draft_name
+from stream_nb.location.disk import SHARED, atomic_writer, draft_name, make_private_folder
 from stream_nb.location.uris import KAFKA_SCHEME, redact, resolve_uri, scheme_of
 
 if TYPE_CHECKING:
@@ -120,6 +120,10 @@ class Location:
         """Give a file that takes this one's place once it is whole."""
         raise SourceError(f"{self} is not a file")
 
+    def make_folder(self) -> None:
+        """Make it a folder, unless it is one. A new local one is private."""
+        raise SourceError(f"{self} cannot be a folder")
+
     def require_writable(self) -> None:
         """Raise now what writing would raise later, as far as that can be told."""
 
@@ -218,10 +222,15 @@ class LocalPath(Location):
 
     def version(self) -> Hashable:
         status = os.stat(self.path)
-        return status.st_ino, status.st_mtime_ns, status.st_size
+        return status.st_ino, status.st_mtime_ns, status.st_ctime_ns, status.st_size
 
     def writer(self) -> AbstractContextManager[BinaryIO]:
         return atomic_writer(self.path, self.mode)
+
+    def make_folder(self) -> None:
+        if os.path.exists(self) and not self.is_folder():
+            raise NotADirectoryError(f"{self} is not a folder")
+        make_private_folder(self)
 
     def require_writable(self) -> None:
         folder = os.path.dirname(os.path.realpath(self))
@@ -311,6 +320,11 @@ class StoredObject(Location):
         finally:
             with suppress(OSError):
                 self.filesystem.delete_file(draft)
+
+    def make_folder(self) -> None:
+        if self.filesystem.type_name not in _SHOW_WHOLE_UPLOADS:  # Those have no real folders.
+            with self._naming():
+                self.filesystem.create_dir(self.path)
 
     def require_writable(self) -> None:
         """A trial upload could not be taken back, so this only finds the bucket."""

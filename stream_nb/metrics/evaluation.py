@@ -31,8 +31,8 @@ class Evaluation:
         """The classes that it began with come first, and then any other label that it has met."""
         return list(self._codes)
 
-    def add(self, answers: Answers, truth: pa.Array | np.ndarray) -> int:
-        """Count a batch, and return how many of its answers were right."""
+    def add(self, answers: Answers, truth: pa.Array | np.ndarray) -> np.ndarray:
+        """Count a batch, and return its outcomes."""
         distinct, places = arrays.encoded(truth)
         true_codes = self._codes_of(distinct)[places]
         codes, likeliest = self._codes_of(answers.labels), answers.likeliest()
@@ -41,7 +41,7 @@ class Evaluation:
             outcomes["p_first"] = outcomes["p_second"] = 0
         self._metrics.add(outcomes)
         self.records += len(outcomes)
-        return int(np.count_nonzero(outcomes["truth"] == outcomes["decided"]))
+        return outcomes
 
     def __iadd__(self, other: Evaluation) -> Evaluation:
         self._metrics.merge(other._metrics, self._codes_of(other.labels))

@@ -22,6 +22,7 @@ from stream_nb.tables import (
     short_names,
     text_width,
 )
+from stream_nb.text_safety import printable
 
 # Of more classes than the first of these, an explanation shows only the likeliest few.
 _ALL_CLASSES, _LIKELIEST_CLASSES = 12, 5
@@ -52,6 +53,7 @@ class Report:
     trust: dict[str, float]
     features: list[Row]
     omitted_features: int
+    shards: list[str]
 
     def to_dict(self) -> dict[str, Any]:
         """The fields, ready for JSON.
@@ -162,7 +164,10 @@ def _report_text(report: Report) -> str:
         sections.append(
             "\n".join(filter(None, [table.title, body, table.note and f"  {table.note}"]))
         )
-    return "\n\n".join(filter(None, [*sections, _more(report.omitted_features, "feature")]))
+    sections.append(_more(report.omitted_features, "feature"))
+    if report.shards:  # A path is no use unless it is whole.
+        sections.append("\n  ".join(["Built from", *map(printable, report.shards)]))
+    return "\n\n".join(filter(None, sections))
 
 
 def _report_html(report: Report) -> str:

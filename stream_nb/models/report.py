@@ -12,6 +12,7 @@ from stream_nb.errors import brief
 from stream_nb.families.family import whole_setting
 from stream_nb.models.display import Report, Row
 from stream_nb.models.inspection import Inspection
+from stream_nb.models.internals import Internals
 
 MAX_FEATURES = 30
 MAX_CLASSES = 50
@@ -19,7 +20,7 @@ _MAX_CORRELATIONS = 3
 
 
 def inspect(
-    model: Inspection, features: Iterable[Hashable] | None = None, *, top: int = 10
+    model: Internals, features: Iterable[Hashable] | None = None, *, top: int = 10
 ) -> Report:
     """A model's priors, its most telling features, and the tables of `features`.
 
@@ -70,6 +71,7 @@ def inspect(
         trust=getattr(model, "trust", {}) if weights else {},
         features=tables,
         omitted_features=len(families) - len(tables),
+        shards=sorted(shard.name for shard in (() if model.is_own_shard else model.lineage)),
     )
 
 

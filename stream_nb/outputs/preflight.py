@@ -38,13 +38,14 @@ def check_files(
     """Refuse outputs that cannot be written, or that would destroy data or feed an input.
 
     `inputs` gives each role, such as "source", a location or a list of globs and folders. Anything
-    else, such as records or None, is passed over. The outputs are `out`, `rejects`, `model` and
-    `plot`. Write to the locations that are returned, which are no more readable than the inputs.
+    else, such as records or None, is passed over. The outputs are `out`, `rejects`, `model`,
+    `plot` and `cache`. Write to the locations that are returned, which are no more readable than
+    the inputs.
     """
     read = [(role, file) for role, given in inputs.items() for file in _files_of(given)]
     mode = _widest_mode([file for role, file in read if role != "settings"])
     written = {
-        option: replace(Location.parse(where, stores=option == "model"), mode=mode)
+        option: replace(Location.parse(where, stores=option in ("model", "cache")), mode=mode)
         for option, where in outputs.items()
         if where is not None
     }
@@ -57,6 +58,8 @@ def check_files(
             continue
         if isinstance(target, Topic):
             local_path(target)
+        if option == "cache":
+            continue
         is_rewritten = option in _LINES and os.path.isfile(target.path)  # in place
         if not (is_rewritten or _is_in_new_folder(target, folder)):
             target.require_writable()

@@ -6,14 +6,13 @@ import json
 import os
 import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from itertools import chain, groupby
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stream_nb.errors import brief
 from stream_nb.location import Location, PathOrUri, Topic
 from stream_nb.metrics import Answers as Answers
 from stream_nb.metrics.decision import top_labels, top_places
@@ -246,20 +245,6 @@ class RejectWriter(Writer):
         places = {unit: at[indices] for unit, at in rows.places.items()}
         texts = list(map(rows.raw, indices))
         self.write_records(places, [reasons[row] for row in indices], texts, file)
-
-    def write_rows(self, rejected: Iterable[tuple[Rows, int, str]], *, names_file: bool) -> None:
-        """The same for (rows, row, reason) from several batches, in the order given."""
-        for _, group in groupby(rejected, lambda reject: id(reject[0])):
-            (rows, *_), indices, reasons = zip(*group, strict=True)
-            file = rows.source if names_file else None
-            self.write(rows, dict(zip(indices, reasons, strict=True)), file)
-
-    def write_dict(self, line: int, reason: str, record: Mapping[Any, Any]) -> None:
-        try:
-            text = json.dumps(dict(record), default=str)
-        except (TypeError, ValueError, RecursionError):  # as for a tuple among its names
-            text = brief(record)
-        self._write_one({"line": line, "reason": reason, "record": text})
 
     def write_records(
         self,

@@ -25,7 +25,7 @@ from stream_nb.notices import Notices
 from stream_nb.records import arrays
 from stream_nb.rejects import Rejects
 from stream_nb.shards.backends import Advance, Backend, unwatched
-from stream_nb.shards.folds import fold_of, usable
+from stream_nb.shards.folds import Split, usable
 from stream_nb.shards.partial import Partial
 from stream_nb.shards.pieces import Piece
 from stream_nb.shards.plan import Plan
@@ -81,11 +81,11 @@ def learn_bundles(
     plan: Plan,
     base: Model,
     total: Callable[[Callable[[Bundle, Advance], Partial], list[Bundle]], Partial],
-    folds: int | None,
+    split: Split,
     *,
     keeps_rejects: bool,
 ) -> Partial:
-    """Return a model of the base and all the records, and then one without each of the folds."""
+    """Return a model of the base and all the records, and then one for each fold's test."""
     if plan.is_stream:
         bundles, goes_on = [Bundle(plan.pieces, None)], True
     else:
@@ -94,7 +94,7 @@ def learn_bundles(
         bundles, goes_on = _bundled(found), len(joined([c.runs for c in found]).classes) > 1
     if goes_on:
         bundles[0] = replace(bundles[0], base=base)
-    task = partial(_learn, template=base.clone(), folds=folds or 0, keeps_rejects=keeps_rejects)
+    task = partial(_learn, template=base.clone(), split=split, keeps_rejects=keeps_rejects)
     result = total(task, bundles)
     if not goes_on:
         for model in result.models:
@@ -160,11 +160,12 @@ def _across_classes(found: list[Census], most: int) -> list[Bundle]:
 
 
 def _learn(
-    bundle: Bundle, advance: Advance, *, template: Model, folds: int, keeps_rejects: bool
+    bundle: Bundle, advance: Advance, *, template: Model, split: Split, keeps_rejects: bool
 ) -> Partial:
-    models = [copy.copy(template if bundle.base is None else bundle.base) for _ in range(1 + folds)]
+    start = template if bundle.base is None else bundle.base
+    models = [copy.copy(start) for _ in range(1 + len(split.tested))]
     result = Partial(models, bundle.name, rejects=Rejects(allowed=keeps_rejects))
-    window, seen = _Window(result, bundle.is_by_class), 0
+    window, seen = _Window(result, bundle.is_by_class, split), 0
     for piece in bundle.pieces:
         with piece.wording_errors():
             reader = piece.reader(result.notices)
@@ -196,20 +197,19 @@ class _Held(NamedTuple):
 class _Window:
     """Holds records until they are learned together, in the order that suits them."""
 
-    def __init__(self, result: Partial, is_by_class: bool | None) -> None:
-        self._result, self._is_by_class = result, is_by_class
+    def __init__(self, result: Partial, is_by_class: bool | None, split: Split) -> None:
+        self._result, self._is_by_class, self._split = result, is_by_class, split
         self._held: list[_Held] = []
         self._runs, self._memory = Runs(), 0
 
     def hold(self, piece: Piece, rows: Rows) -> None:
         """Keep every row, or else raise the `RecordError` that learning one would."""
-        model, *without_folds = self._result.models
+        model = self._result.models[0]
         batches = list(model.frame(rows.frame).labelled(rows.labels, rows.weights).batches())
         with self._result.learning(model, rows.where):
             check_rows(model.core, batches)
-        places = rows.places
-        folds = fold_of(piece.fingerprint, next(iter(places.values())), len(without_folds) or 1)
-        self._held.append(_Held(batches, rows.source, places, folds))
+        folds = self._split.folds_of(rows, piece)
+        self._held.append(_Held(batches, rows.source, rows.places, folds))
         self._memory += _memory_of(rows)
         if self._is_by_class is None:
             self._runs += _runs_of(rows)
@@ -226,8 +226,9 @@ class _Window:
         is_sorted = self._is_by_class or is_by_class([self._runs])
         order = interleaving(len(folds)) if is_sorted else np.arange(len(folds))
         batches = [batch for held in self._held for batch in held.batches]
-        for left_out, model in enumerate(self._result.models, -1):
-            self._teach(model, batches, order[folds[order] != left_out])
+        self._teach(self._result.models[0], batches, order)
+        for tested, model in zip(self._split.tested, self._result.models[1:], strict=True):
+            self._teach(model, batches, order[self._split.teaches(tested, folds[order])])
         self._result.learned += len(folds)
         self._result.folds_used.update(np.unique(folds).tolist())
         self._held, self._runs, self._memory = [], Runs(), 0

@@ -57,7 +57,7 @@ class FrameTraining:
         self,
         model: Model | None,
         columns: Collection[Hashable],
-        roles: Mapping[str, str | None],
+        roles: Mapping[str, Any],
         reading: Mapping[str, Any],
     ) -> None:
         """`roles` names the columns of the "label", the "weight" and the "time"."""
@@ -66,16 +66,14 @@ class FrameTraining:
             if (name is not None or role == "label") and name not in columns:
                 raise ValueError(f"the frame has no column {brief(name)} for its {role}")
         self._roles = roles
-        self._options = ReadOptions(label=roles["label"], time=roles["time"], **reading)
+        self._options = ReadOptions(**roles, **reading)
         self._has_options = bool(reading)
         self._timing: Timing | None = None
         self._add_to(model)
 
     def _add_to(self, model: Model | None) -> None:
         base, settings = roles_of(model)
-        self.base, schema = resolve_shards(base, self._options, settings)
-        weight = self._roles["weight"]
-        self._schema = schema if weight is None else schema.weighted_by(weight)
+        self.base, self._schema = resolve_shards(base, self._options, settings)
 
     def reads(self, column: str) -> bool:
         return not (self._options.ignores(column) or column in self.base.core.ignored)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -20,12 +21,14 @@ from stream_nb.shards import backends
 from stream_nb.shards.adaptive import learn_bundles
 from stream_nb.shards.backends import Advance, Backend, Total, Work
 from stream_nb.shards.base import resolve_shards
+from stream_nb.shards.cache import Cache, CacheUse
+from stream_nb.shards.folds import Split, sample_times
 from stream_nb.shards.learning import Task, learn_piece
 from stream_nb.shards.partial import Partial, learn_in_time
 from stream_nb.shards.pieces import Piece, pass_on
-from stream_nb.shards.plan import Plan, make_plan, refuse_repeats, stream_plan
+from stream_nb.shards.plan import Plan, make_plan, refuse_repeats, stream_plan, survey
 from stream_nb.shards.times import Timing
-from stream_nb.shards.validation import CrossValidation, Folds, all_but_each
+from stream_nb.shards.validation import CrossValidation, Folds, models_to_test
 from stream_nb.sources import (
     Reading,
     ReadOptions,
@@ -49,6 +52,7 @@ class TrainOptions:
     kafka: Mapping[str, Any] | None = None
     allow_duplicates: bool = False
     rejects: PathOrUri | None = None
+    cache: PathOrUri | None = None
     progress: bool = False
 
 
@@ -63,6 +67,7 @@ class Trained:
     rejected: int
     readings: dict[str, Reading]
     report: CrossValidation | None
+    cache: CacheUse | None
 
 
 def train_files(
@@ -81,14 +86,30 @@ def train_files(
     files, notices = _files(sources, options), Notices()
     if folds and files[0].is_stream:
         raise ValueError("cross-validation reads its records twice, so it needs files")
+    cache = None if options.cache is None else _open_cache(options.cache, files[0], model)
     with backends.start(options.engine, options.jobs, options.cluster) as backend:
         if files[0].is_stream:
             plan = stream_plan(Piece(files[0], reading, schema, kafka=options.kafka))
         else:
-            plan = make_plan(backend, files, reading, schema, model, notices)
+            look = survey if cache is None else cache.survey
+            plan = make_plan(backend, files, reading, schema, model, notices, look)
         if not options.allow_duplicates:
             refuse_repeats(plan, model.lineage, notices)
-        return _Training(backend, plan, model, reading, options, notices).run(folds)
+        return _Training(backend, plan, model, reading, options, notices, cache).run(folds)
+
+
+def _open_cache(where: PathOrUri, source: Location, model: Model) -> Cache:
+    if isinstance(model, AdaptiveBayes):
+        raise ValueError(
+            f"AdaptiveBayes does not merge exactly, so it cannot be trained with {Option('cache')}"
+        )
+    if source.is_stream:
+        raise ValueError(f"{Option('cache')} needs files, and {source} can be read only once")
+    folder = Location.parse(where)
+    if folder.filesystem is None:  # Workers may have another working folder.
+        folder = replace(folder, path=os.path.abspath(folder.path))
+    folder.make_folder()
+    return Cache(folder)
 
 
 def _files(sources: PathsOrUris, options: TrainOptions) -> list[Location]:
@@ -108,15 +129,20 @@ class _Training:
     reading: ReadOptions
     options: TrainOptions
     notices: Notices
+    cache: Cache | None
+    _entries: dict[str, bool] = field(default_factory=dict)  # of the cache, in every pass
 
     def run(self, folds: int | None) -> Trained:
+        split = Split(folds or 1)
+        if folds and self.reading.time is not None and self.plan.pieces:
+            split = self._total(sample_times, self.plan.pieces, "Reading times").periods(folds)
         is_adaptive = isinstance(self.base, AdaptiveBayes) and bool(self.plan.pieces)
-        total = self._learn_bundles(folds) if is_adaptive else self._learn_pieces(folds or 1)
+        total = self._learn_bundles(split) if is_adaptive else self._learn_pieces(split)
         self._review(total)
         others, report = None, None
         if folds:
-            without_each = total.models[1:] if is_adaptive else all_but_each(total, self.base)
-            others = Folds(without_each, total, folds)
+            tested = total.models[1:] if is_adaptive else models_to_test(total, self.base, split)
+            others = Folds(tested, total, split)
         if not is_adaptive:
             for other in [*total.models[1:], self.base]:
                 total.add_model(total.models[0], other, "the files cannot be added to the model")
@@ -126,9 +152,11 @@ class _Training:
         check_spellings(model, self.notices)
         if others is not None:
             score = partial(others.score_piece, classes=model.classes)
-            report = self._total(score, self.plan.pieces, "Scoring").report(model)
+            report = self._total(score, self.plan.pieces, "Scoring").report(model, split)
         counts = len(self.plan.shards), total.records, total.learned, total.rejects.count
-        return Trained(model, *counts, self._readings(total), report)
+        used = dict.fromkeys(self.plan.entries, False) | self._entries
+        use = None if self.cache is None else self.cache.tidy(used)
+        return Trained(model, *counts, self._readings(total), report, use)
 
     def _total(
         self, task: Callable[[Work, Advance], Total], work: list[Work], doing: str = "Learning"
@@ -145,21 +173,24 @@ class _Training:
             total.rejects.save(self.options.rejects, self.options.kafka, names_source=True)
         self._account_for_records(total)
 
-    def _learn_bundles(self, folds: int | None) -> Partial:
+    def _learn_bundles(self, split: Split) -> Partial:
         keeps_rejects = self.options.rejects is not None
         return learn_bundles(
-            self.backend, self.plan, self.base, self._total, folds, keeps_rejects=keeps_rejects
+            self.backend, self.plan, self.base, self._total, split, keeps_rejects=keeps_rejects
         )
 
-    def _learn_pieces(self, folds: int) -> Partial:
+    def _learn_pieces(self, split: Split) -> Partial:
         if not self.plan.pieces:
             self.notices.add(NO_RECORDS)
-            return Partial([self.base.clone() for _ in range(folds)])
+            return Partial([self.base.clone() for _ in range(split.count)])
 
         def learn(timing: Timing | None) -> Partial:
             keeps_rejects = self.options.rejects is not None
-            task = Task(self.base.clone(), folds, keeps_rejects, timing)
-            return self._total(partial(learn_piece, task=task), self.plan.pieces)
+            task = Task(self.base.clone(), split, keeps_rejects, timing)
+            work = learn_piece if self.cache is None else self.cache.learn_piece
+            total = self._total(partial(work, task=task), self.plan.pieces)
+            self._entries.update(total.entries)
+            return total
 
         if self.plan.is_stream:
             return learn(Timing.of(self.base.engine.clock))

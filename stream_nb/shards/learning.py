@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from stream_nb.errors import LimitError
 from stream_nb.rejects import Rejects
 from stream_nb.shards.backends import Advance
-from stream_nb.shards.folds import deal, usable
+from stream_nb.shards.folds import Split, usable
 from stream_nb.shards.partial import Partial, remedy_at_limit
 from stream_nb.shards.pieces import Piece, most_rows
 from stream_nb.shards.times import Timing
@@ -25,7 +25,7 @@ class Task:
     """A task holds what is the same for every piece."""
 
     template: Model
-    folds: int
+    split: Split
     keeps_rejects: bool
     timing: Timing | None
     """None for a model that does not forget."""
@@ -49,12 +49,12 @@ def learn_piece(piece: Piece, advance: Advance, *, task: Task) -> Partial:
 class _PieceLearner:
     def __init__(self, piece: Piece, task: Task) -> None:
         self._piece, self._task = piece, task
-        models = [task.template.clone() for _ in range(task.folds)]
+        models = [task.template.clone() for _ in range(task.split.count)]
         self.result = Partial(models, piece.name, rejects=Rejects(allowed=task.keeps_rejects))
 
     def learn(self, rows: Rows) -> None:
         self.result.records += len(rows)
-        folds = deal(self._timed(rows), self._piece, self._task.folds)
+        folds = map(self._timed, self._task.split.deal(rows, self._piece))
         for model, own in zip(self.result.models, folds, strict=True):
             self.result.rejects.isolate_labelled(own, partial(self._learn, model), most_rows(own))
 

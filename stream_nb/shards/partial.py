@@ -34,6 +34,8 @@ class Partial:
     notices: Notices = field(default_factory=lambda: Notices(tell=None))
     rejects: Rejects = field(default_factory=lambda: Rejects(allowed=False))
     times: Times = field(default_factory=Times)
+    entries: dict[str, bool] = field(default_factory=dict)
+    """Those of a cache that went into it, and whether each had to be learned."""
 
     def __iadd__(self, other: Partial) -> Partial:
         self.add_readings(other.readings)
@@ -45,6 +47,7 @@ class Partial:
         self.folds_used |= other.folds_used
         self.rejects += other.rejects
         self.times += other.times
+        self.entries |= other.entries
         return self
 
     def add_readings(self, by_piece: dict[str, dict[str, Reading]]) -> None:

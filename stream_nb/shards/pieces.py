@@ -35,6 +35,9 @@ class Piece:
     is_text: bool = False
     fingerprint: str = ""
     """The whole file's."""
+    version: str = ""
+    content: str = ""
+    """With a cache: the file's `version`, and a hash of all its bytes."""
     kafka: Mapping[str, Any] | None = None
     spelling: Spelling = field(default_factory=spelling)
     """That of the program that made it, which a worker's messages follow."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -58,6 +58,7 @@ class Survey:
     names_every_column: bool
     is_csv: bool
     notices: Notices
+    entry: str = ""  # its name in a cache
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ class Plan:
     shards: list[Shard]
     readings: dict[str, dict[str, Reading]]
     """What each file's start, and the model, say of their columns."""
+    entries: Sequence[str] = ()  # the surveys' names in a cache
 
     @property
     def is_stream(self) -> bool:
@@ -80,6 +82,7 @@ def make_plan(
     schema: Schema,
     model: Model,
     notices: Notices,
+    look: Callable[[Piece], Survey],
 ) -> Plan:
     """Survey the files, and refuse any that disagree with each other or with the model.
 
@@ -97,7 +100,7 @@ def make_plan(
         and name not in imposed
         and (column.is_key or column.origin != Origin.SETTINGS)
     }
-    surveys = backend.map(survey, [Piece(f, options, schema.with_columns(reopened)) for f in files])
+    surveys = backend.map(look, [Piece(f, options, schema.with_columns(reopened)) for f in files])
     _check_names(files, surveys, options, schema, notices)
     for found in surveys:
         pass_on(found.notices, notices)
@@ -112,7 +115,8 @@ def make_plan(
         own = {name: kind if fold(name) in seen else Reading.EMPTY for name, kind in united.items()}
         pieces += [replace(piece, schema=piece.schema.with_readings(own)) for piece in found.pieces]
     shards = [found.shard for found in surveys if found.shard]
-    return Plan(sorted(pieces, key=lambda piece: -piece.size), shards, readings)
+    pieces.sort(key=lambda piece: -piece.size)
+    return Plan(pieces, shards, readings, [found.entry for found in surveys])
 
 
 def stream_plan(piece: Piece) -> Plan:
@@ -184,11 +188,11 @@ def _check_names(
     schema: Schema,
     notices: Notices,
 ) -> None:
-    """The label and the time must be in every file, and any other named column in some file."""
+    """The label, the time and the weight must be in every file, and any other column in some."""
     everywhere = {name for found in surveys for name in found.readings}
     for name, wanted in schema.wanted().items():
         column = schema.columns[name]
-        if column.role in (Role.LABEL, Role.TIME):
+        if column.role in (Role.LABEL, Role.TIME, Role.WEIGHT):
             for file, found in zip(files, surveys, strict=True):
                 if found.names_every_column and found.readings and name not in found.readings:
                     may_lack_header = found.is_csv and not options.columns

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -43,6 +44,8 @@ def train(sources: PathsOrUris, model: Model | None = None, *, label: str, **opt
           twice. Otherwise it raises `MergeError`.
         - `rejects` names a .jsonl, .csv or .tsv file for the bad records, each with its file, its
           place and the reason. Without one, a bad record raises `SourceError`, which names it.
+        - `cache` names a folder in which to keep a partial model of each file, so that the next job
+          reads only the files that are new or changed.
         - `progress` shows a bar on a terminal.
 
     Examples
@@ -62,7 +65,8 @@ def cross_validate(
 ) -> CrossValidation:
     r"""K-fold cross-validation, with one pass to learn and one to score whatever `folds` is.
 
-    Records are dealt to folds at random, but always in the same way for the same files.
+    Records are dealt to folds at random, but always in the same way for the same files. With
+    `time` the folds are forward: each period is tested on those before it.
 
     Parameters
     ----------
@@ -93,7 +97,10 @@ def _trained(
 ) -> Trained:
     reading, how = split(options, ReadOptions, TrainOptions)
     given = Location.parse_all(sources, how.filesystem)
-    files = check_files({"source": given}, kafka=how.kafka, rejects=how.rejects)
-    return train_files(
-        given, *roles_of(model), reading, replace(how, rejects=files.get("rejects")), folds
-    )
+    outputs = {"rejects": how.rejects, "cache": how.cache}
+    files = check_files({"source": given}, kafka=how.kafka, **outputs)
+    how = replace(how, rejects=files.get("rejects"), cache=files.get("cache"))
+    trained = train_files(given, *roles_of(model), reading, how, folds)
+    if trained.cache is not None:
+        logging.getLogger("stream_nb").info("%s", trained.cache)
+    return trained

@@ -12,7 +12,7 @@ from stream_nb.errors import SourceError, brief
 from stream_nb.options import Option
 from stream_nb.schema import Column, Origin, Reading, Role, Schema, fold
 from stream_nb.schema.names import Patterns
-from stream_nb.schema.schema import IGNORED
+from stream_nb.schema.schema import IGNORED, WEIGHT
 
 _READINGS = {"text": Reading.TEXT, "numeric": Reading.NUMERIC, "string": Reading.CATEGORY}
 _COLUMN_LISTS = ("text", "categorical", "numeric", "string", "ignore")
@@ -26,8 +26,8 @@ class ReadOptions:
 
     Parameters
     ----------
-    label, id, time
-        The columns that hold each record's class, its id and its event time.
+    label, id, time, weight
+        The columns that hold each record's class, its id, its event time and its weight.
     text, categorical, numeric, string
         Columns to read as words, as categories, as numbers, and as keys that stay strings.
     ignore
@@ -52,6 +52,7 @@ class ReadOptions:
     label: str | None = None
     id: str | None = None
     time: str | None = None
+    weight: str | None = None
     text: Sequence[str] = ()
     categorical: Sequence[str] = ()
     numeric: Sequence[str] = ()
@@ -109,7 +110,7 @@ class ReadOptions:
 
     def named(self) -> list[tuple[str, str]]:
         """Each column that an option names, as (option, column)."""
-        roles = [(role, getattr(self, role)) for role in ("label", "id", "time")]
+        roles = [(role, getattr(self, role)) for role in ("label", "id", "time", "weight")]
         lists = [(option, name) for option in _COLUMN_LISTS for name in getattr(self, option)]
         return [(option, name) for option, name in roles + lists if name is not None]
 
@@ -119,6 +120,7 @@ class ReadOptions:
 
     def applied_to(self, schema: Schema) -> Schema:
         """Return the schema with these options in place of whatever it said of the same."""
+        schema = schema if self.weight is None else schema.weighted_by(self.weight)
         columns = dict(schema.columns)
         name: Any
         for option, name in self.named():
@@ -138,6 +140,8 @@ class ReadOptions:
     def _named(self, schema: Schema, name: str, column: Column, option: str) -> Column:
         if option == "time":
             return Column(Role.TIME, Reading.TIMESTAMP, Origin.OPTION, option)
+        if option == "weight":
+            return replace(WEIGHT, origin=Origin.OPTION, option=option)
         if option == "ignore":
             is_role = column.role in (Role.ID, Role.TIME)
             return column if is_role else replace(IGNORED, origin=Origin.OPTION, option=option)

@@ -15,7 +15,7 @@ from stream_nb.models.reading import learned_schema, reading_of_keys
 from stream_nb.models.report import require_model
 from stream_nb.models.values import compared_keys, key_counts
 from stream_nb.notices import Code, Notices
-from stream_nb.schema import Column, Reading, Role, Schema
+from stream_nb.schema import Column, Reading, Role, Schema, fold
 from stream_nb.sources.options import ReadOptions
 from stream_nb.sources.reader import Reader
 
@@ -80,7 +80,8 @@ def _require_suited(model: Model, options: ReadOptions) -> None:
 
 
 def _adapted(model: Model, options: ReadOptions, notices: Notices) -> Model:
-    if ignored := list(filter(options.ignores, model.inputs().families)):
+    weight, features = options.weight and fold(options.weight), model.inputs().families
+    if ignored := [name for name in features if options.ignores(name) or fold(name) == weight]:
         notices.add(DROPPED, names=ignored)
         model = model.edited(dict.fromkeys(ignored))
     changed = _unsuited(model, options)

@@ -73,3 +73,46 @@ def test_too_few_records_or_folds_are_refused(tmp_path):
         nb.cross_validate(tmp_path, label="label", folds=3)
     with pytest.raises(ValueError, match="folds must be from 2"):
         nb.cross_validate(tmp_path, label="label", folds=1)
+
+
+def drifting(size=400):
+    """The meaning of the colours is swapped half way, and the rows are in no order of time."""
+    t = np.random.default_rng(0).permutation(size)
+    colours = np.array(["red", "blue"])[t % 2]
+    return pa.table({"t": t, "colour": colours, "label": (t % 2 == 0) ^ (t >= size // 2)})
+
+
+def test_with_a_time_each_period_is_tested_on_those_before_it(tmp_path):
+    table = drifting()
+    for part in range(2):
+        pq.write_table(table.slice(200 * part, 200), tmp_path / f"{part}.parquet")
+    report = nb.cross_validate(tmp_path, label="label", time="t", folds=3)
+    assert [period["start"] for period in report.periods] == [100, 200, 300]
+    for period in report.periods:
+        before, t = period["start"], table["t"].to_numpy()
+        model = one_stream(table.filter(t < before).drop_columns("t"))
+        own = nb.evaluate(table.filter((before <= t) & (t < before + 100)), model, label="label")
+        expected = {"count": 100, "accuracy": own.accuracy, "log_loss": own.log_loss}
+        assert period == pytest.approx({"start": before, **expected})
+    assert report.fold_accuracies == [1, 0, 0]
+    assert (report.count, report.fold_kind) == (300, "forward")
+    assert "3 forward folds" in str(report)
+    assert sum(report.model.class_counts.values()) == 400
+    assert "3 random folds" in str(nb.cross_validate(tmp_path, label="label", folds=3))
+
+
+def test_an_adaptive_model_does_not_see_the_future_either(tmp_path):
+    pq.write_table(drifting(), tmp_path / "1.parquet")
+    report = nb.cross_validate(tmp_path, nb.AdaptiveBayes(), label="label", time="t", folds=3)
+    assert report.fold_accuracies[:2] == [1, 0]
+
+
+def test_records_of_one_time_stay_in_one_period(tmp_path):
+    days = ["2024-03-01"] * 90 + ["2024-03-02", "2024-03-03"] * 4 + [""]
+    lines = [f"{day},{number % 2},{number % 2}\n" for number, day in enumerate(days)]
+    (tmp_path / "1.csv").write_text("t,x,label\n" + "".join(lines))
+    report = nb.cross_validate(tmp_path, label="label", time="t", folds=2)
+    assert [period["count"] for period in report.periods] == [4, 5]
+    assert "2024-03-02 00:00:00" in str(report)
+    with pytest.raises(ValueError, match="needs 4 periods, but the records have only 3"):
+        nb.cross_validate(tmp_path, label="label", time="t", folds=3)
