@@ -203,7 +203,9 @@ def kill_following_runs(kills: int, events: int, folder: Path) -> Tally:
     found, expected = file_outcome(state), file_outcome(quiet)
     for outcome in found, expected:  # Lines are numbered within each file.
         outcome["rejects"] = [json.loads(x)["record"] for x in outcome["rejects"].splitlines()]
-    note_faults(state, found, expected, tally)
+    model = nb.load(state)
+    model.lineage = nb.load(quiet).lineage  # The same records came in other files.
+    note_faults(state, found | {"model": model.to_bytes()}, expected, tally)
     return tally
 
 

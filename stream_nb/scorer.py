@@ -6,7 +6,9 @@ import copy
 import logging
 import os
 import time
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from stream_nb.loading import load, version_of
@@ -16,7 +18,8 @@ from stream_nb.metrics.labels import label_text
 from stream_nb.models import display
 from stream_nb.models.reasons import reasons, runner_up
 from stream_nb.models.report import require_model
-from stream_nb.sources import Reader, ReadOptions, Source, reader_for, use_model
+from stream_nb.schema import Schema, fold
+from stream_nb.sources import Reader, ReadOptions, Source, schema_for, use_model
 from stream_nb.tables import name_of, short
 
 if TYPE_CHECKING:
@@ -33,11 +36,16 @@ class Scorer:
     """Holds a copy of a model, the way to read its records, and the rule for answering.
 
     It never changes, so threads may share it and workers may be sent it. The model that it was
-    given is left alone, and may go on learning. Frames and records come from its own `reader`.
+    given is left alone, and may go on learning. Frames and records come from its own `reader`,
+    whose source must have the columns to `keep`.
     """
 
     def __init__(
-        self, model: Model, decision: Decision | None = None, options: ReadOptions | None = None
+        self,
+        model: Model,
+        decision: Decision | None = None,
+        options: ReadOptions | None = None,
+        keep: Sequence[str] = (),
     ) -> None:
         require_model(model)
         self.model = copy.copy(model)  # which never learns, and so answers steady
@@ -48,10 +56,22 @@ class Scorer:
         if not self.labels:
             raise ValueError("the model has learned nothing yet, so it cannot predict")
         self.decision.require_positive(self.labels)
+        self.keep = keep
+
+    @cached_property
+    def schema(self) -> Schema:
+        """It reads only the model's features, each as the model learned it."""
+        schema = schema_for(self.model, self.options, scoring=True)
+        spelled = {fold(name): name for name in schema.columns}
+        names = [
+            name if name in schema.columns else spelled.get(fold(name), name) for name in self.keep
+        ]
+        return schema.with_columns(
+            {name: replace(schema.column(name), option="keep", is_learned=False) for name in names}
+        )
 
     def reader(self, source: Source, **arguments: Any) -> Reader:
-        """Open a source, to read only the model's features, each as the model learned it."""
-        return reader_for(source, self.model, self.options, scoring=True, **arguments)
+        return Reader(source, self.options, schema=self.schema, **arguments)
 
     def take_over(self, reader: Reader) -> None:
         """Have another scorer's reader read its remaining records for this one."""
@@ -98,12 +118,13 @@ class ScorerFile:
         path: str | os.PathLike[str],
         decision: Decision | None = None,
         options: ReadOptions | None = None,
+        keep: Sequence[str] = (),
     ) -> None:
         self._location = Location.parse(path)
         self._due, self._is_out_of_reach = 0.0, False
         # This comes first, so that no later change is missed.
         self._version = version_of(self._location)
-        self.scorer = Scorer(load(path), decision, options)
+        self.scorer = Scorer(load(path), decision, options, keep)
 
     def reload(self) -> bool:
         """Take up a replacement, and say whether there was one that could be used."""
@@ -113,7 +134,8 @@ class ScorerFile:
         try:
             if (version := version_of(self._location)) != self._version:
                 try:
-                    self.scorer = Scorer(load(self._location), before.decision, before.options)
+                    model = load(self._location)
+                    self.scorer = Scorer(model, before.decision, before.options, before.keep)
                 except ValueError as error:
                     log.warning(_STILL_ANSWERS, error)
                 self._version = version

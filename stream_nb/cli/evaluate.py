@@ -15,12 +15,12 @@ from stream_nb.cli.settings import read_settings
 from stream_nb.cli.startup import quick_imports
 
 if TYPE_CHECKING:
-    from stream_nb.metrics import Report
+    from stream_nb.metrics.report import EvaluationReport
 
 
 @options.without("top")
 @click.command("evaluate")
-@click.argument("source")
+@click.argument("source", metavar="SOURCE...", nargs=-1, required=True)
 @options.label_option
 @click.option(
     "--model",
@@ -34,12 +34,13 @@ if TYPE_CHECKING:
 @click.option("--rejects", metavar="FILE", help="Write bad records here, and go on.")
 @plot_option("precision against recall")
 @click.option("--settings", metavar="FILE", help="A TOML file, of which only [kafka] is used.")
+@options.jobs_option
 @options.decision_options
 @options.reading_options
-def command(source: str, models: tuple[str, ...], **flags: Any) -> None:
+def command(source: tuple[str, ...], models: tuple[str, ...], **flags: Any) -> None:
     """Compare the answers of saved models with the labels in SOURCE. Nothing is learned.
 
-    SOURCE is anything that `run` reads. Each column is read as the model learned it.
+    Each SOURCE is anything that `train` reads. Each column is read as the model learned it.
     """
     with quick_imports():
         from stream_nb.loading import load
@@ -56,7 +57,10 @@ def command(source: str, models: tuple[str, ...], **flags: Any) -> None:
         [load(model) for model in models],
         kafka=flags["settings"] and read_settings(flags["settings"]).kafka,
         progress=sys.stderr.isatty(),
-        **{name: flags[name] for name in ("positive", "threshold", "min_probability", "rejects")},
+        **{
+            name: flags[name]
+            for name in ("positive", "threshold", "min_probability", "rejects", "jobs")
+        },
         **dataclasses.asdict(options.read_options(flags)),
     )
     named = list(zip(map(redact, models), reports, strict=True))
@@ -68,7 +72,7 @@ def command(source: str, models: tuple[str, ...], **flags: Any) -> None:
         canvas.save(precision_recall(dict(named) if named[1:] else reports[0]), files["plot"])
 
 
-def _described(reports: dict[str, Report]) -> str:
+def _described(reports: dict[str, EvaluationReport]) -> str:
     from stream_nb.metrics.report import side_by_side
     from stream_nb.tables import short_names
 
@@ -76,5 +80,5 @@ def _described(reports: dict[str, Report]) -> str:
     sections = [side_by_side(list(reports.values()), names)]
     for name, report in zip(names, reports.values(), strict=True):
         title = f"{name}\n" if len(reports) > 1 else ""
-        sections += [title + report.class_table(), report.threshold_table()]
+        sections += [title + report.class_table(), report.threshold_table(), report.caveat()]
     return "\n\n".join(filter(None, sections))

@@ -19,7 +19,7 @@ import pyarrow as pa
 
 from stream_nb.errors import SourceError
 from stream_nb.location.disk import SHARED, atomic_writer, draft_name, make_private_folder
-from stream_nb.location.uris import KAFKA_SCHEME, redact, resolve_uri, scheme_of
+from stream_nb.location.uris import KAFKA_SCHEME, WILDCARD, redact, resolve_uri, scheme_of
 
 if TYPE_CHECKING:
     from pyarrow.fs import FileSystem
@@ -127,12 +127,15 @@ class Location:
     def require_writable(self) -> None:
         """Raise now what writing would raise later, as far as that can be told."""
 
+    def is_pattern(self) -> bool:
+        """Whether it has wildcards, and is not the name of a file."""
+        return bool(WILDCARD.search(self.path)) and not self.has_content()
+
     def files(self) -> list[Location]:
         """List the files of a path, a glob or a folder, in order of name. There must be some."""
         from pyarrow.fs import LocalFileSystem
 
         from stream_nb.location.listing import (
-            WILDCARD,
             entries,
             files_within,
             partition_of,

@@ -10,8 +10,8 @@ from urllib.parse import unquote
 from pyarrow import fs
 
 from stream_nb.errors import SourceError
+from stream_nb.location.uris import WILDCARD
 
-WILDCARD = re.compile(r"[*?[]")
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _PARTITIONS_AND_NAME = re.compile(r"(/[^/]+=[^/]*)*/[^/]*$")
 _TABLE_LOGS = {"_delta_log": "a Delta Lake", ".hoodie": "a Hudi"}

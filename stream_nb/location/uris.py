@@ -10,6 +10,7 @@ import pyarrow as pa
 from stream_nb.errors import SourceError
 
 KAFKA_SCHEME = "kafka://"
+WILDCARD = re.compile(r"[*?[]")
 _SCHEME = re.compile(r"[A-Za-z][\w+.-]*://")
 # A password may hold a bare "/" or "@", so all up to the last "@" counts as one.
 _PASSWORD = re.compile(r"(?<=://)[^/:]*:(.*)@", re.DOTALL)

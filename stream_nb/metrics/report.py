@@ -11,6 +11,7 @@ import numpy as np
 
 from stream_nb.metrics.labels import label_text
 from stream_nb.tables import aligned, counted, paged, short, short_names
+from stream_nb.text_safety import printable
 
 _WIDEST_MATRIX = 8
 _SHOWN_CLASSES = 20
@@ -177,6 +178,22 @@ class Report:
                 rates = (f"{row[name]:.3f}" for name in ("precision", "recall", "f1"))
                 rows.append([f"{row['threshold']:g}", f"{flagged:,}", *rates])
         return aligned(rows, range(1, 5), indent=2)
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluationReport(Report):
+    """This is a `Report` that also names the source's `learned_files`, which flatter the model."""
+
+    learned_files: list[str]
+
+    def caveat(self) -> str:
+        if not (files := self.learned_files):
+            return ""
+        more = f" and {counted(len(files) - 1, 'more file')}" if files[1:] else ""
+        return f"The model has learned {printable(files[0])}{more}, so these figures flatter it."
+
+    def __str__(self) -> str:
+        return "\n\n".join(filter(None, [super().__str__(), self.caveat()]))
 
 
 def side_by_side(reports: Sequence[Report], titles: Sequence[str] = ()) -> str:

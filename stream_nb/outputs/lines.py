@@ -110,5 +110,5 @@ def json_lines(fields: dict[str, pa.Array]) -> pa.Array:
     """One object for each row, from columns that are JSON already, whole or as lists of parts."""
     parts: list[str | pa.Array] = []
     for name, column in fields.items():
-        parts += [f',"{name}":', *(column if isinstance(column, list) else [column])]
+        parts += [f",{json.dumps(name)}:", *(column if isinstance(column, list) else [column])]
     return concatenated("{" + parts[0][1:], *parts[1:], "}\n", nulls="null")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
@@ -16,7 +16,14 @@ from stream_nb.location.disk import PRIVATE
 from stream_nb.notices import Code, Notices
 from stream_nb.options import Option
 from stream_nb.outputs.sinks import holds, whole_lines
-from stream_nb.outputs.writers import Answers, PredictionWriter, RejectWriter, Writer, delimiter_of
+from stream_nb.outputs.writers import (
+    Answers,
+    Form,
+    PredictionWriter,
+    RejectWriter,
+    Writer,
+    delimiter_of,
+)
 from stream_nb.sources import Position
 
 if TYPE_CHECKING:
@@ -30,14 +37,13 @@ NEW_OUTPUT = Code("new output", "{subject} is new, so it will lack the predictio
 OWN_REJECTS = "rejects.jsonl"
 # Fewer predictions than this are not worth handing to another thread.
 BACKGROUND_ROWS = 1000
-_EXPLAINED_ROWS = 256  # at a time, as an explanation is far larger than its record
+EXPLAINED_ROWS = 256  # at a time, as an explanation is far larger than its record
 
 
 class Outputs(ExitStack):
     """Nothing is touched until `open`, so a job that cannot start destroys no earlier output.
 
-    `form` holds the arguments of the `PredictionWriter`. `explain` gives what is written beside the
-    answer for a record. `classes` get a column each in CSV, and so must not change.
+    `explain` gives what is written beside the answer for a record.
     """
 
     def __init__(
@@ -45,19 +51,16 @@ class Outputs(ExitStack):
         out: Location | None,
         rejects: Location | None,
         kafka: Mapping[str, Any] | None,
+        form: Form,
         explain: Callable[[Mapping[Any, Any]], Any] | None = None,
-        classes: Sequence[str] = (),
-        **form: Any,
     ) -> None:
         super().__init__()
         named = {"out": out, "rejects": rejects}
         self.targets = {role: target for role, target in named.items() if target is not None}
-        self._kafka, self._explain, self._form = (
-            kafka,
-            explain,
-            form | {"fixed_classes": bool(classes)},
-        )
-        self._columns = [form["has_ids"], form["top"], explain is not None, list(classes)]
+        self._kafka, self._explain, self._form = kafka, explain, form
+        self._columns = [form.id is not None, form.top, form.explains, [*form.classes], *form.keep]
+        if out is not None:
+            delimiter_of(out)  # which refuses a table, as that cannot be written bit by bit
         self._starts: dict[str, Position] = {}
         self._writers: dict[str, Writer] = {}
         self._writing: Future[None] | None = None
@@ -106,7 +109,7 @@ class Outputs(ExitStack):
 
     def open(self) -> None:
         self.is_open = True
-        self.predictions = self._open("out", PredictionWriter, **self._form)
+        self.predictions = self._open("out", PredictionWriter, form=self._form)
         self.rejects = self._open("rejects", RejectWriter)
         self._background = self.enter_context(ThreadPoolExecutor(1))
 
@@ -125,8 +128,8 @@ class Outputs(ExitStack):
         if writer is None:
             return
         if self._explain is not None:
-            for start in range(0, len(events), _EXPLAINED_ROWS):
-                part = slice(start, start + _EXPLAINED_ROWS)
+            for start in range(0, len(events), EXPLAINED_ROWS):
+                part = slice(start, start + EXPLAINED_ROWS)
                 explanations = list(map(self._explain, rows[events[part]].frame.to_pylist()))
                 writer.write(rows, events[part], answers.of(part), explanations)
         elif len(events) >= BACKGROUND_ROWS and not writer.target.is_stream:

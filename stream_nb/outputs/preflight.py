@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import csv
 import json
 import os
 import re
 import stat
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
@@ -18,6 +19,7 @@ from stream_nb.errors import SourceError
 from stream_nb.location import LocalPath, Location, PathOrUri, Topic, local_path
 from stream_nb.location.disk import SHARED
 from stream_nb.options import Option
+from stream_nb.outputs.tables import holds_predictions, is_table
 from stream_nb.outputs.writers import PREDICTION_FIELDS, REJECT_FIELDS, delimiter_of
 from stream_nb.snapshot.files import CHECKPOINT
 from stream_nb.sources import ARROW_FILE_MAGIC, is_same_topic
@@ -33,6 +35,7 @@ def check_files(
     *,
     state: PathOrUri | None = None,
     kafka: Mapping[str, Any] | None = None,
+    keep: Collection[str] = (),
     **outputs: PathOrUri | None,
 ) -> dict[str, Location]:
     """Refuse outputs that cannot be written, or that would destroy data or feed an input.
@@ -40,7 +43,7 @@ def check_files(
     `inputs` gives each role, such as "source", a location or a list of globs and folders. Anything
     else, such as records or None, is passed over. The outputs are `out`, `rejects`, `model`,
     `plot` and `cache`. Write to the locations that are returned, which are no more readable than
-    the inputs.
+    the inputs. An earlier `out` may have the columns to `keep`.
     """
     read = [(role, file) for role, given in inputs.items() for file in _files_of(given)]
     mode = _widest_mode([file for role, file in read if role != "settings"])
@@ -63,7 +66,7 @@ def check_files(
         is_rewritten = option in _LINES and os.path.isfile(target.path)  # in place
         if not (is_rewritten or _is_in_new_folder(target, folder)):
             target.require_writable()
-        if what := _obstacle(option, target):
+        if what := _obstacle(option, target, keep):
             raise ValueError(
                 f"{Option(option, target.name)} would overwrite {what}; name another, or delete it"
             )
@@ -125,17 +128,23 @@ def _is_in_new_folder(target: Location, state: Location | None) -> bool:
     return state is not None and not state.is_folder() and parent == os.path.abspath(state.path)
 
 
-def _other_than_lines(target: Location, fields: re.Pattern[str], kind: str) -> str | None:
-    delimiter_of(target)
+def _other_than_lines(
+    target: Location, fields: re.Pattern[str], kind: str, keep: Collection[str]
+) -> str | None:
+    delimiter = delimiter_of(target) or ","
     if not os.path.exists(target.path):
         return None
     with open(target.path, "r+b") as file:  # which also shows that it may be written
         line = file.readline(_FIRST_LINE_BYTES).decode(errors="replace")
     try:
-        names = ",".join(json.loads(line).keys())
+        names = list(json.loads(line).keys())
     except (ValueError, AttributeError, RecursionError):
-        names = line.replace("\t", ",").removesuffix("\n")
-    return None if not line or fields.fullmatch(names) else f"a file that does not hold {kind}"
+        names = []
+        with suppress(csv.Error):
+            names = next(csv.reader([line], delimiter=delimiter))
+    own = [name for name in names if name not in keep and name.removeprefix("'") not in keep]
+    is_earlier = not line or fields.fullmatch(",".join(own)) or fields.fullmatch(",".join(names))
+    return None if is_earlier else f"a file that does not hold {kind}"
 
 
 def _other_than_model(target: Location) -> str | None:
@@ -152,8 +161,11 @@ def _other_than_model(target: Location) -> str | None:
     return None if b"stream_nb" in keys else "a file that is not a model"
 
 
-def _obstacle(option: str, target: Location) -> str | None:
+def _obstacle(option: str, target: Location, keep: Collection[str]) -> str | None:
     """Say what is in an output's way, unless that is an earlier output of its kind."""
     if option == "model":
         return _other_than_model(target)
-    return _other_than_lines(target, *_LINES[option]) if option in _LINES else None
+    if option == "out" and is_table(target):
+        is_free = not target.has_content() or holds_predictions(target)
+        return None if is_free else "a file that does not hold predictions"
+    return _other_than_lines(target, *_LINES[option], keep) if option in _LINES else None

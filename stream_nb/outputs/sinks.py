@@ -68,10 +68,12 @@ def _write_all(file: BinaryIO, text: bytes | memoryview, name: str) -> None:
 
 
 class PipeSink(Sink):
-    def __init__(self, target: str) -> None:
+    """It writes to a pipe, or to a `file` that its caller has opened."""
+
+    def __init__(self, target: str, file: BinaryIO | None = None) -> None:
         self._name = "standard output" if target == "-" else target
-        self._owned = target != "-"
-        self._file = open(target, "ab", 0) if self._owned else sys.stdout.buffer  # noqa: SIM115
+        self._owned = target != "-" and file is None
+        self._file = file or (open(target, "ab", 0) if self._owned else sys.stdout.buffer)  # noqa: SIM115
 
     def write_bytes(self, line: bytes | memoryview, key: object = None) -> None:
         _write_all(self._file, line, self._name)

@@ -6,8 +6,9 @@ import json
 import os
 import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import chain
-from typing import Any, Self
+from typing import Any, BinaryIO, Self
 
 import numpy as np
 import pyarrow as pa
@@ -17,8 +18,10 @@ from stream_nb.location import Location, PathOrUri, Topic
 from stream_nb.metrics import Answers as Answers
 from stream_nb.metrics.decision import top_labels, top_places
 from stream_nb.metrics.labels import label_text
+from stream_nb.options import Option
 from stream_nb.outputs import lines
 from stream_nb.outputs.kafka import KafkaSink
+from stream_nb.outputs.kept import Kept
 from stream_nb.outputs.sinks import FileSink, Keys, PipeSink, Sink
 from stream_nb.records import arrays
 from stream_nb.sources import Position, Rows
@@ -29,17 +32,39 @@ _UNWRITABLE = (".parquet", ".arrow", ".feather", ".xlsx", ".xls", ".gz", ".zip")
 _PLACE = "((line|row|partition|offset),)*"
 PREDICTION_FIELDS = re.compile(
     rf"{_PLACE}(id,)?prediction,probabilit(y|ies)"
-    r'(,class_\d+,probability_\d+)*(,"?P\(.*|,explanation)?'
+    r"(,class_\d+,probability_\d+)*(,P\(.*|,explanation)?"
 )
 REJECT_FIELDS = re.compile(f"(file,)?{_PLACE}reason,record")
+Prepared = tuple[list[str], pa.Array, Keys]  # the names of the fields, the lines and their keys
 _to_json = json.JSONEncoder(separators=(",", ":"), default=str, check_circular=False).encode
+
+
+_OWN_COLUMN = re.compile(r"prediction|probabilit(y|ies)|(class|probability)_\d+|P\(.*\)")
+
+
+@dataclass(frozen=True)
+class Form:
+    """A form says which columns an output of predictions has."""
+
+    id: str | None = None  # the source's column that is written as "id"
+    top: int | None = None  # limits each line to the likeliest classes
+    classes: Sequence[str] = ()  # These get a column each in CSV, and so must not change.
+    explains: bool = False
+    keep: Sequence[str] = ()
+    strings: Sequence[str] = ()  # the kept columns that stay text, whatever they spell
+
+    def __post_init__(self) -> None:
+        taken = {"id": self.id is not None, "explanation": self.explains}
+        for name in self.keep:
+            if taken.get(name) or _OWN_COLUMN.fullmatch(name):
+                raise ValueError(f"{Option('keep', name)} names a column that the output has")
 
 
 def delimiter_of(target: Location) -> str | None:
     """The delimiter that a file's name calls for, or None for JSON Lines."""
     suffix = "" if target.is_stream else os.path.splitext(target.path)[1].lower()
     if suffix in _UNWRITABLE:
-        raise ValueError(f"{target}: output is written as .jsonl, .csv or .tsv, not as {suffix}")
+        raise ValueError(f"{target}: this is written as .jsonl, .csv or .tsv, not as {suffix}")
     return _DELIMITERS.get(suffix)
 
 
@@ -55,7 +80,7 @@ class Writer:
     """Writes to a path, to "-" for standard output, or to kafka://HOST:PORT/TOPIC.
 
     A .csv or .tsv file gets that format, and anything else JSON Lines. `position` is that of
-    an earlier writer, whose file is then continued from there.
+    an earlier writer, whose file is then continued from there. `file` is the target, already open.
     """
 
     def __init__(
@@ -64,19 +89,24 @@ class Writer:
         *,
         position: Position | None = None,
         kafka: Mapping[str, Any] | None = None,
+        file: BinaryIO | None = None,
     ) -> None:
         self.target = Location.parse(target, stores=False)
         self.delimiter = delimiter_of(self.target)
-        self._sink = _open_sink(self.target, position, kafka)
+        path = self.target.path
+        self._sink = PipeSink(path, file) if file else _open_sink(self.target, position, kafka)
         self._needs_header = self._sink.is_new
 
-    def _write(self, fields: dict[str, pa.Array], keys: Keys = None) -> None:
-        """Write columns that are already in this writer's format."""
+    def _lines(self, fields: dict[str, pa.Array]) -> pa.Array:
+        """Join columns that are already in this writer's format."""
         if self.delimiter is None:
-            self._sink.write(lines.json_lines(fields), keys)
-            return
-        self._write_header(fields)
-        self._sink.write(lines.csv_lines(list(fields.values()), self.delimiter))
+            return lines.json_lines(fields)
+        return lines.csv_lines(list(fields.values()), self.delimiter)
+
+    def _write(self, names: Iterable[str], joined: pa.Array, keys: Keys = None) -> None:
+        if self.delimiter is not None:
+            self._write_header(names)
+        self._sink.write(joined, keys)
 
     def _write_one(self, fields: dict[str, Any]) -> None:
         """Write one line, from plain values."""
@@ -113,22 +143,11 @@ class Writer:
 
 
 class PredictionWriter(Writer):
-    """`top` limits each line to the likeliest classes.
+    """Any thread may `prepare` a batch's lines, and one then appends them."""
 
-    Otherwise CSV has a column for each class only with `fixed_classes`, as a header cannot grow.
-    """
-
-    def __init__(
-        self,
-        target: PathOrUri,
-        *,
-        has_ids: bool,
-        top: int | None = None,
-        fixed_classes: bool = False,
-        **arguments: Any,
-    ) -> None:
+    def __init__(self, target: PathOrUri, form: Form, **arguments: Any) -> None:
         super().__init__(target, **arguments)
-        self._has_ids, self._top, self._fixed_classes = has_ids, top, fixed_classes
+        self._form, self._top = form, form.top
         self._has_places = isinstance(self.target, Topic)
         self._labels: list[Hashable] = []
         self._names: list[str] = []
@@ -142,36 +161,45 @@ class PredictionWriter(Writer):
         explanations: Sequence[Any] | None = None,
     ) -> None:
         """Write a line for the rows at `events`. CSV shows an explanation's string as it is."""
-        if not len(events):
-            return
+        if len(events):
+            rows = rows if len(events) == len(rows) else rows[events]
+            self._write(*self.prepare(rows, answers, explanations)[0])
+
+    def append(self, prepared: Prepared, source: str) -> None:
+        self._write(*prepared)
+
+    def prepare(
+        self, rows: Rows, answers: Answers, explanations: Sequence[Any] | None
+    ) -> tuple[Prepared, int]:
+        """Return the lines of the rows, and their size in bytes."""
         labels, probabilities, decided = answers
         fields, places = {}, rows.places
         if self._has_places or "offset" in places:
-            fields = {unit: lines.numbers(at[events]) for unit, at in places.items()}
-        ids = rows.ids
-        if isinstance(ids, np.ndarray):  # They are of several types, or of one that Arrow lacks.
-            ids = arrays.from_keys([None if key is None else label_text(key) for key in ids])
-        if ids is not None:
-            ids = ids if len(events) == len(rows) else ids.take(_indices(events))
+            fields = {unit: lines.numbers(at) for unit, at in places.items()}
+        if (ids := ids_of(rows)) is not None:
             fields["id"] = self._cells(ids)
+        for name in self._form.keep:
+            kept = Kept.of(rows, name, self._form.strings)
+            fields[name] = kept.as_csv() if self.delimiter else kept.as_json()
         spell = lines.csv_cell if self.delimiter else _to_json
         cells = arrays.from_strings(list(map(spell, labels)))
         fields["prediction"] = cells.take(_indices(decided))
         names = self._names_of(labels)
         if self.delimiter is not None:
-            fields["probability"] = lines.numbers(_chosen(probabilities, decided))
+            fields["probability"] = lines.numbers(probabilities_at(probabilities, decided))
         if self._top is not None:
             fields |= self._likeliest(cells, names, answers)
         elif self.delimiter is None:
             fields["probabilities"] = _json_probabilities(names, probabilities)
-        elif self._fixed_classes:
+        elif self._form.classes:
             fields |= {
                 f"P({n})": lines.numbers(p) for n, p in zip(names, probabilities.T, strict=True)
             }
         if explanations is not None:
             texts = arrays.from_strings([spell(explanation) for explanation in explanations])
             fields["explanation"] = texts
-        self._write(fields, ids if (keys := rows.keys) is None else keys[events])
+        joined = self._lines(fields)
+        return (list(fields), joined, ids if rows.keys is None else rows.keys), joined.nbytes
 
     def _likeliest(self, cells: pa.Array, names: list[str], answers: Answers) -> dict[str, Any]:
         probabilities = answers.probabilities
@@ -181,7 +209,7 @@ class PredictionWriter(Writer):
         entries = []
         for rank in range(self._top or 0):
             places = order[:, rank] if rank < len(names) else np.full(len(order), -1)
-            chosen = _chosen(probabilities, places)
+            chosen = probabilities_at(probabilities, places)
             known, numbers = _indices(np.where(chosen == chosen, places, -1)), lines.numbers(chosen)
             fields |= {f"class_{rank + 1}": cells.take(known), f"probability_{rank + 1}": numbers}
             entries.append((keys.take(known), numbers))
@@ -197,7 +225,7 @@ class PredictionWriter(Writer):
     ) -> None:
         """The same line as `write` gives, for a record that is answered by itself."""
         fields: dict[str, Any] = {"line": line} if self._has_places else {}
-        if self._has_ids:
+        if self._form.id is not None:
             fields["id"] = key
         fields["prediction"] = label
         labels = list(probabilities)
@@ -220,7 +248,7 @@ class PredictionWriter(Writer):
             is_known = rank < len(shown)
             fields[f"class_{rank + 1}"] = labels[shown[rank]] if is_known else None
             fields[f"probability_{rank + 1}"] = numbers[shown[rank]] if is_known else None
-        if self._fixed_classes and self._top is None:
+        if self._form.classes and self._top is None:
             fields |= {f"P({name})": number for name, number in zip(names, numbers, strict=True)}
         if explanation is not None:
             fields["explanation"] = explanation
@@ -228,13 +256,9 @@ class PredictionWriter(Writer):
 
     def _names_of(self, labels: list[Hashable]) -> list[str]:
         if labels != self._labels:
-            names = list(map(label_text, labels))
-            if len(set(names)) < len(names):
-                raise ValueError(
-                    "two classes, such as 7 and '7', would have the same name in the output"
-                )
-            self._labels, self._names = labels, names
+            names = self._names = class_names(labels)
             self._json_keys = [f"{_to_json(name)}:" for name in names]
+            self._labels = labels
         return self._names
 
 
@@ -258,14 +282,28 @@ class RejectWriter(Writer):
 
         fields = {} if file is None else {"file": cells([file] * len(reasons))}
         fields |= {unit: lines.numbers(at) for unit, at in places.items()}
-        self._write(fields | {"reason": cells(reasons), "record": cells(records)})
+        fields |= {"reason": cells(reasons), "record": cells(records)}
+        self._write(fields, self._lines(fields))
+
+
+def class_names(labels: list[Hashable]) -> list[str]:
+    names = list(map(label_text, labels))
+    if len(set(names)) < len(names):
+        raise ValueError("two classes, such as 7 and '7', would have the same name in the output")
+    return names
+
+
+def ids_of(rows: Rows) -> pa.Array | None:
+    if isinstance(rows.ids, np.ndarray):  # They are of several types, or of one that Arrow lacks.
+        return arrays.from_keys([None if key is None else label_text(key) for key in rows.ids])
+    return rows.ids
 
 
 def _indices(places: np.ndarray) -> pa.Array:
     return arrays.from_numpy(places, places >= 0)
 
 
-def _chosen(probabilities: np.ndarray, places: np.ndarray) -> np.ndarray:
+def probabilities_at(probabilities: np.ndarray, places: np.ndarray) -> np.ndarray:
     """Each row's probability at its place, and NaN where it has none."""
     chosen, made = np.full(len(places), np.nan), np.flatnonzero(places >= 0)
     chosen[made] = probabilities[made, places[made]]

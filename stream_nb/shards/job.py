@@ -9,7 +9,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pyarrow import fs
-from tqdm import tqdm
 
 from stream_nb.errors import SourceError, brief
 from stream_nb.location import Location, PathOrUri, PathsOrUris
@@ -26,7 +25,7 @@ from stream_nb.shards.folds import Split, sample_times
 from stream_nb.shards.learning import Task, learn_piece
 from stream_nb.shards.partial import Partial, learn_in_time
 from stream_nb.shards.pieces import Piece, pass_on
-from stream_nb.shards.plan import Plan, make_plan, refuse_repeats, stream_plan, survey
+from stream_nb.shards.plan import Plan, files_of, make_plan, refuse_repeats, stream_plan, survey
 from stream_nb.shards.times import Timing
 from stream_nb.shards.validation import CrossValidation, Folds, models_to_test
 from stream_nb.sources import (
@@ -114,11 +113,8 @@ def _open_cache(where: PathOrUri, source: Location, model: Model) -> Cache:
 
 def _files(sources: PathsOrUris, options: TrainOptions) -> list[Location]:
     given = Location.parse_all(sources, options.filesystem)
-    if not (streams := [location for location in given if location.is_stream]):
-        return [file for location in given for file in location.files()]
-    if len(given) > 1 or options.engine != "local":
-        raise ValueError(f"{streams[0]} can be read only once, so it goes alone and locally")
-    return streams
+    is_stream = len(given) == 1 and given[0].is_stream and options.engine == "local"
+    return given if is_stream else files_of(given)
 
 
 @dataclass(frozen=True)
@@ -161,9 +157,7 @@ class _Training:
     def _total(
         self, task: Callable[[Work, Advance], Total], work: list[Work], doing: str = "Learning"
     ) -> Total:
-        size = sum(each.size for each in work)
-        shown = None if self.options.progress else True  # None asks for a terminal.
-        with tqdm(desc=doing, total=size, unit="B", unit_scale=True, disable=shown) as bar:
+        with backends.progress_bar(work, doing, self.options.progress) as bar:
             return self.backend.total(task, work, bar.update)
 
     def _review(self, total: Partial) -> None:

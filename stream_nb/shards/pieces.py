@@ -61,15 +61,15 @@ class Piece:
 
     def reader(self, notices: Notices) -> Reader:
         return Reader(
-            self.file.path,
+            self.file,
             self.options,
             schema=self.schema,
-            filesystem=self.file.filesystem,
             row_groups=self.row_groups,
             kafka=self.kafka,
             constants=self.file.partition,
             notices=notices,
-            check_names=self.file.is_stream,  # The plan checks them against all the files.
+            # A plan for training checks them against all the files.
+            check_names=self.file.is_stream or self.schema.is_scoring,
         )
 
     def late_readings(self, reader: Reader) -> dict[str, Reading]:

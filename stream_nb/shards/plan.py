@@ -75,6 +75,14 @@ class Plan:
         return any(piece.file.is_stream for piece in self.pieces)
 
 
+def files_of(given: list[Location]) -> list[Location]:
+    """List the files of paths, globs and folders, in their order."""
+    for location in given:
+        if location.is_stream:
+            raise ValueError(f"{location} can be read only once, so it goes alone and locally")
+    return [file for location in given for file in location.files()]
+
+
 def make_plan(
     backend: Backend,
     files: Sequence[Location],
@@ -112,6 +120,8 @@ def make_plan(
         # A column that starts out empty gets only its spelling, so that if its values turn out
         # to be of another kind than elsewhere, both files can be named.
         seen = {fold(name) for name, kind in found.readings.items() if kind != Reading.EMPTY}
+        if any(piece.is_text for piece in found.pieces):
+            seen = set()  # It is read from its start, and so comes to the same readings by itself.
         own = {name: kind if fold(name) in seen else Reading.EMPTY for name, kind in united.items()}
         pieces += [replace(piece, schema=piece.schema.with_readings(own)) for piece in found.pieces]
     shards = [found.shard for found in surveys if found.shard]
@@ -137,8 +147,8 @@ def refuse_repeats(plan: Plan, held: Lineage, notices: Notices) -> None:
 
 def survey(whole: Piece) -> Survey:
     records, shard, notices = 0, None, Notices(tell=None)
+    pieces = cut(whole)
     with whole.wording_errors():
-        pieces = _cut(whole)
         reader = whole.reader(notices)
         with closing(whole.batches(reader, unwatched)) as batches:
             for rows in batches:
@@ -151,16 +161,16 @@ def survey(whole: Piece) -> Survey:
     return Survey(pieces, shard, reader.readings, reader.fixed_columns, is_csv, notices)
 
 
-def _cut(whole: Piece) -> list[Piece]:
+def cut(whole: Piece) -> list[Piece]:
     file = whole.file
-    with file.open() as opened:
+    with whole.wording_errors(), file.open() as opened:
         size, head = opened.size(), opened.read(8)
         opened.seek(0)
         if head.startswith(PARQUET_MAGIC):
             return _cut_parquet(whole, size, pq.read_metadata(opened))
         if head.startswith(ARROW_FILE_MAGIC):
             if b"stream_nb" in (pa.ipc.open_file(opened).schema.metadata or {}):
-                raise SourceError(f"{file.path} is a model's snapshot, not records to learn from")
+                raise SourceError(f"{file.path} is a model's snapshot, and holds no records")
         elif file.path.endswith((".parquet", ".arrow")) and not head.startswith(MAGICS):
             raise SourceError(f"{file.path} is damaged: it does not begin as such a file must")
     return [replace(whole, size=size, is_text=not head.startswith(MAGICS))]

@@ -58,7 +58,9 @@ class DictFeed(Feed):
 
 def _raw_batch(records: list[Any], before: int) -> RawBatch:
     places = {"line": np.arange(before + 1, before + 1 + len(records))}
-    return RawBatch(len(records), {}, places, lambda row: as_text(records[row]), lambda _: {})
+    return RawBatch(
+        len(records), {}, places, lambda row: as_text(records[row]), lambda _: {}, records=records
+    )
 
 
 def as_text(record: Mapping[Any, Any]) -> str:

@@ -17,6 +17,7 @@ import pyarrow as pa
 from stream_nb.cells.text_column import BLANK_MARKERS, MISSING_MARKERS, TextColumn
 from stream_nb.engine.engine import Clock
 from stream_nb.errors import SourceError, StateError
+from stream_nb.location import Location
 from stream_nb.notices import Notices
 from stream_nb.records import arrays
 from stream_nb.schema import Reading, Schema, fold
@@ -114,7 +115,7 @@ class Reader:
         schema = schema or self.options.applied_to(Schema(missing=frozenset([None])))
         schema = schema.with_readings(readings) if readings else schema
         schema = replace(schema, is_closed=True) if only_readings else schema
-        if isinstance(source, str | os.PathLike | pa.RecordBatchReader):
+        if isinstance(source, str | os.PathLike | Location | pa.RecordBatchReader):
             self._feed = open_feed(
                 source,
                 self.options,

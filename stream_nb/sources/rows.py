@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,10 +11,14 @@ import numpy as np
 import pyarrow as pa
 
 from stream_nb.cells.scanners import MAX_DENSE_CELLS
+from stream_nb.cells.text_column import TextColumn
 from stream_nb.errors import SourceError
 from stream_nb.records import arrays
+from stream_nb.records.nesting import flattened
 from stream_nb.records.sparse_records import SparseRecords
-from stream_nb.sources.transport.feed import RawBatch
+from stream_nb.schema import fold
+from stream_nb.schema.values import as_cells, plain
+from stream_nb.sources.transport.feed import Column, RawBatch
 
 
 @dataclass(frozen=True)
@@ -104,6 +108,19 @@ class Rows:
         """These are the bytes of each Kafka message's key, if the keys are the ids."""
         return None if self._batch.keys is None else self._batch.keys[self._indices]
 
+    def as_given(self, name: str) -> Column:
+        """Return a column as the source has it, with nulls if it has none of that name."""
+        batch, indices = self._batch, self._indices
+        if batch.records is not None:
+            records = (flattened(batch.records[index]) for index in indices)
+            return as_cells([plain(x.get(_spelled(name, x))) for x in records])
+        if (cells := batch.columns.get(_spelled(name, batch.columns))) is None:
+            return pa.nulls(len(self))
+        if isinstance(cells, TextColumn):
+            return cells[indices]
+        is_whole = np.array_equal(indices, np.arange(batch.size))
+        return cells if is_whole else cells.take(arrays.from_numpy(indices))
+
     def place(self, row: int) -> dict[str, int]:
         index = self._indices[row]
         return {unit: int(numbers[index]) for unit, numbers in self._batch.places.items()}
@@ -119,6 +136,10 @@ class Rows:
     def error(self, row: int, reason: str) -> SourceError:
         """An error that says where the row is, such as for a `RecordError` from the model."""
         return SourceError(f"{self.where(row)}: {reason}")
+
+
+def _spelled(name: str, names: Collection[Any]) -> Any:
+    return name if name in names else next((n for n in names if fold(n) == fold(name)), name)
 
 
 def _take_rows(batch: pa.RecordBatch, rows: np.ndarray) -> pa.RecordBatch:

@@ -6,23 +6,28 @@ import contextlib
 import dataclasses
 import os
 import threading
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from stream_nb.errors import StateError
+from stream_nb.location import Location, PathsOrUris
 from stream_nb.metrics import Answers, Decision
 from stream_nb.metrics.labels import label_text
 from stream_nb.notices import Code, Notices
-from stream_nb.options import split
+from stream_nb.options import Option, split
 from stream_nb.outputs.outputs import Outputs
 from stream_nb.outputs.preflight import check_files
-from stream_nb.outputs.writers import delimiter_of
+from stream_nb.outputs.tables import is_table
+from stream_nb.outputs.writers import Form, delimiter_of
 from stream_nb.rejects import Rejects
 from stream_nb.scorer import Scorer, ScorerFile
+from stream_nb.shards.scoring import listed
 from stream_nb.sources import Reader, ReadOptions, Rows, Source, saved_count
+from stream_nb.streams.batch_predicting import BatchPrediction, ScoringStep
 from stream_nb.streams.checkpoints import Checkpoints, Part
 from stream_nb.streams.folder import Json
 from stream_nb.streams.job import NO_RECORDS, Job
@@ -30,6 +35,8 @@ from stream_nb.streams.signals import holding_signals
 from stream_nb.tables import counted
 
 if TYPE_CHECKING:
+    from pyarrow.fs import FileSystem
+
     from stream_nb.models.model import Model
 
 Path = str | os.PathLike[str]
@@ -38,10 +45,11 @@ REJECTED = Code("rejected", "{records} rejected")
 
 
 def predict(
-    source: Source,
+    source: Source | PathsOrUris,
     model: Model | Path,
     out: Path = "-",
     *,
+    keep: Sequence[str] = (),
     explain: bool = False,
     rejects: Path | None = None,
     state: Path | None = None,
@@ -50,6 +58,8 @@ def predict(
     follow: bool = False,
     checkpoint_every: float = 1.0,
     kafka: Mapping[str, Any] | None = None,
+    jobs: int | None = None,
+    filesystem: FileSystem | None = None,
     progress: bool = False,
     stop: threading.Event | None = None,
     **options: Any,
@@ -60,19 +70,23 @@ def predict(
 
     Parameters
     ----------
+    source, jobs, filesystem
+        As in `train`, but the source may be an iterable of dicts too.
     model
         A model, or the path of a snapshot or a state folder.
     out
-        A .jsonl, .csv or .tsv file, a Kafka topic, or "-" for standard output.
+        A .jsonl, .csv, .tsv, .parquet or .arrow file, a Kafka topic, or "-" for standard output.
+    keep
+        Columns to copy to the output.
     explain
         Add each feature's part in each prediction.
     rejects
-        Where to write bad records. Without it, one raises `SourceError` after those before it.
+        Where to write bad records. Without it, one raises `SourceError`.
     state
         A folder of its own that keeps the place in the source and the outputs, for resuming.
     reload
         Take up the model again whenever its file is replaced. `model` must then be a path.
-    source, follow, kafka, progress, stop, new_source, checkpoint_every
+    follow, kafka, progress, stop, new_source, checkpoint_every
         As in `run`.
     **options
         - `positive`, `threshold`: answer `positive` when its probability reaches `threshold`.
@@ -91,22 +105,40 @@ def predict(
     path = model if isinstance(model, str | os.PathLike) else None
     if reload and path is None:
         raise ValueError("reload needs the path of the model, and not the model itself")
-    inputs = {"source": source, "model": path}
-    files = check_files(inputs, state=state, kafka=kafka, out=out, rejects=rejects)
+    source, files = listed(source, filesystem)
+    keep = tuple(dict.fromkeys([keep] if isinstance(keep, str) else keep))
+    inputs = {"source": files or source, "model": path}
+    targets = check_files(inputs, state=state, kafka=kafka, keep=keep, out=out, rejects=rejects)
     top, decision = decision.top, dataclasses.replace(decision, top=None)  # The writer cuts.
-    file = None if path is None else ScorerFile(path, decision, reading)
-    scorer = Scorer(cast("Model", model), decision, reading) if file is None else file.scorer
+    file = None if path is None else ScorerFile(path, decision, reading, keep)
+    scorer = Scorer(cast("Model", model), decision, reading, keep) if file is None else file.scorer
     # A header cannot grow, so it names no class if the model may change.
     classes = [] if reload or top else list(map(label_text, scorer.labels))
-    explanation = Scorer.explain_in_a_line if delimiter_of(files["out"]) else Scorer.explain
+    form = Form(reading.id, top, classes, explain, keep, reading.string)
+    is_lines = not is_table(targets["out"])
+    in_a_line = is_lines and delimiter_of(targets["out"])
+    explanation = Scorer.explain_in_a_line if in_a_line else Scorer.explain
 
     def explained(record: Mapping[Any, Any]) -> Any:
-        return explanation(answerer.scorer, record)
+        return explanation(scorer if file is None else file.scorer, record)
 
-    form = {"has_ids": reading.id is not None, "top": top}
-    outputs = Outputs(
-        files["out"], files.get("rejects"), kafka, explained if explain else None, classes, **form
-    )
+    why = explained if explain else None
+    is_one = isinstance(source, Location) or not (files or keep)
+    if not (is_one and is_lines):
+        for name, is_given in {"state": state, "follow": follow, "reload": reload}.items():
+            if is_given:
+                raise ValueError(
+                    f"{Option(name)} needs one file, pipe or topic, and lines for output: "
+                    ".jsonl, .csv, .tsv, a pipe or a topic"
+                )
+        with holding_signals(stop) as stop, contextlib.suppress(CancelledError):
+            batch = BatchPrediction(scorer, form, why, Rejects(allowed=bool(rejects)), stop, kafka)
+            batch.run(source, files, targets["out"], jobs, progress)
+            if rejects is not None:
+                batch.rejects.save(targets["rejects"], kafka, names_source=len(files) > 1)
+            return _told(AnswersState(batch.predicted, batch.rejects.count), "the source")
+        return 0
+    outputs = Outputs(targets["out"], targets.get("rejects"), kafka, form, why)
     signals = holding_signals(stop) if stop or state else contextlib.nullcontext(threading.Event())
     with (
         signals as stop,
@@ -114,14 +146,20 @@ def predict(
         contextlib.closing(Checkpoints(state, checkpoint_every)) as checkpoints,
     ):
         arguments = {"source": source, "follow": follow, "kafka": kafka, "stop": stop}
+        arguments["constants"] = files[0].partition if files else None
         answerer = Answerer(scorer, file if reload else None, checkpoints, arguments)
         job = Job(answerer, outputs, stop, {"id": reading.id}, new_source=new_source)
         job.work(shows_progress=progress)
-    if rejected := answerer.counts.rejected:
-        Notices().add(REJECTED, place=job.reader.name, records=counted(rejected, "record"))
-    elif not answerer.records and not stop.is_set():
-        Notices().add(NO_RECORDS, job.reader.name)
-    return answerer.counts.predicted
+    return _told(answerer.counts, job.reader.name, has_ended=not stop.is_set())
+
+
+def _told(counts: AnswersState, source: str, *, has_ended: bool = True) -> int:
+    """Tell of the records that got no prediction, and return how many did."""
+    if counts.rejected:
+        Notices().add(REJECTED, place=source, records=counted(counts.rejected, "record"))
+    elif not counts.predicted and has_ended:
+        Notices().add(NO_RECORDS, source)
+    return counts.predicted
 
 
 @dataclass
@@ -206,28 +244,15 @@ class Answerer(Part[AnswersState]):
         return None, 0
 
 
-class _Step:
-    """As nothing is learned between the rows, they are scored together."""
-
+class _Step(ScoringStep):
     labels_done = 0
 
     def __init__(self, scorer: Scorer, rows: Rows, counts: AnswersState) -> None:
-        self._scorer, self._rows, self._counts, self.done = scorer, rows, counts, 0
-        self._is_answered = np.zeros(len(rows), bool)
-        probabilities = np.empty((len(rows), len(scorer.labels)), order="F")
-        self._answers = Answers(scorer.labels, probabilities, np.empty(len(rows), np.int32))
-
-    def take(self, rejects: Rejects) -> None:
-        rejects.isolate(self._rows, self._score)
-        self.done = len(self._rows)
-
-    def _score(self, span: slice) -> None:
-        _, probabilities, decided = self._scorer.score(self._rows.frame[span])
-        self._answers.probabilities[span], self._answers.decided[span] = probabilities, decided
-        self._is_answered[span], self.done = True, span.stop
+        super().__init__(scorer, rows)
+        self._counts = counts
 
     def finish(self) -> tuple[np.ndarray, Answers]:
-        events = np.flatnonzero(self._is_answered)
+        events, answers = self.answers()
         self._counts.predicted += len(events)
         self._counts.rejected += self.done - len(events)
-        return events, self._answers if self._is_answered.all() else self._answers.of(events)
+        return events, answers

@@ -23,7 +23,7 @@ def counting_once(
     stream: Stream, source: Source, *, new_source: bool, allow_duplicates: bool
 ) -> Iterator[None]:
     """Enter this before a `Job` takes up the checkpoint, and leave it when the job has ended."""
-    given = Location.parse(source) if isinstance(source, str | os.PathLike) else None
+    given = Location.parse(source) if isinstance(source, str | os.PathLike | Location) else None
     if given is None or not given.has_content() or given.is_stream:
         yield
         return

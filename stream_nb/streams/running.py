@@ -15,6 +15,7 @@ from stream_nb.notices import Code, Notices
 from stream_nb.options import Option, split
 from stream_nb.outputs.outputs import Outputs
 from stream_nb.outputs.preflight import check_files
+from stream_nb.outputs.writers import Form
 from stream_nb.sources import ReadOptions, Source
 from stream_nb.streams.feeding import Feeder
 from stream_nb.streams.job import NO_RECORDS, Job
@@ -102,8 +103,7 @@ def run(
         raise ValueError(f"{Option('profiles')} needs {Option('time')}, by which profiles fade")
     inputs = {"source": source, "labels": labels, "base": base}
     files = check_files(inputs, state=state, kafka=kafka, out=out, rejects=rejects)
-    form = {"has_ids": reading.id is not None, "top": decision.top}
-    outputs = Outputs(files.get("out"), files.get("rejects"), kafka, **form)
+    outputs = Outputs(files.get("out"), files.get("rejects"), kafka, Form(reading.id, decision.top))
     settings: dict[str, Any] = {"checkpoint_every": checkpoint_every, "profiles": profiles}
     settings |= vars(waiting) | vars(decision)
     with (

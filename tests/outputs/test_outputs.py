@@ -60,6 +60,8 @@ def test_rejects_go_aside_with_their_reasons(tmp_path):
     clean = nb.run(good, "y", model=model.clone(), out=tmp_path / "clean.jsonl")
     summary = nb.run(source, "y", model=model, out=tmp_path / "out.jsonl", rejects=tmp_path / "bad")
     assert (summary.records, summary.learned, summary.rejected) == (304, 300, 4)
+    assert [shard.name for shard in model.lineage] == [str(source)]
+    model.lineage = clean.model.lineage
     assert model.to_bytes() == clean.model.to_bytes()
     assert read(tmp_path / "out.jsonl") == read(tmp_path / "clean.jsonl")
     rejects = read(tmp_path / "bad")

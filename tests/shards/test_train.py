@@ -12,6 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pyarrow import fs
+from tqdm import tqdm
 
 import stream_nb as nb
 from stream_nb.shards import job, plan
@@ -174,7 +175,7 @@ def test_a_warning_is_given_once_however_many_files_earn_it(tmp_path, caplog):
 
 def test_progress_adds_up_to_the_size_of_the_files(shards, monkeypatch):
     steps = []
-    monkeypatch.setattr(job.tqdm, "update", lambda bar, size: steps.append(size))
+    monkeypatch.setattr(tqdm, "update", lambda bar, size: steps.append(size))
     nb.train(shards, label="label", progress=True)
     sizes = [file.stat().st_size for file in shards.iterdir() if "empty" not in file.name]
     assert sum(steps) == sum(sizes)

@@ -6,7 +6,7 @@ import importlib
 import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from stream_nb.errors import brief
 from stream_nb.options import Option
@@ -49,8 +49,7 @@ def start(engine: str, jobs: int | None, cluster: str | None) -> AbstractContext
     """The backend that `engine` names. Whatever has to be started for it is stopped on leaving."""
     if engine not in BACKENDS:
         raise ValueError(f"engine is one of {', '.join(BACKENDS)}, not {brief(engine)}")
-    if jobs is not None and (not isinstance(jobs, int) or jobs < 1):
-        raise ValueError(f"jobs must be a whole number, at least 1, not {brief(jobs)}")
+    workers = worker_count(jobs)
     if cluster is not None and engine == "local":
         raise ValueError(
             f"{Option('cluster')} needs {Option('engine', 'dask')} or {Option('engine', 'spark')}"
@@ -60,7 +59,7 @@ def start(engine: str, jobs: int | None, cluster: str | None) -> AbstractContext
             f"{Option('jobs')} cannot go with {Option('cluster')}: it has its own number of workers"
         )
     module = importlib.import_module(f"{__name__}.{engine}")
-    return module.start(jobs or _cores(), cluster)
+    return module.start(workers, cluster)
 
 
 def require_same_release(ask: Callable[[Callable[..., str]], Iterable[str]]) -> None:
@@ -80,7 +79,20 @@ def require_same_release(ask: Callable[[Callable[..., str]], Iterable[str]]) -> 
         )
 
 
-def _cores() -> int:
+def progress_bar(work: Sequence[Readable], doing: str, shown: bool) -> Any:
+    """Return a bar whose `update` is an `Advance`. It shows only on a terminal."""
+    from tqdm import tqdm
+
+    size = sum(each.size for each in work)
+    return tqdm(desc=doing, total=size, unit="B", unit_scale=True, disable=None if shown else True)
+
+
+def worker_count(jobs: int | None) -> int:
+    """By default there is one for each core."""
+    if jobs is not None:
+        if not isinstance(jobs, int) or jobs < 1:
+            raise ValueError(f"jobs must be a whole number, at least 1, not {brief(jobs)}")
+        return jobs
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1

@@ -37,6 +37,21 @@ class Local:
     ) -> Total:
         texts = sorted(piece.size for piece in pieces if piece.is_text)
         much_text = self._jobs > 1 and sum(texts[:-1]) >= TEXT_BYTES_FOR_PROCESSES
+
+        def run(piece: Work, advance: Advance) -> Total:
+            if much_text and piece.is_text:
+                return self._processes.run(task, piece, advance)
+            return task(piece, advance)
+
+        if len(pieces) == 1:  # On this thread, where Ctrl-C can end the wait for a quiet pipe.
+            return task(pieces[0], advance)
+        # Adding in order gives the same bits, however many threads there are.
+        return reduce(operator.iadd, self.in_order(run, pieces, advance))
+
+    def in_order(
+        self, task: Callable[[Work, Advance], Item], pieces: Sequence[Work], advance: Advance
+    ) -> Iterator[Item]:
+        """Yield each piece's result, while threads work on the next few."""
         reporting = threading.Lock()
 
         def advance_or_stop(size: float) -> None:
@@ -45,15 +60,7 @@ class Local:
             with reporting:
                 advance(size)
 
-        def run(piece: Work) -> Total:
-            if much_text and piece.is_text:
-                return self._processes.run(task, piece, advance_or_stop)
-            return task(piece, advance_or_stop)
-
-        if len(pieces) == 1:  # On this thread, where Ctrl-C can end the wait for a quiet pipe.
-            return task(pieces[0], advance)
-        # Adding in order gives the same bits, however many threads there are.
-        return reduce(operator.iadd, self._results(run, pieces))
+        return self._results(lambda piece: task(piece, advance_or_stop), pieces)
 
     def _results(self, task: Callable[[Work], Item], pieces: Sequence[Work]) -> Iterator[Item]:
         running: deque[Future[Item]] = deque()

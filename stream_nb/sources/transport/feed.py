@@ -50,6 +50,8 @@ class RawBatch:
     """The feed's count of them up to this batch, if it can change."""
     keys: np.ndarray | None = None
     """Each message's key as it came, if the keys are the ids."""
+    records: list[Any] | None = None
+    """The dicts of a batch that is made of them, and so has no columns."""
     columns_state: Callable[[int], dict[str, Any]] = field(init=False)
     """How the columns were read after this many records. Set once they have been."""
 

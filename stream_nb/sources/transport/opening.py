@@ -13,7 +13,7 @@ from typing import Any
 import pyarrow as pa
 
 from stream_nb.errors import SourceError
-from stream_nb.location import LocalPath, Location, Topic
+from stream_nb.location import LocalPath, Location, PathOrUri, Topic
 from stream_nb.notices import Notices
 from stream_nb.options import Option
 from stream_nb.sources.options import ReadOptions
@@ -25,11 +25,11 @@ from stream_nb.sources.transport.kafka.feed import KafkaFeed
 from stream_nb.sources.transport.log_feed import LogFeed
 from stream_nb.sources.transport.text_feed import SingleTextFeed, TextFeed
 
-Source = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
+Source = PathOrUri | Iterable[Mapping[str, Any]]
 
 
 def open_feed(
-    source: str | os.PathLike[str] | pa.RecordBatchReader,
+    source: PathOrUri | pa.RecordBatchReader,
     options: ReadOptions,
     expected: Collection[str],
     *,
