@@ -21,6 +21,7 @@ from pathlib import Path
 from harness import Result, main
 
 import stream_nb as nb
+from stream_nb.lineage import Lineage
 from stream_nb.streams import saved_summary
 
 COUNTS = "records", "predicted", "learned", "rejected", "waiting", "held", "orphans", "repeated"
@@ -201,7 +202,10 @@ def kill_following_runs(kills: int, events: int, folder: Path) -> Tally:
     grow(kills + 1)
     attempt(job, state, None, until=lambda: wait_for(len(lines)))
     found, expected = file_outcome(state), file_outcome(quiet)
-    for outcome in found, expected:  # Lines are numbered within each file.
+    for outcome in found, expected:  # Lines are numbered within each file, and models name theirs.
+        model = nb.from_bytes(outcome["model"])
+        model.lineage = Lineage()
+        outcome["model"] = model.to_bytes()
         outcome["rejects"] = [json.loads(x)["record"] for x in outcome["rejects"].splitlines()]
     model = nb.load(state)
     model.lineage = nb.load(quiet).lineage  # The same records came in other files.
