@@ -40,6 +40,7 @@ SECTIONS = {
     "kills_kafka": "Kills on Kafka",
     "spark_streaming": "Spark Structured Streaming",
     "shards": "Shards",
+    "nightly": "A nightly job",
     "shards_merge": "Snapshots and merging",
     "shards_spark": "Beside Spark MLlib",
     "scaling": "Growth",

@@ -41,6 +41,18 @@ def holds_predictions(target: Location) -> bool:
     return False
 
 
+def parquet_settings(table: pa.Table) -> dict[str, Any]:
+    """Probabilities neither repeat nor shrink, and trying them would double the time to write."""
+    others = [name for name in table.schema.names if not name.startswith(("P(", "probability"))]
+    coded = [name for name in others if not pa.types.is_floating(table[name].type)]
+    leaves = [name + ".list.element" * pa.types.is_list(table[name].type) for name in others]
+    return {
+        "use_dictionary": coded,
+        "compression": dict.fromkeys(leaves, "snappy"),
+        "write_statistics": others,
+    }
+
+
 class TableWriter:
     """Its columns are those of CSV. Any thread may `prepare` a batch, and one then appends it."""
 
@@ -112,9 +124,7 @@ class TableWriter:
         if self._writer is None and self._is_parquet:
             import pyarrow.parquet as pq
 
-            # Probabilities never repeat, so looking for repeats in them only takes time.
-            coded = [field.name for field in table.schema if not pa.types.is_floating(field.type)]
-            self._writer = pq.ParquetWriter(self._file, table.schema, use_dictionary=coded)
+            self._writer = pq.ParquetWriter(self._file, table.schema, **parquet_settings(table))
         elif self._writer is None:
             self._writer = pa.ipc.new_file(self._file, table.schema)
         if len(table):

@@ -10,9 +10,11 @@ import hashlib
 import json
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial, reduce
+from operator import iadd
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +24,7 @@ from stream_nb.lineage import Lineage
 from stream_nb.location import Location
 from stream_nb.models import from_bytes
 from stream_nb.notices import Notices
+from stream_nb.options import spelled
 from stream_nb.rejects import Reject, Rejects
 from stream_nb.shards.backends import Advance
 from stream_nb.shards.learning import Task, learn_piece
@@ -36,6 +39,8 @@ from stream_nb.version import __version__
 # The underscore hides an entry from a job whose source folder holds the cache.
 _ENTRY = re.compile(r"_([0-9a-f]{12})-[0-9a-f]{32}")
 _DRAFT = re.compile(rf"\.{_ENTRY.pattern}\.\w+\.tmp")
+_NO_OWNER = "_" + "0" * 12  # for a group. Any other entry begins with a hash of its file's path.
+MOST_UNGROUPED, _GROUP_PIECES = 32, 8
 _DRAFT_SECONDS = 3600  # An older one was left by a job that was killed.
 
 
@@ -52,8 +57,28 @@ class CacheUse(NamedTuple):
 
 
 @dataclass(frozen=True)
+class _Group:
+    """A group is some pieces whose sum is kept too, as loading each would be most of a job."""
+
+    pieces: list[Piece]
+    is_text = False
+
+    @property
+    def name(self) -> str:
+        return f"{self.pieces[0].name} (with {len(self.pieces) - 1:,} more)"
+
+    @property
+    def size(self) -> int:
+        return sum(piece.size for piece in self.pieces)
+
+    @property
+    def entry(self) -> str:
+        return f"{_NO_OWNER}-{_hash([piece.entry for piece in self.pieces])[:32]}"
+
+
+@dataclass(frozen=True)
 class Cache:
-    """Its `survey` and `learn_piece` stand in for those functions, on any worker."""
+    """The workers read and write the entries, so only sums travel."""
 
     folder: Location
 
@@ -65,28 +90,67 @@ class Cache:
                 found, content = _survey_from(entry[0], whole), entry[0]["content"]
             else:
                 found, content = survey(whole), _hash_of_all(whole.file)
-                self._write(name, whole, version, _survey_as_json(found) | {"content": content})
+                facts = _survey_as_json(found) | {"content": content}
+                self._write(name, [replace(whole, version=version)], facts)
         pieces = [replace(piece, version=version, content=content) for piece in found.pieces]
         return replace(found, pieces=pieces, entry=name)
 
-    def learn_piece(self, piece: Piece, advance: Advance, *, task: Task) -> Partial:
+    def total(self, run: Callable[..., Partial], pieces: list[Piece], task: Task) -> Partial:
+        """Give what `run` would of `learn_piece` on the pieces, which come from `survey`."""
         how = task.template.settings, task.split, task.timing
-        name = _name(piece, piece.content, piece.row_groups, *how)
-        if entry := self._read(name):
-            with piece.wording_errors():
-                result = _partial_from(*entry, piece, task)
-            advance(piece.size)
-        else:
-            result = learn_piece(piece, advance, task=task)
-            snapshots = [model.to_bytes() for model in result.models]
-            self._write(name, piece, piece.version, _partial_as_json(result), snapshots)
-        result.entries[name] = entry is None
+        pieces = [replace(p, entry=_name(p, p.content, p.row_groups, how)) for p in pieces]
+        if len(pieces) <= MOST_UNGROUPED:
+            return run(partial(self._learn, task=task), pieces)
+        # New pieces are learned apart, so that every worker has some.
+        present = {info.base_name for info in self._listing()}
+        missing = [piece for piece in pieces if piece.entry not in present]
+        new = run(partial(self._fill, task=task), missing) if missing else Partial([])
+        total = run(partial(self._sum, task=task), _grouped(pieces), "Adding")
+        total.notices += new.notices
+        total.entries = {piece.entry: False for piece in pieces} | total.entries
+        total.entries |= new.entries
+        return total
+
+    def _learn(self, piece: Piece, advance: Advance, *, task: Task) -> Partial:
+        learn = partial(learn_piece, piece, advance, task=task)
+        return self._kept(piece, [piece], advance, task, learn)
+
+    def _fill(self, piece: Piece, advance: Advance, *, task: Task) -> Partial:
+        result = self._learn(piece, advance, task=task)
+        return Partial([], notices=result.notices, entries=result.entries)
+
+    def _sum(self, group: _Group, advance: Advance, *, task: Task) -> Partial:
+        results = (self._learn(piece, advance, task=task) for piece in group.pieces)
+        return self._kept(group, group.pieces, advance, task, partial(reduce, iadd, results))
+
+    def _kept(
+        self,
+        work: Piece | _Group,
+        pieces: list[Piece],
+        advance: Advance,
+        task: Task,
+        make: Callable[[], Partial],
+    ) -> Partial:
+        """Return the result that is kept for the work, or else make one and keep it."""
+        with spelled(pieces[0].spelling):
+            if entry := self._read(work.entry):
+                result = _partial_from(*entry, work.name, task)
+                advance(work.size)
+            else:
+                result = make()
+                snapshots = [model.to_bytes() for model in result.models]
+                self._write(work.entry, pieces, _partial_as_json(result), snapshots)
+        result.entries[work.entry] = entry is None
         return result
+
+    def _listing(self) -> list[fs.FileInfo]:
+        filesystem = self.folder.filesystem or fs.LocalFileSystem()
+        return filesystem.get_file_info(fs.FileSelector(self.folder.path, allow_not_found=True))
 
     def tidy(self, used: dict[str, bool]) -> CacheUse:
         """Delete the entries that a job has not used. `used` says which it has had to learn."""
         filesystem, dropped = self.folder.filesystem or fs.LocalFileSystem(), set()
-        for info in filesystem.get_file_info(fs.FileSelector(self.folder.path, True)):
+        for info in self._listing():
             is_stale = _ENTRY.fullmatch(info.base_name) and info.base_name not in used
             age = time.time() - (info.mtime_ns or 0) / 1e9
             if is_stale or (_DRAFT.fullmatch(info.base_name) and age > _DRAFT_SECONDS):
@@ -95,7 +159,8 @@ class Cache:
             if is_stale:
                 dropped.add(_owner(info.base_name))
         files, read = set(map(_owner, used)), {_owner(name) for name in used if used[name]}
-        return CacheUse(len(read), len(files - read), len(dropped - files))
+        counts = read, files - read, dropped - files
+        return CacheUse(*(len(owners - {_NO_OWNER}) for owners in counts))
 
     def _read(self, name: str) -> tuple[Any, list[bytes]] | None:
         try:
@@ -109,10 +174,10 @@ class Cache:
         return facts, [rest[start:end] for start, end in zip([0, *ends], ends, strict=False)]
 
     def _write(
-        self, name: str, piece: Piece, version: str, facts: Any, snapshots: Sequence[bytes] = ()
+        self, name: str, pieces: list[Piece], facts: Any, snapshots: Sequence[bytes] = ()
     ) -> None:
-        if repr(piece.file.version()) != version:  # It was changed while it was being read.
-            return
+        if any(repr(piece.file.version()) != piece.version for piece in pieces):
+            return  # It was changed while it was being read.
         ends = np.cumsum(list(map(len, snapshots))).tolist()
         data = b"".join([json.dumps([facts, ends]).encode(), b"\n", *snapshots])
         with (self.folder / name).writer() as file:
@@ -123,9 +188,22 @@ def _name(piece: Piece, *others: object) -> str:
     schema, file = piece.schema, piece.file
     columns = sorted(map(repr, schema.columns.items()))
     forms = sorted(schema.missing, key=repr), sorted(schema.decimals), schema.takes_words
-    key = repr([__version__, file.partition, piece.options, columns, forms, others])
-    owner, own = (hashlib.sha256(ascii(x).encode()).hexdigest() for x in (file.path, key))
-    return f"_{owner[:12]}-{own[:32]}"
+    key = __version__, file.partition, piece.options, columns, forms, others
+    return f"_{_hash(file.path)[:12]}-{_hash(key)[:32]}"
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()
+
+
+def _grouped(pieces: list[Piece]) -> list[_Group]:
+    """The names decide where groups begin, so a file that comes or goes changes only its own."""
+    groups: list[_Group] = []
+    for piece in sorted(pieces, key=lambda piece: piece.name):
+        if not groups or int(_hash(piece.name), 16) % _GROUP_PIECES == 0:
+            groups.append(_Group([]))
+        groups[-1].pieces.append(piece)
+    return groups
 
 
 def _owner(name: str) -> str:
@@ -169,7 +247,7 @@ def _partial_as_json(result: Partial) -> dict[str, Any]:
     times = result.times
     return {
         "counts": [result.records, result.learned],
-        "readings": result.readings[result.name],
+        "readings": result.readings,
         "rejects": result.rejects.held,
         "latest_times": [times.values.tolist(), times.counts.tolist()],
         "units": [[unit, count, times.sums[unit]] for unit, count in times.units.items()],
@@ -177,10 +255,10 @@ def _partial_as_json(result: Partial) -> dict[str, Any]:
     }
 
 
-def _partial_from(saved: Any, snapshots: list[bytes], piece: Piece, task: Task) -> Partial:
-    result = Partial(list(map(from_bytes, snapshots)), piece.name, *saved["counts"])
+def _partial_from(saved: Any, snapshots: list[bytes], name: str, task: Task) -> Partial:
+    result = Partial(list(map(from_bytes, snapshots)), name, *saved["counts"])
     result.folds_used = {fold for fold, model in enumerate(result.models) if model.classes}
-    result.readings = {piece.name: _readings(saved["readings"])}
+    result.readings = {piece: _readings(own) for piece, own in saved["readings"].items()}
     result.rejects = Rejects(allowed=task.keeps_rejects)
     for source, place, reason, record in saved["rejects"]:
         result.rejects.hold(Reject(source, tuple(map(tuple, place)), reason, record))

@@ -181,8 +181,9 @@ class _Training:
         def learn(timing: Timing | None) -> Partial:
             keeps_rejects = self.options.rejects is not None
             task = Task(self.base.clone(), split, keeps_rejects, timing)
-            work = learn_piece if self.cache is None else self.cache.learn_piece
-            total = self._total(partial(work, task=task), self.plan.pieces)
+            if self.cache is None:
+                return self._total(partial(learn_piece, task=task), self.plan.pieces)
+            total = self.cache.total(self._total, self.plan.pieces, task)
             self._entries.update(total.entries)
             return total
 

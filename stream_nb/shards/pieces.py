@@ -37,7 +37,8 @@ class Piece:
     """The whole file's."""
     version: str = ""
     content: str = ""
-    """With a cache: the file's `version`, and a hash of all its bytes."""
+    entry: str = ""
+    """With a cache: the file's `version`, a hash of all its bytes, and the piece's name there."""
     kafka: Mapping[str, Any] | None = None
     spelling: Spelling = field(default_factory=spelling)
     """That of the program that made it, which a worker's messages follow."""

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
@@ -108,13 +109,20 @@ def make_plan(
         and name not in imposed
         and (column.is_key or column.origin != Origin.SETTINGS)
     }
-    surveys = backend.map(look, [Piece(f, options, schema.with_columns(reopened)) for f in files])
+    open_schema = schema.with_columns(reopened)
+    surveys = backend.map(look, [Piece(file, options, open_schema) for file in files])
     _check_names(files, surveys, options, schema, notices)
     for found in surveys:
         pass_on(found.notices, notices)
     readings = {BASE_MODEL: dict(learned)}
     readings |= {file.path: found.readings for file, found in zip(files, surveys, strict=True)}
     united = unite_readings(readings)
+
+    @cache
+    def imposing(seen: frozenset[str]) -> Schema:
+        own = {name: kind if fold(name) in seen else Reading.EMPTY for name, kind in united.items()}
+        return open_schema.with_readings(own)
+
     pieces: list[Piece] = []
     for found in surveys:
         # A column that starts out empty gets only its spelling, so that if its values turn out
@@ -122,8 +130,7 @@ def make_plan(
         seen = {fold(name) for name, kind in found.readings.items() if kind != Reading.EMPTY}
         if any(piece.is_text for piece in found.pieces):
             seen = set()  # It is read from its start, and so comes to the same readings by itself.
-        own = {name: kind if fold(name) in seen else Reading.EMPTY for name, kind in united.items()}
-        pieces += [replace(piece, schema=piece.schema.with_readings(own)) for piece in found.pieces]
+        pieces += [replace(piece, schema=imposing(frozenset(seen))) for piece in found.pieces]
     shards = [found.shard for found in surveys if found.shard]
     pieces.sort(key=lambda piece: -piece.size)
     return Plan(pieces, shards, readings, [found.entry for found in surveys])

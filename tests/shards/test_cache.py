@@ -16,8 +16,8 @@ import stream_nb as nb
 from stream_nb.cli import main
 from stream_nb.errors import SourceError
 from stream_nb.location import Location
-from stream_nb.shards import plan
-from tests.shards.support import records
+from stream_nb.shards import cache, plan
+from tests.shards.support import assert_same_answers, records
 
 
 @pytest.fixture(autouse=True)
@@ -37,10 +37,10 @@ def write(day, seed=None):
         pq.write_table(table, f"days/{day}.parquet", row_group_size=20)
 
 
-def train(line="days", cache="cache"):
+def train(line="days", folder="cache"):
     """Return what the cache did, having checked the model against a fresh one's bytes."""
     summaries = []
-    for rest in f"--model cached.arrow --cache {cache}", "--model fresh.arrow":
+    for rest in f"--model cached.arrow --cache {folder}", "--model fresh.arrow":
         done = CliRunner().invoke(main, f"train {line} --label label --json {rest}".split())
         assert done.exit_code == 0, done.stderr
         summaries.append(json.loads(done.stdout) | {"seconds": 0})
@@ -64,6 +64,28 @@ def test_adding_correcting_and_sliding_are_one_command(flags, monkeypatch):
     names = nb.inspect(nb.load("cached.arrow")).shards
     assert list(map(os.path.basename, names)) == ["0.parquet", "2.parquet", "3.csv"]
     assert "2.parquet" in CliRunner().invoke(main, ["inspect", "cached.arrow"]).stdout
+
+
+def test_of_many_files_only_a_few_sums_are_loaded(monkeypatch):
+    def job(source, **options):
+        return nb.train(source, label="label", ignore=["t"], rejects="bad.jsonl", **options)
+
+    for day in range(3, 48):
+        write(day)
+    with open("days/1.csv", "a") as file:
+        file.write("1,2\n")
+    job("days", cache="cache")
+    write(8, seed=99)
+    os.remove("days/9.csv")
+    loaded, load = [], cache.from_bytes
+    monkeypatch.setattr(cache, "from_bytes", lambda data: loaded.append(data) or load(data))
+    line = "train days --label label --ignore t --rejects bad.jsonl --cache cache --model m --json"
+    summary = json.loads(CliRunner().invoke(main, line.split()).stdout)
+    assert summary["cache"] == {"read": 1, "reused": 46, "dropped": 1}
+    assert (summary["learned"], summary["rejected"]) == (47 * 60, 1)
+    loaded.clear()
+    assert_same_answers(job("days", cache="cache"), job("days"), records(50))
+    assert 0 < len(loaded) < 24
 
 
 def test_an_unchanged_file_is_not_opened_and_a_touched_one_is_not_learned(monkeypatch):
@@ -110,7 +132,7 @@ def test_bad_records_are_told_again():
 
 
 def test_damage_and_leftovers_are_cleared_and_nothing_else():
-    train(cache="days/cache")
+    train(folder="days/cache")
     entries = sorted(Path("days/cache").iterdir())
     for number, entry in enumerate(entries):
         data = entry.read_bytes()
@@ -122,7 +144,7 @@ def test_damage_and_leftovers_are_cleared_and_nothing_else():
     for path in old, new, own:
         path.touch()
     os.utime(old, (1, 1))
-    assert train(cache="days/cache") == (3, 0, 0)
+    assert train(folder="days/cache") == (3, 0, 0)
     assert set(Path("days/cache").iterdir()) == {*entries, new, own}
 
 
