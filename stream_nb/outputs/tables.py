@@ -45,10 +45,9 @@ def parquet_settings(table: pa.Table) -> dict[str, Any]:
     """Probabilities neither repeat nor shrink, and trying them would double the time to write."""
     others = [name for name in table.schema.names if not name.startswith(("P(", "probability"))]
     coded = [name for name in others if not pa.types.is_floating(table[name].type)]
-    leaves = [name + ".list.element" * pa.types.is_list(table[name].type) for name in others]
     return {
         "use_dictionary": coded,
-        "compression": dict.fromkeys(leaves, "snappy"),
+        "compression": dict.fromkeys(others, "snappy"),
         "write_statistics": others,
     }
 

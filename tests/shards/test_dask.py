@@ -105,6 +105,15 @@ def test_the_command_starts_a_cluster_of_its_own(shards, table, tmp_path):
     assert_same_answers(nb.load(tmp_path / "m"), one_stream(table), table)
 
 
+def test_the_workers_fill_and_use_a_cache(client, shards, table, tmp_path, caplog, monkeypatch):
+    caplog.set_level("INFO", "stream_nb")
+    monkeypatch.setattr("stream_nb.shards.cache.MOST_UNGROUPED", 4)
+    for _ in range(2):
+        model = nb.train(shards, label="label", engine="dask", cache=tmp_path / "cache")
+        assert_same_answers(model, one_stream(table), table)
+    assert " 0 files read" not in caplog.messages[0] and " 0 files read" in caplog.messages[-1]
+
+
 def test_cross_validation_is_the_local_one(client, shards):
     here, there = (nb.cross_validate(shards, label="label", engine=e) for e in ("local", "dask"))
     assert there.confusion.tolist() == here.confusion.tolist()

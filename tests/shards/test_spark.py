@@ -56,6 +56,15 @@ def test_files_on_the_users_session_give_the_single_stream(session, shards, tabl
     assert session.range(3).count() == 3  # It is left running.
 
 
+def test_the_workers_fill_and_use_a_cache(session, shards, table, tmp_path, caplog, monkeypatch):
+    caplog.set_level("INFO", "stream_nb")
+    monkeypatch.setattr("stream_nb.shards.cache.MOST_UNGROUPED", 4)
+    for _ in range(2):
+        model = nb.train(shards, label="label", engine="spark", cache=tmp_path / "cache")
+        assert_same_answers(model, one_stream(table), table)
+    assert " 0 files read" not in caplog.messages[0] and " 0 files read" in caplog.messages[-1]
+
+
 def test_a_bad_record_fails_the_job_by_name(session, shards, tmp_path):
     bad = pa.table({"width": [1.0, np.inf], "label": ["ash", "ash"]})
     pq.write_table(bad, tmp_path / "bad.parquet")
