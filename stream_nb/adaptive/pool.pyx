@@ -10,7 +10,7 @@ from stream_nb.engine.core cimport LEARNING, PREDICTING, Binding, Core
 from stream_nb.engine.engine cimport TIME, Engine
 from stream_nb.families.binned_blocks cimport HistogramBlock
 from stream_nb.families.block cimport Block, Entry, entries_of, push
-from stream_nb.families.count_blocks cimport CountBlock
+from stream_nb.families.count_blocks cimport CountBlock, has_breaks
 from stream_nb.records.buffer cimport Buffer, reserve
 from stream_nb.records.columnar cimport Batch
 from stream_nb.records.values cimport (

@@ -24,7 +24,7 @@ from stream_nb.adaptive.pool import (
 )
 from stream_nb.engine.engine import Engine
 from stream_nb.engine.layout import Layout
-from stream_nb.families import Categorical, Histogram, JointGaussian, Pairs, Text
+from stream_nb.families import Categorical, Gaussian, Histogram, JointGaussian, Pairs, Text
 from stream_nb.families.family import Family
 
 # Of a feature that was not declared. Past these, its rarest values make room for new ones.
@@ -52,6 +52,10 @@ def plain_engine(features: Mapping[Hashable, Family]) -> Engine:
     return engine
 
 
+def _numbers(family: Family, half_life: float | None = None) -> Layout:
+    return Layout(numeric=family, nominal=Categorical(), half_life=half_life)
+
+
 def _pairs(half_life: float | None, most_cells: int) -> Member:
     # A category arrives as its hash, so the grid groups those of a feature that has many.
     layout = Layout(numeric=Pairs(), nominal=Pairs(), half_life=half_life)
@@ -67,8 +71,8 @@ def members(forgets: bool) -> dict[str, Member]:
     words = _Corrections(hashes=1 << 18, smoothing=0.3, takes_root=True)
     tiles = _Corrections(hashes=1 << 16, smoothing=1, takes_root=False)
     lasting = {
-        "histogram": Member(Layout(numeric=Histogram()), most_features=10_000),
-        "joint": Member(Layout(numeric=JointGaussian()), most_features=64, most_cells=500_000),
+        "histogram": Member(_numbers(Histogram()), most_features=10_000),
+        "joint": Member(_numbers(JointGaussian()), most_features=64, most_cells=500_000),
         "pairs": _pairs(None, most_cells=20_000),
         "tiles": _corrections(tiles, most_features=256, most_classes=100),
         "keywords": _corrections(words, most_classes=200),
@@ -76,15 +80,17 @@ def members(forgets: bool) -> dict[str, Member]:
     }
     if not forgets:
         return lasting
-    recent = Layout(nominal=Categorical(max_categories=MOST_CATEGORIES), half_life=15)
+    recent = Layout(
+        numeric=Gaussian(), nominal=Categorical(max_categories=MOST_CATEGORIES), half_life=15
+    )
     return lasting | {
         # A few hundred records cannot fill many cells, so these two are for narrow streams.
         "recent joint": Member(
-            Layout(numeric=JointGaussian(), half_life=200), most_features=16, most_cells=1024
+            _numbers(JointGaussian(), half_life=200), most_features=16, most_cells=1024
         ),
         "recent pairs": _pairs(500, most_cells=2048),
         "recent": Member(recent, categories=True),
-        "last labels": Member(Layout(half_life=2), numbers=False),
+        "last labels": Member(_numbers(Gaussian(), half_life=2), numbers=False),
     }
 
 

@@ -14,16 +14,6 @@ class _Strings(Family):
         return StringsBlock(self, name, classes)
 
 
-cdef inline bint has_words(const Value* value) noexcept nogil:
-    """Whether it has white space, or a character from the scripts that do without it."""
-    cdef const uint8_t* text = <const uint8_t*>value.data
-    cdef Py_ssize_t i
-    for i in range(value.size):
-        if text[i] <= 0x20 or text[i] >= 0xE0:
-            return True
-    return False
-
-
 @cython.final
 cdef class StringsBlock(Block):
     """Passes each value to a block of categories, one of words, or both. It scores nothing."""
@@ -42,7 +32,7 @@ cdef class StringsBlock(Block):
         ) or (value.kind == SEQUENCE and not is_tuple(<PyObject*>value.source))
         if not is_text:
             self.send(self.categories, row, value, learning)
-        if is_text or (value.kind == TEXT and has_words(value)):
+        if is_text or (value.kind == TEXT and has_breaks(value.data, value.size, 1)):
             self.send(self.words, row, value, learning)
         return push(self, row, 0, 1) if learning else 0
 

@@ -218,7 +218,7 @@ cdef class BatchRouter(Binding):
 
 
 cdef inline Memo* memo_of(BatchRouter binding, Py_ssize_t column, Py_ssize_t row) noexcept nogil:
-    """NULL for a cell that has none."""
+    """Return NULL for a cell that has none."""
     cdef Py_ssize_t start = (<Py_ssize_t*>binding.memo_starts.data)[column]
     if not start:
         return NULL
@@ -231,6 +231,10 @@ cdef inline Memo* memo_of(BatchRouter binding, Py_ssize_t column, Py_ssize_t row
     return <Memo*>binding.memos.data + start - 1 + code
 
 
+cdef inline Py_ssize_t staged_words(Router router) noexcept nogil:
+    return 0 if router.words is None else router.words.entry_count
+
+
 cdef inline int stage_dense(
     BatchRouter binding, Py_ssize_t column, Py_ssize_t row, int mode
 ) except -1 nogil:
@@ -241,8 +245,12 @@ cdef inline int stage_dense(
     cdef Py_ssize_t staged = (<Block>block).entry_count if memo and block else -2
     binding.batch.at_column = column
     read_cell(cells_of(binding.batch, column), row, &binding.batch.at_value)
+    cdef Py_ssize_t words = staged_words(binding.router)
     binding.stage_cell(column, mode)
-    if staged >= 0 and (<Block>block).entry_count == staged + 1:
+    if (
+        staged >= 0 and (<Block>block).entry_count == staged + 1
+        and staged_words(binding.router) == words
+    ):
         memo.entry = entries_of(<Block>block)[staged]
         memo.next_epoch = binding.epoch + 1
     return 0

@@ -9,7 +9,7 @@ from stream_nb.records.buffer cimport Buffer
 from stream_nb.records.values cimport Value
 from stream_nb.stores.classes cimport Classes
 from stream_nb.stores.keys cimport Key, KeyTable
-from stream_nb.stores.tables cimport Alarm
+from stream_nb.stores.tables cimport Crowding
 
 
 cdef enum Counts:
@@ -93,6 +93,8 @@ cdef class Router:
     cdef PyObject** block_at  # the same, for use without the GIL
     cdef Py_ssize_t block_count
     cdef Block numeric, nominal
+    cdef Block words  # takes the words of undeclared text, or is None
+    cdef bint refuses_word_counts
     cdef KeyTable declared
     cdef Buffer block_pointers, declared_blocks, spelling
     cdef Buffer shortcuts  # by position in the dict
@@ -118,7 +120,7 @@ cdef class Engine(Core):
     cdef bint has_doubts
     cdef list doubted  # for each record in doubt, an Engine with the weight that it still lacks
     cdef Buffer spelling
-    cdef Alarm crowding
+    cdef Crowding crowding
 
     cdef int make_room(self) except -1
     cdef int tidy(self) except -1

@@ -1,4 +1,4 @@
-"""One naive Bayes model: its classes, its blocks and its clock."""
+"""An engine is one naive Bayes model: its classes, its blocks and its clock."""
 
 cimport cython
 from cpython.dict cimport PyDict_Next
@@ -70,15 +70,14 @@ REWOUND_CLOCK = Code(
 cdef class Engine(Core):
     def __cinit__(self, layout):
         self.layout, self.ignored, self.spelling = layout, layout.ignored, Buffer()
-        self.clock, self.crowding = Clock(layout.half_life), Alarm()
+        self.clock, self.crowding = Clock(layout.half_life), Crowding()
         self.reads_time = layout.half_life is not None
         self.is_additive = not self.reads_time
         self.classes = Classes(layout.priors, self.reads_time)
         self.doubted, self.guard = [], TimeGuard(
             TOLERATED_HALF_LIVES * self.clock.half_life, self.clock.counts_seconds, QUORUM
         )
-        blocks = [family._block(name, self.classes) for name, family in layout.parts]
-        self.router = Router(blocks, layout.numeric, layout.nominal, layout.declared, layout.places)
+        self.router = Router(layout.blocks(self.classes), layout)
 
     cdef int check_time(self, double time) except -1 nogil:
         return self.clock.check(time)
@@ -133,7 +132,7 @@ cdef class Engine(Core):
             self.add_fading(label, weight, time)
         else:
             self.add(label, weight)
-        if self.crowding.is_raised:
+        if self.crowding.is_over_limit:
             self.evict()
         return 0
 
@@ -216,10 +215,10 @@ cdef class Engine(Core):
     cdef int evict(self) except -1 nogil:
         """Bring every feature back within its limit. True if rows may have moved."""
         cdef PyObject* block
-        if not self.crowding.is_raised:
+        if not self.crowding.is_over_limit:
             return False
         with gil:
-            self.crowding.is_raised = False
+            self.crowding.is_over_limit = False
             for block in self.router.block_at[:self.router.block_count]:
                 (<Block>block).evict()
             self.tidy()
@@ -303,7 +302,7 @@ cdef class Engine(Core):
         ]
 
     def knows_any(self, x):
-        """Whether any value of the record would be scored."""
+        """Return whether any value of the record would be scored."""
         cdef Block block
         self.stage_record(x, PREDICTING)
         for block in self.router.blocks:

@@ -1,4 +1,4 @@
-"""Checks a model's settings, and works out from them which blocks it has."""
+"""A layout checks a model's settings, and works out from them which blocks it has."""
 
 from __future__ import annotations
 
@@ -9,8 +9,11 @@ from typing import Any
 
 from stream_nb.durations import Seconds, as_number, has_unit
 from stream_nb.errors import brief
-from stream_nb.families import Categorical, Gaussian, Ignore
+from stream_nb.families import Categorical, Gaussian, Ignore, Text
+from stream_nb.families.block import Block
+from stream_nb.families.count_blocks import FreeTextBlock
 from stream_nb.families.family import Family, keys_setting, real_setting
+from stream_nb.stores.classes import Classes
 from stream_nb.stores.keys import KeyTable
 from stream_nb.stores.spelling import key_order
 
@@ -19,7 +22,10 @@ NO_PRIOR: Any = object()
 
 
 class Layout:
-    """One block for each group, and one for each distinct family among the other settings."""
+    """A model has a block for each group, and for each distinct family among its other settings.
+
+    Where `nominal` is not given, a last block takes the words of free text.
+    """
 
     def __init__(
         self,
@@ -31,6 +37,7 @@ class Layout:
         half_life: float | str | datetime.timedelta | None = None,
     ) -> None:
         features, groups = _families("features", features), _families("groups", groups)
+        self.refuses_word_counts, reads_text = numeric is None, nominal is None
         numeric = _family("numeric", Gaussian() if numeric is None else numeric)
         nominal = _family("nominal", Categorical() if nominal is None else nominal)
         self.priors = "none" if priors is NO_PRIOR else _priors(priors)
@@ -39,7 +46,7 @@ class Layout:
             "features": features or None,
             "groups": groups or None,
             "numeric": numeric,
-            "nominal": nominal,
+            "nominal": None if reads_text else nominal,
             "priors": self.priors,
             "half_life": self.half_life,
         }
@@ -49,9 +56,7 @@ class Layout:
         self.parts: list[tuple[Hashable, Family]] = []
         for place, family in enumerate(shared):
             name = ("numeric", "nominal")[place] if place <= self.nominal else type(family).__name__
-            while name in groups or name in dict(self.parts):
-                name += "'"
-            self.parts.append((name, family))
+            self._add_part(name, family, groups)
         place_of = {family: place for place, family in enumerate(shared)}
         places = {feature: place_of[family] for feature, family in features.items()}
         for group, family in groups.items():
@@ -59,8 +64,25 @@ class Layout:
                 if places.setdefault(column, len(self.parts)) != len(self.parts):
                     raise ValueError(f"feature {brief(column)} is declared twice")
             self.parts.append((group, family))
+        self.words = len(self.parts) if reads_text else None
+        if reads_text:
+            self._add_part("words", Text(), groups)
         self.declared, self.places = KeyTable.of(places), list(places.values())
         self.ignored = frozenset(name for name, family in features.items() if family == Ignore())
+
+    def _add_part(self, name: str, family: Family, groups: Mapping[Hashable, Family]) -> None:
+        while name in groups or name in dict(self.parts):
+            name += "'"
+        self.parts.append((name, family))
+
+    def blocks(self, classes: Classes) -> list[Block]:
+        """Make an empty block for each part."""
+        blocks = [family._block(name, classes) for name, family in self.parts]
+        if self.words is not None:
+            name, family = self.parts[self.nominal]
+            blocks[self.nominal] = strings = FreeTextBlock(family, name, classes)
+            strings.send_to(blocks[self.words], self.declared)
+        return blocks
 
 
 def _family(setting: str, family: Any, *, is_group: bool = False) -> Family:

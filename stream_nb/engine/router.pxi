@@ -59,10 +59,12 @@ cdef inline bint is_absent_word(Block block, const Value* value) noexcept nogil:
 
 @cython.final
 cdef class Router:
-    def __cinit__(self, list blocks, int numeric, int nominal, KeyTable declared, places):
-        """`numeric`, `nominal` and, for each declared name, `places` are positions in `blocks`."""
+    def __cinit__(self, list blocks, layout):
+        cdef KeyTable declared = layout.declared
         self.blocks, self.block_count, self.declared = blocks, len(blocks), declared
-        self.numeric, self.nominal = blocks[numeric], blocks[nominal]
+        self.numeric, self.nominal = blocks[layout.numeric], blocks[layout.nominal]
+        self.words = None if layout.words is None else blocks[layout.words]
+        self.refuses_word_counts, places = layout.refuses_word_counts, layout.places
         self.block_pointers, self.declared_blocks = Buffer(), Buffer()
         self.spelling, self.shortcuts, self.shortcut_names = Buffer(), Buffer(), []
         reserve(self.block_pointers, len(blocks) * sizeof(PyObject*))
@@ -74,7 +76,7 @@ cdef class Router:
             (<PyObject**>self.declared_blocks.data)[index] = <PyObject*>blocks[places[index]]
 
     cdef PyObject* block_for(self, const Key* name, int kind, int* kinds) noexcept nogil:
-        """The block for a feature's values of one kind, or NULL. Sets all the kinds it takes."""
+        """Return the block for a feature's values of one kind, or NULL, and set its `kinds`."""
         cdef int32_t index = find(self.declared, name) if self.declared.count else ABSENT
         kinds[0] = ANY_KIND
         if index != ABSENT:
@@ -128,13 +130,15 @@ cdef class Router:
 
     cdef int finish(self, int mode) except -1 nogil:
         cdef PyObject* block
+        if self.numeric.holds_word_counts and self.refuses_word_counts and mode == LEARNING:
+            check_not_word_counts(self)
         for block in self.block_at[:self.block_count]:
             if (<Block>block).entry_count or (<Block>block).counts_absence:
                 (<Block>block).finish(mode & LEARNING)
         return 0
 
     cdef int stage_record(self, object x, int mode) except -1:
-        """False on meeting a nested mapping: the record has to be staged again, flattened."""
+        """Return False at a nested mapping: the record has to be staged again, flattened."""
         cdef Cursor cursor = Cursor(0, 0, NULL, NULL)
         cdef Py_ssize_t size = PyDict_GET_SIZE(x)
         cdef bint is_finishing = False
@@ -168,6 +172,22 @@ cdef class Router:
             check_apart(self.numeric.names, other.nominal.names)
             check_apart(self.nominal.names, other.numeric.names)
         return 0
+
+
+cdef int check_not_word_counts(Router router) except -1 nogil:
+    cdef PyObject* block
+    cdef Entry entry
+    for block in router.block_at[:router.block_count]:
+        if ((<Block>block).entry_count > 0) != (block == <PyObject*>router.numeric):
+            return 0
+    for entry in entries_of(router.numeric)[:router.numeric.entry_count]:
+        if entry.amount < 1 or entry.amount % 1:
+            return 0
+    return refuse(
+        "holds counts of words, as those before it did, and a Gaussian learns nothing from which "
+        "words occur. Give the counts to MultinomialNB(), or give this model the raw text. If they "
+        "are measurements, say so with NaiveBayes(numeric=Gaussian())"
+    )
 
 
 cdef inline int next_item(Router router, object x, Py_ssize_t size, Cursor* cursor) except -1:
@@ -206,7 +226,7 @@ cdef inline int stage_plain_numbers(
 
 
 cdef inline double plain_number(PyObject* item) noexcept:
-    """NaN for all but a float and an int of 64 bits."""
+    """Return NaN for all but a float and an int of 64 bits."""
     cdef int overflow
     if is_float(item):
         return float_of(item)

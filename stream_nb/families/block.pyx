@@ -1,11 +1,10 @@
-"""The compiled side of a family: which cell a value lands in, and how cells score."""
+"""A block is the compiled side of a family: it puts values in cells, and scores the cells."""
 
-from libc.math cimport INFINITY, copysign, fabs, sqrt
+from libc.math cimport INFINITY
 
-from stream_nb.records.columnar cimport LEARN_ROWS, read_numbers
 from stream_nb.records.values cimport check_number
 from stream_nb.stores.keys cimport ABSENT
-from stream_nb.stores.tables cimport Store, cell_at, is_live, locate as locate_in, mark_live
+from stream_nb.stores.tables cimport Store, is_live, locate as locate_in
 from stream_nb.stores.vectors cimport padded
 
 from collections import namedtuple
@@ -40,7 +39,7 @@ Word = namedtuple("Word", ["feature", "word"])
 
 
 def feature_table(str name, Store store):
-    """A block's first table, which has a row for each feature."""
+    """Make a block's first table, which has a row for each feature."""
     return Table(
         name, store, MAX_FEATURES,
         "belongs to a feature past the limit of {limit}. Are ids being used as feature names?",
@@ -48,7 +47,7 @@ def feature_table(str name, Store store):
 
 
 def strongest(strengths, int n):
-    """The (row, class) of each class's `n` greatest strengths above 0."""
+    """Yield the (row, class) of each class's `n` greatest strengths above 0."""
     for label, column in enumerate(strengths.T):
         for row in np.argsort(-column, kind="stable")[:n]:
             if column[row] > 0:
@@ -81,7 +80,7 @@ cdef int tell_of_limit(Block block, Table table, int32_t owner) except -1:
 
 
 cdef class Block:
-    """The statistics of one use of a family, for all the features that it serves.
+    """A block holds the statistics of one use of a family, for all of its features.
 
     A subclass calls `set_tables`, and writes `add` and `score`. Merging, forgetting and snapshots
     then work on the tables. Only one thread is ever inside a block, so it may keep caches.
@@ -98,7 +97,7 @@ cdef class Block:
         self.features = self.names = tables[0]
 
     cdef int locate(self, Key* name, bint learning) except -1 nogil:
-        """The row that `stage` will be given for this feature, or ABSENT."""
+        """Return the row that `stage` will be given for this feature, or ABSENT."""
         return locate_in(self.features, name, learning)
 
     cdef int stage(self, int32_t row, const Value* value, bint learning) except -1 nogil:
@@ -135,7 +134,7 @@ cdef class Block:
         return self.name_of(entry)
 
     cdef list explain(self):
-        """(name, share for each class) pairs that add up to `score`. Here, one for each entry."""
+        """Return (name, share for each class) pairs that add up to `score`: here, one an entry."""
         cdef Py_ssize_t count = self.entry_count, i
         cdef double[::1] view
         shares = []
@@ -210,7 +209,7 @@ cdef class Block:
         return self.changed()
 
     cdef int plan(self, Block other) except -1:
-        """The half of a merge that can fail. It adds only empty rows."""
+        """Do the half of a merge that can fail. It adds only empty rows."""
         cdef Table table
         for table, source in zip(self.tables, other.tables):
             try:
@@ -249,7 +248,7 @@ cdef class Block:
         return 0
 
     def saved_tables(self):
-        """The tables as a snapshot holds them. Loading fills these, then calls `restored`."""
+        """Return the tables as a snapshot holds them. Loading fills them and calls `restored`."""
         return self.tables
 
     def restored(self, tables):
@@ -258,14 +257,14 @@ cdef class Block:
 
     @property
     def has_former_spellings(self):
-        """Whether it may hold words as release 0.1 spelled them. A snapshot keeps this."""
+        """It may hold words as release 0.1 spelled them. A snapshot keeps this."""
         return False
 
     def look_for_former_spellings(self):
         pass
 
     def feature_names(self):
-        """The names that `describe` knows."""
+        """Return the names that `describe` knows."""
         if self.features is None:
             return []
         cdef int32_t row
@@ -275,20 +274,19 @@ cdef class Block:
         ]
 
     def describe(self, name):
-        """What was learned of one feature: dicts whose "label" is a class's row."""
+        """Return what was learned of one feature, as dicts whose "label" is a class's row."""
         return []
 
     def excerpt(self, name, labels, top):
-        """The rows of `describe`, and how many values they leave out.
+        """Return the rows of `describe`, and how many values they leave out.
 
         Only these classes' rows are needed, and only the `top` commonest values unless it is None.
         """
         return self.describe(name), 0
 
     def evidence(self, int n):
-        """Up to `n` (class's row, feature, value, strength) for each class."""
+        """Return up to `n` (class's row, feature, value, strength) for each class."""
         return []
 
 
-include "outliers.pxi"
 include "ignore/block.pxi"

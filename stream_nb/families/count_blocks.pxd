@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint8_t
 
 from stream_nb.families.block cimport Block, Entry
 from stream_nb.records.buffer cimport Buffer
@@ -37,6 +37,17 @@ cdef class CountBlock(Block):
         self, const Entry* entries, Py_ssize_t count, double* scores
     ) except -1 nogil
     cdef tuple source_of(self, int32_t row)
+
+
+cdef inline bint has_breaks(const char* text, Py_ssize_t size, int enough) noexcept nogil:
+    """A break is white space, or a character from the scripts that do without it."""
+    cdef Py_ssize_t i
+    for i in range(size):
+        if <uint8_t>text[i] <= 0x20 or <uint8_t>text[i] >= 0xE0:
+            enough -= 1
+            if enough == 0:
+                return True
+    return False
 
 
 cdef void add_all_terms(

@@ -1,4 +1,4 @@
-"""The blocks of the families that count categories and words."""
+"""These blocks serve the families that count categories and words."""
 
 cimport cython
 from cpython.ref cimport PyObject
@@ -16,8 +16,8 @@ from stream_nb.records.values cimport (
     read_utf8, refuse,
 )
 from stream_nb.stores.keys cimport (
-    ABSENT, TEXT_KEY, KeyTable, find, hash_to_bucket, object_key, owner_of, set_bytes, set_owner,
-    value_key,
+    ABSENT, BYTES_KEY, INLINE_BYTES, TEXT_KEY, KeyTable, find, hash_to_bucket, object_key, owner_of,
+    set_bytes, set_owner, value_key,
 )
 from stream_nb.stores.tables cimport (
     CountStore, Row, Sums, can_subtract, cell_at, cell_weight, claim_cell, full_row, is_live,
@@ -37,5 +37,6 @@ from stream_nb.families.text import folding
 include "counts.pxi"
 include "text/tokenizer.pxi"
 include "categorical/block.pxi"
+include "categorical/free_text.pxi"
 include "vocabulary/block.pxi"
 include "bernoulli/block.pxi"

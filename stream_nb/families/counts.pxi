@@ -416,8 +416,9 @@ cdef class CountBlock(Block):
                     })
         return described, len(weights) - len(rows)
 
-    def evidence(self, Py_ssize_t n):
-        """A value's term in the divergence of the class's distribution from the overall one."""
+    def evidence(self, Py_ssize_t n, skipped=()):
+        """A value tells as much as its term in the class's divergence from all classes."""
+        cdef set skipped_rows = {self.features.keys.index(name) for name in skipped}
         cdef Py_ssize_t classes = self.classes.count, label
         weights = self.classes.table.to_array(1)[:, 0, 0]
         cdef double[::1] shares = weights / weights.sum(), likelihoods = np.empty(classes)
@@ -430,6 +431,8 @@ cdef class CountBlock(Block):
         heaps = [[] for _ in range(classes)]  # of each class's strongest, the weakest on top
         for row in range(self.counts.keys.count):
             if not is_live(self.counts, row):
+                continue
+            if skipped_rows and owner_of(self.counts.keys, row) in skipped_rows:
                 continue
             value = counted(self, row, owner_of(self.counts.keys, row))
             self.likelihoods(&value, &likelihoods[0])

@@ -1,4 +1,4 @@
-"""What every family is to the rest of the package: frozen settings that can make a Block."""
+"""To the rest of the package, every family is frozen settings that can make a Block."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ FAMILIES: dict[str, type[Family]] = {}
 
 
 class Family:
-    """How a feature, or a group of features, is modelled. Subclasses are frozen dataclasses."""
+    """A family says how a feature, or a group, is modelled. Subclasses are frozen dataclasses."""
 
     # The values that it models, from "numbers", "counts", "categories" and "text".
     takes: ClassVar[tuple[str, ...]] = ()
@@ -56,7 +56,7 @@ class Family:
 
 
 def from_settings(settings: Mapping[str, Any]) -> Family:
-    """The family that a mapping such as {"family": "Text", "ngrams": 2} describes."""
+    """Make the family that a mapping such as {"family": "Text", "ngrams": 2} describes."""
     arguments = dict(settings)
     name = arguments.pop("family", None)
     if not isinstance(name, str) or name not in FAMILIES:
@@ -81,12 +81,17 @@ def whole_setting(name: str, value: Any, least: int = 1, most: int = 1 << 29) ->
     return int(value)
 
 
+def flag_setting(name: str, value: Any) -> None:
+    if not isinstance(value, bool):
+        raise TypeError(f"{name} must be True or False, not {brief(value)}")
+
+
 def buckets_setting(buckets: Any) -> int | None:
     return None if buckets is None else whole_setting("buckets", buckets)
 
 
 def keys_setting(name: str, keys: Iterable[Hashable]) -> list[Hashable]:
-    """Distinct keys, in their given order and as a model would return them."""
+    """Return distinct keys, in their given order and as a model would return them."""
     try:
         table = KeyTable.of(keys)
     except Refusal as refusal:
@@ -96,7 +101,7 @@ def keys_setting(name: str, keys: Iterable[Hashable]) -> list[Hashable]:
 
 
 def columns_setting(columns: Any) -> tuple[Hashable, ...] | None:
-    """A group's features. They are sorted, since their order means nothing."""
+    """Return a group's features. They are sorted, since their order means nothing."""
     if columns is None:
         return None
     if isinstance(columns, str | bytes) or not isinstance(columns, Iterable):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 from stream_nb.adaptive import recipe
 from stream_nb.adaptive.pool import Pool
@@ -12,10 +12,6 @@ from stream_nb.errors import brief
 from stream_nb.families import Categorical, Ignore, Text
 from stream_nb.families.family import Family
 from stream_nb.models.model import Model
-
-if TYPE_CHECKING:
-    from stream_nb.adaptive.pool import StringsBlock
-    from stream_nb.families.block import Block
 
 
 class AdaptiveBayes(Model):
@@ -105,8 +101,3 @@ class AdaptiveBayes(Model):
                 for view in self._core.views
                 if (weights := view.feature_weights())
             }
-
-    def _blocks_by_name(self) -> dict[Hashable, Block]:
-        """Strings can be both categories and text. A feature is shown as what it mostly is."""
-        strings = cast("StringsBlock", self._shown.router.blocks[self._shown.layout.nominal])
-        return super()._blocks_by_name() | strings.text_fields()

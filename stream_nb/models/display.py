@@ -255,6 +255,8 @@ def _evidence_name(feature: str, value: Any, names: Mapping[Hashable, str]) -> s
 def _cell(value: object) -> str:
     if isinstance(value, list):
         return ", ".join(f"{short(r['feature'], 20)} {r['correlation']:+.2f}" for r in value)
+    if isinstance(value, dict):
+        return ", ".join(f"{number:.15g} ({figure(weight)})" for number, weight in value.items())
     if isinstance(value, float):
         return figure(value)
     return "" if value == "" else short(value, 2 * CELL_WIDTH + 2)

@@ -19,9 +19,16 @@ class Inspection(RowMethods):
         """The engine whose tables are shown."""
         return next(iter(self._core.engines().values()))
 
+    def _shown_blocks(self) -> list[Block]:
+        """Return all blocks but that of undeclared words, for which that of strings speaks."""
+        engine = self._shown
+        return [b for place, b in enumerate(engine.router.blocks) if place != engine.layout.words]
+
     def _blocks_by_name(self) -> dict[Hashable, Block]:
-        blocks = self._shown.router.blocks
-        return {name: block for block in blocks for name in block.feature_names()}
+        """Strings can be learned both as categories and as text. They show as they are scored."""
+        strings = self._shown.router.blocks[self._shown.layout.nominal]
+        blocks = {name: block for block in self._shown_blocks() for name in block.feature_names()}
+        return blocks | (strings.text_fields() if hasattr(strings, "text_fields") else {})
 
     @property
     def class_counts(self) -> dict[Hashable, float]:
@@ -122,7 +129,7 @@ class Inspection(RowMethods):
         with self._core.lock:
             classes = self._shown.classes
             found: dict[int, list[Any]] = {row: [] for row in classes.live()}
-            for block in self._shown.router.blocks if found else ():
+            for block in self._shown_blocks() if found else ():
                 for row, *evidence in block.evidence(n):
                     found.get(row, []).append(tuple(evidence))
             return {

@@ -337,10 +337,16 @@ class Model(ReadingMethods, base.MiniBatchClassifier):  # type: ignore[misc]
         return {"attributes": attributes, "snapshot": self.to_bytes()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._kind.__init__(self, **state["attributes"]["_arguments"])
-        self.__dict__.update(state["attributes"])
         with refusing_damage():
-            self._fill(Snapshot(files.table_from_bytes(state["snapshot"])))
+            snapshot = Snapshot(files.table_from_bytes(state["snapshot"]))
+        attributes = state["attributes"]
+        # An upgrade may have put a setting back to its default.
+        unset = {n: None for n, x in snapshot.header["settings"]["arguments"].items() if x is None}
+        self._kind.__init__(self, **attributes["_arguments"] | unset)
+        self.__dict__.update(attributes, _arguments=attributes["_arguments"] | unset)
+        self.__dict__.update({name: None for name in unset if attributes["_arguments"][name]})
+        with refusing_damage():
+            self._fill(snapshot)
 
     def __copy__(self) -> Self:
         """The statistics are copied too, as two models cannot share them."""

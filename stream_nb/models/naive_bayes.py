@@ -24,7 +24,8 @@ class NaiveBayes(Model):
     numeric
         The family of every other number. None means `Gaussian()`.
     nominal
-        The family of every other string and boolean. None means `Categorical()`.
+        The family of every other string and boolean. None means `Categorical()`, but `Text()` for a
+        feature whose values prove to be free text.
     priors
         None to learn them, "uniform", or a dict of each label's probability.
     half_life

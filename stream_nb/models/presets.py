@@ -32,7 +32,7 @@ class GaussianNB(_Preset):
     """
 
     def __init__(self) -> None:
-        self._use(Gaussian(ddof=0))
+        self._use(Gaussian(ddof=0, keep_outliers=True))
 
 
 class CategoricalNB(_Preset):

@@ -8,7 +8,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Hashable, Mapping, Set
 from operator import itemgetter
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from stream_nb.engine.engine import Engine, convert_times
 from stream_nb.errors import MergeError, Refusal, brief
 from stream_nb.families import Bernoulli
 from stream_nb.families.block import Block
+from stream_nb.families.count_blocks import FreeTextBlock
 from stream_nb.families.family import Family
 from stream_nb.snapshot.columns import large_strings, strings_of, take, text_parts
 from stream_nb.stores.keys import KeyTable
@@ -24,7 +25,9 @@ from stream_nb.stores.tables import Table
 
 NOWHERE = -1
 # The settings of families that leave no trace in the statistics.
-_FREE = {"alpha", "ddof", "shrinkage", "backoff", "max_categories", "max_words", "columns"}
+_FREE = {"alpha", "ddof", "shrinkage", "backoff", "max_categories", "max_words", "columns"} | {
+    "keep_outliers"
+}
 # These are scored in another way, from the same counts.
 _SAME_COUNTS = {"Complement": "Multinomial", "complement": "multinomial"}
 # For tables of two features, what finds the second in a key.
@@ -155,6 +158,11 @@ class Transfer:
             return NOWHERE
         part, family = self._old.parts[place]
         index = None if name is None else self._new.declared.index(name)
+        if place == self._old.words and (index is not None or self._new.words is None):
+            strings = cast(FreeTextBlock, self._blocks[self._old.nominal])
+            if not strings.keeps_phrases(name):
+                raise inexact(name, "it was learned as free text, by its words alone")
+            return NOWHERE  # It stays a category, which it has been learned as too.
         to = self._default(place, name) if index is None else self._new.places[index]
         if not self._new.parts[to][1].takes and family.takes:
             return NOWHERE  # It is now ignored.
@@ -166,6 +174,8 @@ class Transfer:
         old, new = self._old, self._new
         part, family = old.parts[place]
         was_declared = name is not None and old.declared.index(name) is not None
+        if place == old.words:
+            return cast(int, new.words)
         if not was_declared and place not in (old.numeric, old.nominal):
             return [each for each, _ in new.parts].index(part)  # one that AdaptiveBayes adds
         if not was_declared and old.numeric != old.nominal:

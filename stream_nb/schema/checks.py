@@ -38,10 +38,6 @@ OTHER_TYPE = Code("other type", "column {subject!r} is left out, since its type 
 IDS = Code(
     "ids", "column {subject!r} looks like an id; if its values never recur, pass {about[ignore]}"
 )
-FREE_TEXT = Code(
-    "free text",
-    "column {subject!r} looks like free text; pass {about[text]} to learn from its words",
-)
 NUMBERS = Code(
     "numbers as categories",
     "column {subject!r} {cause} and is read as categories; pass {about[categorical]} to confirm "
@@ -185,9 +181,7 @@ class Checks:
                 self._tell(IDS, name)
         elif not self._tell_of_numbers(name, distinct) and len(texts) >= _FEWEST_VALUES:
             is_wordy = sum(len(text.split()) for text in texts) >= 3 * len(texts)
-            if is_wordy and 2 * len(distinct) > len(texts):
-                self._tell(FREE_TEXT, name)
-            elif len(distinct) > 0.95 * len(texts):
+            if not is_wordy and len(distinct) > 0.95 * len(texts):
                 self._tell(IDS, name)
         if name not in self._misread:
             subject = None if is_label else name

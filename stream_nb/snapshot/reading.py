@@ -27,7 +27,7 @@ from stream_nb.snapshot.columns import (
     take,
     text_parts,
 )
-from stream_nb.snapshot.upgrades import require_readable, upgraded_header
+from stream_nb.snapshot.upgrades import require_readable, upgraded_header, upgraded_numbers
 from stream_nb.stores.spelling import KEY_TYPES
 
 if TYPE_CHECKING:
@@ -96,6 +96,7 @@ class Snapshot:
         if header["checksum"] != checksum(header, self.coded, self.plain):
             raise SnapshotError("the snapshot has been altered or damaged: its checksum is wrong")
         self.header = upgraded_header(header, table)
+        self.plain |= {name: upgraded_numbers(header, self.plain[name]) for name in NUMBERS}
         if self.header["counts_seconds"]:
             arguments = self.header["settings"]["arguments"]
             arguments["half_life"] = Seconds(arguments["half_life"])

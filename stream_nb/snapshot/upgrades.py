@@ -47,7 +47,7 @@ def _add_pooling_sets(state: Json) -> Json:
 
 
 def _add_schema_and_marks(header: Json, table: pa.Table) -> Json:
-    return _add_openings(_add_marks(_add_schema(header, table)))
+    return _add_openings(_add_marks(_add_schema(_unset_nominal(header), table)))
 
 
 def _add_openings(header: Json) -> Json:
@@ -57,6 +57,17 @@ def _add_openings(header: Json) -> Json:
         for key, name in header["shards"].items()
     }
     return header | {"shards": shards}
+
+
+def _unset_nominal(header: Json) -> Json:
+    """The default family of strings was written out. It is now None, which reads free text too."""
+    settings = header["settings"]
+    default = {"family": "Categorical", "alpha": 1, "buckets": None, "max_categories": 100_000}
+    if settings["arguments"].get("nominal") != default:
+        return header
+    return header | {
+        "settings": settings | {"arguments": settings["arguments"] | {"nominal": None}}
+    }
 
 
 def _add_marks(header: Json) -> Json:
@@ -117,6 +128,11 @@ def require_readable(header: Json) -> None:
             f"{brief(header.get('written_by'))}. This release reads up to version "
             f"{FORMAT_VERSION}: upgrade to a newer one"
         )
+
+
+def upgraded_numbers(header: Json, numbers: pa.Array) -> pa.Array:
+    """Before format 3 a Poisson's weights had no moments. Its block fills in those that are 0."""
+    return numbers.fill_null(0.0) if header["format_version"] < 3 else numbers
 
 
 def upgraded_header(header: Json, table: pa.Table) -> Json:

@@ -8,13 +8,13 @@ cdef enum:
 
 
 @cython.final
-cdef class Alarm:
-    """One flag for all of a model's tables, so that each record need look only here."""
+cdef class Crowding:
+    """All of a model's tables share this flag, so that each record need look only here."""
 
 
 @cython.final
 cdef class Table:
-    """Statistics by key and class.
+    """A table holds statistics by key and class.
 
     A row with no weight is as good as absent: it is no evidence, and is neither merged nor saved.
     So a record's keys can be inserted while it is checked, and `trim` undoes a refused one.
@@ -90,7 +90,7 @@ cdef class Table:
                 self.review(row)
 
     cdef int plan(self, Table other, const int32_t* owner_map) except -1:
-        """The half of a merge that can fail: find or make a row for each of `other`'s."""
+        """Find or make a row for each of `other`'s. This is the half of a merge that can fail."""
         reserve(self.row_map, (other.keys.count + 1) * sizeof(int32_t))
         self.is_cloned = can_clone(self, other, owner_map)
         if self.is_cloned:
@@ -102,7 +102,7 @@ cdef class Table:
     cdef int absorb(
         self, Table other, const int32_t* class_map, int32_t classes, double factor
     ) except -1 nogil:
-        """The half that cannot: add `other`'s cells, scaled by `factor`, to the planned rows."""
+        """Add `other`'s cells, scaled by `factor`, to the planned rows. This cannot fail."""
         cdef const int32_t* rows = <int32_t*>self.row_map.data
         cdef const double* cell
         cdef int32_t row, place, label
@@ -190,7 +190,7 @@ cdef class Table:
         return self.store.depth
 
     def to_array(self, int classes):
-        """A copy of the statistics, indexed by row, class and place in the cell."""
+        """Return a copy of the statistics, indexed by row, class and place in the cell."""
         array = np.zeros((self.keys.count, self.store.width, self.store.depth))
         cdef double[:, :, ::1] view = array
         cdef Py_ssize_t row_bytes = self.store.width * self.store.depth * sizeof(double), row
@@ -207,7 +207,7 @@ cdef class Table:
         return owners
 
     def export(self):
-        """The keys as `to_texts` has them; then each full cell's row, class and doubles."""
+        """Return the keys as `to_texts` has them, and each full cell's row, class and doubles."""
         cdef Py_ssize_t count = 0, depth = self.store.depth, place
         cdef int32_t row, i
         cdef const double* cell
@@ -239,7 +239,7 @@ cdef class Table:
         self, const int32_t[::1] owners, int owner_count, const signed char[::1] types,
         const int64_t[::1] offsets, const uint8_t[::1] texts,
     ):
-        """The row of each key that a snapshot spells out. Nothing here is taken on trust."""
+        """Return the row of each key that a snapshot spells out. Nothing here is taken on trust."""
         if not owners.shape[0] == types.shape[0] == offsets.shape[0] - 1:
             raise ValueError("its columns differ in length")
         rows = np.empty(types.shape[0], np.int32)
@@ -322,7 +322,7 @@ cdef bint is_identity(const int32_t* rows, Py_ssize_t count) noexcept nogil:
 
 
 cdef bint can_clone(Table table, Table other, const int32_t* owner_map) noexcept:
-    """Whether merging `other` in is copying it: every key would keep its row and its owner."""
+    """Merging `other` in is copying it if every key would keep its row and its owner."""
     cdef const Tally* tallies = <Tally*>other.tallies.data
     cdef Py_ssize_t owner
     if table.keys.count or not other.keys.count or table.store.width > other.store.width:

@@ -87,7 +87,7 @@ ctypedef struct Moment:
 
 
 cdef inline double* cell_at(Store store, Py_ssize_t row, Py_ssize_t label) noexcept nogil:
-    """For a grid. The next five serve either layout, as a CountStore needs."""
+    """This serves a grid. The next five serve either layout, as a CountStore needs."""
     return <double*>store.cells.data + (row * store.width + label) * store.depth
 
 
@@ -98,7 +98,7 @@ cdef inline Row row_of(Store store, Py_ssize_t row) noexcept nogil:
 
 
 cdef inline const double* full_row(Store store, Py_ssize_t row) noexcept nogil:
-    """A cell for every class, valid until the next call."""
+    """Return a cell for every class, valid until the next call."""
     return cell_at(store, row, 0) if store.sparse is None else store.expand(row)
 
 
@@ -108,7 +108,7 @@ cdef inline double* find_cell(Store store, Py_ssize_t row, int32_t label) noexce
 
 
 cdef inline double* claim_cell(Store store, Py_ssize_t row, int32_t label) except NULL nogil:
-    """A cell to add weight to, valid until the next call."""
+    """Return a cell to add weight to, valid until the next call."""
     return cell_at(store, row, label) if store.sparse is None else store.sparse.claim(row, label)
 
 
@@ -118,7 +118,7 @@ cdef inline double cell_weight(Store store, Py_ssize_t row, int32_t label) noexc
 
 
 cdef inline void combine(Moment* into, Moment other) noexcept nogil:
-    """Chan, Golub and LeVeque's pairwise update. Welford's is the case of one value."""
+    """Apply Chan, Golub and LeVeque's update. Welford's is the case of one value."""
     if into.weight <= other.weight:
         # Step from the heavier mean: from a far and faint one, the step would round it away.
         into[0], other = other, into[0]
@@ -139,7 +139,7 @@ cdef inline bint can_subtract(double held, double amount) noexcept nogil:
 
 
 cdef inline double subtract(double held, double amount) noexcept nogil:
-    """Exact for whole numbers. For others, a remainder that is only rounding becomes 0."""
+    """Whole numbers subtract exactly. For others, a remainder that is only rounding becomes 0."""
     return held - amount if held - amount > min(1e-9 * amount, 0.5) else 0.0
 
 
@@ -152,8 +152,8 @@ ctypedef struct Tally:
 
 
 @cython.final
-cdef class Alarm:
-    cdef bint is_raised
+cdef class Crowding:
+    cdef bint is_over_limit
 
 
 @cython.final
@@ -167,7 +167,7 @@ cdef class Table:
     cdef int64_t epoch  # rows noted earlier may have moved or gone once this has changed
     cdef int32_t limit
     cdef str past_limit
-    cdef Alarm crowding  # None unless keys may pass the limit, until `evict` is called
+    cdef Crowding crowding  # None unless keys may pass the limit, until `evict` is called
     cdef readonly int32_t crowded_owner
 
     cdef int insert(self, const Key* key) except -1 nogil
@@ -185,7 +185,7 @@ cdef class Table:
 
 
 cdef inline int locate(Table table, const Key* key, bint learning) except -1 nogil:
-    """A key's row. An unknown key gets an empty row when learning, and is ABSENT otherwise."""
+    """Return a key's row. An unknown key gets an empty one when learning, and is else ABSENT."""
     cdef int32_t row = find(table.keys, key)
     return table.insert(key) if row == ABSENT and learning else row
 
@@ -209,7 +209,7 @@ cdef inline void mark_live(Table table, int32_t row) noexcept nogil:
         tally.live += 1
         table.live_rows += 1
         if tally.live > table.limit and table.crowding is not None:
-            table.crowding.is_raised = True
+            table.crowding.is_over_limit = True
 
 
 cdef object view_of(Buffer buffer, tuple shape)

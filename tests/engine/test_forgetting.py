@@ -157,10 +157,10 @@ def test_unlearning_an_outlier_costs_the_square_of_its_distance(outlier):
     assert model.table("x")[0]["std"] == close(1, 1e-15 * outlier**2)
 
 
-def test_unlearning_an_outlier_that_swamped_the_rest_leaves_a_mean_and_no_spread():
+def test_unlearning_an_outlier_that_swamped_the_rest_restores_their_spread():
     model = by_row(nb.NaiveBayes(), numbers(a=[-1, 1e12, 0, 1]))
     model.unlearn_one({"x": 1e12}, "a")
-    assert [model.table("x")[0][field] for field in ("weight", "mean", "std")] == [3, 0, 0]
+    assert [model.table("x")[0][field] for field in ("weight", "mean", "std")] == [3, 0, 1]
 
 
 @pytest.mark.parametrize("family", [nb.Gaussian(), nb.JointGaussian()])

@@ -153,7 +153,7 @@ def test_endless_feature_names(family, monkeypatch, tmp_path):
 
 
 def test_endless_feature_names_in_a_joint_gaussian(monkeypatch, tmp_path):
-    monkeypatch.setattr("stream_nb.families.normal_blocks.MAX_FEATURES", LIMIT)
+    monkeypatch.setattr("stream_nb.families.moment_blocks.MAX_FEATURES", LIMIT)
     check_endless_names(evicting(nb.NaiveBayes(numeric=nb.JointGaussian())), tmp_path)
 
 

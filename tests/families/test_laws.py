@@ -1,8 +1,10 @@
 """The laws that every family obeys, alone and mixed with the others."""
 
 import copy
+import dataclasses
 import math
 import pickle
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
@@ -60,6 +62,11 @@ def assert_exact(model, subject, rows, queries):
     """Holds a model to the reference, given the rows as `reference.weighed` has them."""
     weights = {label: float(w) for label, w in reference.class_weights(rows).items()}
     assert model.class_counts == pytest.approx(weights, rel=1e-12)
+    tables = {name: model.table(name) for name in subject.kinds.keys() & model.families.keys()}
+    if trimmed := [name for name, table in tables.items() if table and "left_out" in table[0]]:
+        for name in trimmed:
+            assert_exact_without_outliers(tables[name], rows, name, model.families[name])
+        model = keeping_outliers(model)
     for feature in subject.kinds.keys() & model.families.keys():
         family, table = model.families[feature], model.table(feature)
         for label in weights:
@@ -67,6 +74,27 @@ def assert_exact(model, subject, rows, queries):
             assert_exact_rows([row for row in table if row["label"] == label], observed, family)
     for x in queries:
         assert_same_scores(model.joint_log_likelihood(x), reference.scores(subject, rows, x))
+
+
+def assert_exact_without_outliers(table, rows, name, family):
+    """What is left out lies far from the rest, whose statistics are exact."""
+    outliers = {(row["label"], value) for row in table for value in row["left_out"]}
+    kept = [row for row in rows if (row.y, row.x.get(name)) not in outliers]
+    _, mean, variance = reference.moments(reference.observations(kept, name), 0)
+    assert all((Fraction(value) - mean) ** 2 > 0.99e6 * variance > 0 for _, value in outliers)
+    for row in table:
+        assert_exact_rows([row], reference.observations(kept, name, row["label"]), family)
+
+
+def keeping_outliers(model):
+    def keeping(given):
+        if isinstance(given, dict):
+            return {name: keeping(family) for name, family in given.items()}
+        has_setting = hasattr(given, "keep_outliers")
+        return dataclasses.replace(given, keep_outliers=True) if has_setting else given
+
+    names = "features", "groups", "numeric", "nominal"
+    return model.edit(**{name: keeping(model.arguments[name]) for name in names})
 
 
 def assert_exact_rows(table, observed, family):

@@ -59,15 +59,14 @@ def test_the_base_says_how_the_new_files_are_read(write):
     assert nb.train(new, base, label="label", missing=["?"]).table("mass")[0]["mean"] < 0
 
 
-def test_an_outlier_is_named_once_by_its_file_and_line(write, tmp_path, caplog, recwarn):
+def test_an_outlier_in_each_file_is_left_out_with_no_warning(write, tmp_path, caplog, recwarn):
     for name in "ab":
         lines = [f"{i % 10 + 10 * (i % 2)},{i % 2}" for i in range(400)]
         lines[300] = "2147483647,0"
         write(f"{name}.csv", "\n".join(["x,label", *lines, f"{ord(name) % 5},0"]))
-    nb.train(tmp_path, label="label")
-    assert len(caplog.records) == 1
-    assert "a.csv, line 302: " in caplog.text
-    assert "2147483647" in caplog.text
+    rows = nb.train(tmp_path, label="label").table("x")
+    assert [row["left_out"] for row in rows] == [{2147483647: 2}, {}]
+    assert not caplog.records
     assert not recwarn.list
 
 

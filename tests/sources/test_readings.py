@@ -56,7 +56,6 @@ def test_a_doubtful_decimal_mark_is_refused(tmp_path):
     [
         (range(100), "looks like an id.*ignore='x'"),
         ([f"u{i * 7919:x}" for i in range(100)], "looks like an id.*ignore='x'"),
-        ([f"call me at {i} today" for i in range(100)], "free text.*text='x'"),
         (["2024-03-01T09:30:00Z", "2024-03-02 10:00"], "timestamps.*time='x'"),
         (["01234", "90210"], "leading zero.*categorical='x'"),
         (["12 kg", "13 kg"], "numbers written as text.*numeric='x'"),

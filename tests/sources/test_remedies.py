@@ -45,7 +45,6 @@ CASES = {
     "a doubtful mark": (['"1,234"', 5], 2),
     "numbers after a run of words": (["unknown"] * 1001 + [i / 8 for i in range(30)], 2),
     "ids": (range(100), 1),
-    "free text": ([f"call me at {i} today" for i in range(100)], 1),
 }
 
 

@@ -268,14 +268,13 @@ def test_a_word_among_numbers_has_remedies_that_keep_the_state(tmp_path, remedy)
     assert sum(row["count"] for row in nb.load(tmp_path / "state").table("c")) == 1202
 
 
-def test_an_outlier_is_named_and_its_remedy_works(tmp_path):
+def test_an_outlier_costs_no_more_than_its_own_record(tmp_path):
     records = events(400)
     records[250]["x"] = 2147483647
     flags = write(tmp_path / "in.jsonl", records), "--label", "y"
-    spoilt, warnings = summary_of(*flags)
-    assert "line 251" in warnings and "'x'" in warnings and "--missing" in warnings
-    mended, warnings = summary_of(*flags, "--missing", 2147483647)
-    assert mended["accuracy"] > spoilt["accuracy"] and not warnings
+    plain, warnings = summary_of(*flags)
+    marked, _ = summary_of(*flags, "--missing", 2147483647)
+    assert abs(plain["accuracy"] - marked["accuracy"]) < 1.5 / 400 and not warnings
 
 
 def test_a_new_source_keeps_the_waiting_events_and_is_read_once(tmp_path):

@@ -3,6 +3,7 @@
 
 cdef enum:
     UNROLL = 32  # columns scored together, so that a record's sums stay in a register
+    PHRASE = -4  # in place of a row: the value is read by its words too
 
 
 cdef vector_loop add_rows(
@@ -19,7 +20,14 @@ cdef vector_loop add_rows(
                 sums[i * LANES + lane] += own[lane]
 
 
-@cython.final
+cdef inline int category_row(
+    CategoricalBlock block, int32_t feature, const Value* value, bint learning
+) except -1 nogil:
+    cdef Key key
+    value_key(value, feature, &key, block.spelling, learning)
+    return CountBlock.count_row(block, &key, learning)
+
+
 cdef class CategoricalBlock(CountBlock):
     cdef Buffer spelling, sums
 
@@ -27,19 +35,21 @@ cdef class CategoricalBlock(CountBlock):
         self.spelling, self.sums = Buffer(), Buffer()
         self.set_limit(
             self.family.max_categories,
-            "is past the limit of {limit} categories. If the feature is an id, use Ignore(); if "
-            "it is free text, Text(); or else Categorical(buckets=...) or a higher max_categories",
+            "is past the limit of {limit} categories. If the feature is an id, use Ignore(); or "
+            "else Categorical(buckets=...) or a higher max_categories",
         )
 
-    cdef inline int value_row(
-        self, int32_t feature, const Value* value, bint learning
+    cdef int value_row(self, int32_t feature, const Value* value, bint learning) except -1 nogil:
+        return category_row(self, feature, value, learning)
+
+    cdef int add_phrase(
+        self, int32_t feature, const Value* value, int32_t label, double weight
     ) except -1 nogil:
-        cdef Key key
-        value_key(value, feature, &key, self.spelling, learning)
-        return self.count_row(&key, learning)
+        """Learn a value of a tile for which `value_row` gave PHRASE."""
+        return 0
 
     cdef int stage(self, int32_t row, const Value* value, bint learning) except -1 nogil:
-        cdef int32_t count_row = self.value_row(row, value, learning)
+        cdef int32_t count_row = category_row(self, row, value, learning)
         return push(self, count_row, row, 1) if count_row != ABSENT else 0
 
     cdef int recount(self, int32_t owner, const double* kept) except -1:
@@ -62,16 +72,20 @@ cdef class CategoricalBlock(CountBlock):
         return learning or (self.terms.data != NULL and self.counts.store.sparse is None)
 
     cdef int value_rows(
-        self, Tiled* tiled, Py_ssize_t column, Py_ssize_t start, Py_ssize_t count, bint learning,
-        int32_t* rows,
+        self, Tiled* tiled, Py_ssize_t column, Py_ssize_t start, Py_ssize_t count,
+        const Tile* learned, int32_t* rows,
     ) except -1 nogil:
-        """The row of each of a column's cells, or ABSENT. False if all are already in the memo."""
+        """Write the row of each of a column's cells, or ABSENT. `learned` is NULL when scoring.
+
+        Returns False if all were already in the memo.
+        """
         cdef int32_t codes[SCORE_ROWS]
         cdef Tiled* own = tiled + column
         cdef const int32_t* memo = own.memo
         cdef int32_t signs = 0
         cdef Value value
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, at
+        cdef double weight
         read_codes(own.cells, start, count, codes)
         prefetch_cells(own.cells, start + count, count, column)
         for i in range(count):
@@ -83,9 +97,14 @@ cdef class CategoricalBlock(CountBlock):
             if rows[i] == UNRESOLVED:
                 read_cell(own.cells, start + i, &value)
                 rows[i] = ABSENT if value.kind == MISSING else (
-                    self.value_row(own.feature, &value, learning)
+                    self.value_row(own.feature, &value, learned != NULL)
                 )
-                if codes[i] != NO_CODE:
+                if rows[i] == PHRASE:
+                    rows[i], at = ABSENT, start + i - learned.start
+                    weight = learned.weights[at] if learned.weights else 1
+                    if weight > 0:
+                        self.add_phrase(own.feature, &value, learned.labels[at], weight)
+                elif codes[i] != NO_CODE:
                     own.memo[codes[i]] = rows[i]
         return True
 
@@ -118,7 +137,7 @@ cdef class CategoricalBlock(CountBlock):
         self, int32_t feature, const int32_t* rows, const int32_t* labels, Py_ssize_t count,
         const double* class_sizes,
     ) noexcept nogil:
-        """For a grid's cells of weight 1, whose rows all have weight already."""
+        """Count a grid's cells of weight 1, whose rows all have weight already."""
         cdef double* counts = cell_at(self.counts.store, 0, 0)
         cdef Py_ssize_t width = self.counts.store.width, i
         for i in range(count):
@@ -127,7 +146,7 @@ cdef class CategoricalBlock(CountBlock):
             cell_at(self.features.store, feature, i)[0] += class_sizes[i]
 
     cdef int add_tile(self, Tiled* tiled, Py_ssize_t count, const Tile* tile) except -1 nogil:
-        """Goes SCORE_ROWS at a time, so that an array that lies by row stays in the cache."""
+        """Go SCORE_ROWS at a time, so that an array that lies by row stays in the cache."""
         cdef int32_t rows[SCORE_ROWS]
         cdef Py_ssize_t at = 0, size, i, j
         cdef bint is_plain = tile.weights == NULL and self.classes.count <= SCORE_ROWS, are_known
@@ -139,7 +158,7 @@ cdef class CategoricalBlock(CountBlock):
                 for i in range(size):
                     class_sizes[tile.labels[at + i]] += 1
             for j in range(count):
-                are_known = not self.value_rows(tiled, j, tile.start + at, size, True, rows)
+                are_known = not self.value_rows(tiled, j, tile.start + at, size, tile, rows)
                 if are_known and is_plain and self.counts.store.sparse is None:
                     self.count_cells(tiled[j].feature, rows, tile.labels + at, size, class_sizes)
                 else:
@@ -158,7 +177,7 @@ cdef class CategoricalBlock(CountBlock):
         for i in range(padded(classes) * SCORE_ROWS):
             sums[i] = 0
         for j in range(count):
-            self.value_rows(tiled, j, tile.start, tile.count, False, rows + j % UNROLL * SCORE_ROWS)
+            self.value_rows(tiled, j, tile.start, tile.count, NULL, rows + j % UNROLL * SCORE_ROWS)
             first = 0 if j % UNROLL == UNROLL - 1 or j == count - 1 else classes
             while first < classes:
                 add_rows(

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from stream_nb.families.family import Family, real_setting
-from stream_nb.families.normal_blocks import GaussianBlock
+from stream_nb.families.family import Family, flag_setting, real_setting
+from stream_nb.families.moment_blocks import GaussianBlock
 
 if TYPE_CHECKING:
     from stream_nb.families.block import Block
@@ -19,12 +19,14 @@ class Gaussian(Family):
     """A number, modelled by its mean and variance in each class.
 
     A class with no spread borrows the variance over all classes, divided by 1 + its weight.
-    One wild value widens a class for good: `Histogram` suits numbers that have them.
 
     Parameters
     ----------
     ddof
         With weight W, the variance is M2 / (W - ddof) once W reaches 2 * ddof, and M2 / W before.
+    keep_outliers
+        Score with every value, as the textbook does. By default the few values that lie over a
+        thousand deviations from all others are left out, and `table` shows them.
 
     Examples
     --------
@@ -37,9 +39,12 @@ class Gaussian(Family):
     """
 
     ddof: float = 1
+    # Pickles from before this setting find its default on the class, so it must stay a plain one.
+    keep_outliers: bool = field(default=False, kw_only=True)
     takes = ("numbers",)
 
     def __post_init__(self) -> None:
+        flag_setting("keep_outliers", self.keep_outliers)
         self._set(ddof=real_setting("ddof", self.ddof))
 
     def _block(self, name: Hashable, classes: Classes) -> Block:

@@ -7,6 +7,7 @@ cdef enum:
 
 cdef enum:
     MANY_FEATURES = 256
+    LEADING_ROWS = 192  # of a batch: once they give a spread, the rest are judged by their sums
 
 ctypedef struct Normals:
     # One feature's density in LANES classes: log p(x) = height + curve * (x - mean - low) ** 2.
@@ -29,7 +30,7 @@ ctypedef struct Shaping:
 
 
 cdef inline double curve_of(const Moment* moment, double lost) noexcept nogil:
-    """-1 / (2 * variance), or 0 where there is no spread. `lost` is the weight that ddof takes."""
+    """Return -1 / (2 * variance), or 0 with no spread. `lost` is the weight that ddof takes."""
     cdef double weight = degrees_of_freedom(moment, lost)
     return -0.5 * weight / moment.m2 if moment.m2 > LEAST_VARIANCE * weight else 0
 
@@ -62,18 +63,18 @@ cdef vector_loop add_densities(
 
 
 @cython.final
-cdef class GaussianBlock(Block):
-    """Keeps each class's density ready, and redoes only those that learning has touched."""
+cdef class GaussianBlock(MomentBlock):
+    """It keeps each class's density ready, and redoes only those that learning has touched."""
 
     cdef double ddof, unit
-    cdef Buffer normals, freshness, peaks, heights, tiled_normals, spreads
+    cdef Buffer normals, freshness, peaks, heights, tiled_normals
     cdef int64_t epoch
     cdef Py_ssize_t per_feature, pending, next_review
 
     def __cinit__(self):
         self.set_tables(feature_table("moments", Moments()))
         self.ddof, self.plain_above = self.family.ddof, -MAX_VALUE
-        self.normals, self.freshness, self.spreads = Buffer(), Buffer(), Buffer()
+        self.normals, self.freshness = Buffer(), Buffer()
         self.peaks, self.heights, self.tiled_normals = Buffer(), Buffer(), Buffer()
         self.next_review = MANY_FEATURES
         self.changed()
@@ -93,49 +94,39 @@ cdef class GaussianBlock(Block):
         reserve(self.freshness, self.features.keys.count * sizeof(Freshness))
         cdef Freshness* freshness = <Freshness*>self.freshness.data
         cdef Freshness* fresh
+        cdef const Verdict* verdicts = verdict_of(self, 0)
         cdef double unit = self.classes.unit
         for entry in entries_of(self)[:self.entry_count]:
             fresh = freshness + entry.row
-            add_watched(self, moments + entry.row * width, entry, label, weight, unit)
-            if fresh.stale_class != label:
+            if not add_if_ordinary(
+                moments + entry.row * width, verdicts + entry.row, entry.amount, weight, unit
+            ) and add_unusual(self, entry.row, label, Extreme(entry.amount, weight)):
+                fresh.stale_class = EVERY_CLASS
+            elif fresh.stale_class != label:
                 fresh.stale_class = label if fresh.stale_class == NO_CLASS else EVERY_CLASS
         if self.features.live_rows >= self.next_review:
             self.look_for_words()
         return 0
 
     cdef int look_for_words(self) except -1 with gil:
-        """Counts of words are at least 1, mostly 1, and absent from most records."""
-        self.next_review = 2 * self.features.live_rows
+        """Counts of words are at least 1, mostly just 1, rarely there, and never always there."""
+        self.next_review = self.features.live_rows + self.features.live_rows // 4
         weights, means = self.features.to_array(self.classes.count)[:, :, :2].T
-        if (
-            weights.sum() < 0.25 * self.features.live_rows * self.classes.total()
-            and means[weights > 0].min() >= 1 and np.median(means[weights > 0]) < 2
-        ):
-            self.classes.notices.add(WORD_COUNTS)
-        return 0
-
-    cdef int check_removal(self, int32_t label, double weight) except -1:
-        cdef Moment trial
-        cdef Entry entry
-        for entry in entries_of(self)[:self.entry_count]:
-            trial = self.moments(entry.row)[label]
-            if not remove_value(&trial, entry.amount, weight):
-                raise not_learned(self.name_of(&entry))
+        shares, means = weights.sum(0) / self.classes.total(), means[weights > 0]
+        self.holds_word_counts = (
+            shares.mean() < 0.25 and shares.max() < 0.999
+            and means.min() >= 1 and np.median(means) == 1
+        )
+        if self.holds_word_counts and self.classes.notices.row >= 0:
+            self.classes.notices.add(WORD_COUNTS)  # This batch is past refusing.
         return 0
 
     cdef int remove(self, int32_t label, double weight) except -1:
-        cdef Entry entry
-        for entry in entries_of(self)[:self.entry_count]:
-            remove_value(self.moments(entry.row) + label, entry.amount, weight)
-            self.features.review(entry.row)
+        MomentBlock.remove(self, label, weight)
         return self.changed()
 
     cdef inline double variance(self, const Moment* moment) noexcept nogil:
         return variance_of(moment, self.ddof * self.classes.unit)
-
-    cdef int absorb(self, Block other, const int32_t* class_map, double factor) except -1:
-        watch_merge(self, other, factor)
-        return Block.absorb(self, other, class_map, factor)
 
     cdef inline Shaping shaping(self) noexcept nogil:
         return Shaping(
@@ -144,26 +135,28 @@ cdef class GaussianBlock(Block):
         )
 
     cdef int shape_every_class(self, int32_t row, Freshness* fresh) except -1 nogil:
-        cdef const Moment* moments = self.moments(row)
+        cdef const Moment* moment
         cdef Shaping shaping = self.shaping()
         cdef Py_ssize_t classes = self.classes.count, pending = self.pending, label
         cdef double lost = self.ddof * self.unit, curve
         fresh[0] = Freshness(self.epoch, NO_CLASS, False)
+        judge(self, row)
         for label in range(classes):
-            curve = curve_of(moments + label, lost)
+            moment = scored(self, row, label)
+            curve = curve_of(moment, lost)
             fresh.borrows |= curve == 0
-            shape_normal(shaping, pending + label, row, label, moments + label, curve)
+            shape_normal(shaping, pending + label, row, label, moment, curve)
         self.pending += classes
         return self.borrow(row, pending) if fresh.borrows else 0
 
     cdef int borrow(self, int32_t row, Py_ssize_t pending) except -1 nogil:
         """Reshape the classes that have no spread. If the feature has none, flatten them all."""
         cdef const Moment* moment
-        cdef Moment total = pool_classes(self, row, ABSENT)
+        cdef Moment total = pool_classes(self, row)
         cdef double shared = self.variance(&total), curve
         cdef int32_t label
         for label in range(self.classes.count):
-            moment = self.moments(row) + label
+            moment = scored(self, row, label)
             if shared == 0:
                 shape_normal(self.shaping(), pending + label, row, label, &total, 0)
             elif curve_of(moment, self.ddof * self.unit) == 0:
@@ -248,8 +241,15 @@ cdef class GaussianBlock(Block):
 
     cdef int add_tile(self, Tiled* tiled, Py_ssize_t count, const Tile* tile) except -1 nogil:
         self.epoch += 1
-        add_columns(self.features, self.classes.count, tiled, count, tile, self.scratch)
-        return watch_tile(self, tiled, count, tile, self.spreads)
+        if tile.start or tile.count <= LEADING_ROWS or self.keeps_outliers:
+            return add_columns(self, tiled, count, tile)
+        cdef Tile part = Tile(0, LEADING_ROWS, tile.labels, tile.weights, NULL)
+        add_columns(self, tiled, count, &part)
+        part.start, part.count = part.count, tile.count - part.count
+        part.labels += part.start
+        if part.weights:
+            part.weights += part.start
+        return add_columns(self, tiled, count, &part)
 
     cdef inline Normal normal(self, int32_t row, int32_t label) noexcept nogil:
         cdef Normals* normals = <Normals*>self.normals.data + row * self.per_feature
@@ -275,18 +275,9 @@ cdef class GaussianBlock(Block):
                     )
         return score_columns(tiled, count, <Normal*>self.tiled_normals.data, classes, tile)
 
-    def describe(self, name):
-        cdef int32_t row = self.features.keys.index(name), label
-        cdef const Moment* moments = self.moments(row)
-        return [
-            {
-                "label": label,
-                "weight": moments[label].weight / self.classes.unit,
-                "mean": moments[label].mean,
-                "std": self.variance(moments + label) ** 0.5,
-            }
-            for label in range(self.classes.count) if moments[label].weight > 0
-        ]
+    cdef dict describe_cell(self, int32_t row, int32_t label):
+        cdef const Moment* moment = scored(self, row, label)
+        return {"mean": moment.mean, "std": self.variance(moment) ** 0.5}
 
     def evidence(self, int n):
         """A feature tells as much as its density in the class diverges from its density overall."""
@@ -298,7 +289,7 @@ cdef class GaussianBlock(Block):
             self.begin_shaping(1)
             self.refresh(row)
             self.finish_shaping()
-            total = pool_classes(self, row, ABSENT)
+            total = pool_classes(self, row)
             if not self.variance(&total):
                 continue
             for label in range(self.classes.count):

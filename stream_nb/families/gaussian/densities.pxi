@@ -57,7 +57,7 @@ cdef fused_loop score_column(
 
 
 cdef vector_loop find_largest(const double* column, Py_ssize_t count, double* size) noexcept nogil:
-    """The greatest magnitude, or NaN if there is one: as integers, their bits sort that way."""
+    """Find the greatest magnitude, or any NaN: as integers, their bits sort that way."""
     cdef int64_t bits, largest = 0
     cdef Py_ssize_t i
     for i in range(count):
@@ -66,14 +66,14 @@ cdef vector_loop find_largest(const double* column, Py_ssize_t count, double* si
     memcpy(size, &largest, 8)
 
 
-cdef vector_loop count_outliers(
-    const double* column, Py_ssize_t count, int64_t* outliers
+cdef vector_loop count_too_large(
+    const double* column, Py_ssize_t count, int64_t* found
 ) noexcept nogil:
     cdef int64_t huge = 0
     cdef Py_ssize_t i
     for i in range(count):
         huge += fabs(column[i]) > MAX_VALUE
-    outliers[0] = huge
+    found[0] = huge
 
 
 cdef inline bint is_near_zero(const Normal* normals, Py_ssize_t classes) noexcept nogil:
@@ -93,7 +93,7 @@ cdef int score_columns(
     cdef const double* columns[SCORE_UNROLL]
     cdef const Normal* chosen[SCORE_UNROLL]
     cdef Py_ssize_t width = 0, j
-    cdef int64_t outliers
+    cdef int64_t too_large
     cdef double largest
     for j in range(count):
         chosen[width] = normals + j * classes
@@ -106,8 +106,8 @@ cdef int score_columns(
             if width == 0:
                 score_unrolled(columns, chosen, classes, tile.count, tile.scores)
             continue
-        count_outliers(columns[width], tile.count, &outliers)
-        if outliers:
+        count_too_large(columns[width], tile.count, &too_large)
+        if too_large:
             return refuse("is out of range")
         score_column(columns[width], chosen[width], classes, tile.count, tile.scores)
     for j in range(width):

@@ -158,10 +158,8 @@ cdef inline void fold(Table table, int32_t row, int label, ColumnSums sums) noex
     mark_live(table, row)
 
 
-cdef int add_column(
-    Table table, const Tiled* column, const Tile* tile, Workspace* work
-) except -1 nogil:
-    """The careful way, for weights and holes. The heaviest value is the pivot."""
+cdef int sum_column(const Tiled* column, const Tile* tile, Workspace* work) except -1 nogil:
+    """Sum the careful way, for weights and holes. The heaviest value is the pivot."""
     cdef ColumnSums* sums
     cdef double weight, gap
     cdef Py_ssize_t i
@@ -180,14 +178,45 @@ cdef int add_column(
             sums.weight += weight
             sums.first += weight * gap
             sums.second += weight * gap * gap
+    return 0
+
+
+cdef bint is_ordinary(MomentBlock block, int32_t row, const Workspace* work) noexcept nogil:
+    """The sums bound how far any value lies from its pivot, and so from its class's mean."""
+    cdef const ColumnSums* sums
+    cdef const Moment* moment
+    cdef int label
+    for label in range(work.classes):
+        sums, moment = work.column + label, moment_of(block, row, label)
+        if sums.weight > 0 and (
+            extremes_of(block, row, label) or moment.weight < 1
+            or 2 * (sums.second + (sums.pivot - moment.mean) ** 2) > NEAR * moment.m2
+        ):
+            return False
+    return True
+
+
+cdef int add_extremes(
+    MomentBlock block, const Tiled* column, const Tile* tile, Workspace* work
+) except -1 nogil:
+    cdef double weight
+    cdef Py_ssize_t i
+    read_numbers(column.cells, tile.start, tile.count, work.values)
     for i in range(work.classes):
         if work.column[i].weight > 0:
-            fold(table, column.feature, i, work.column[i])
+            split(block, column.feature, i)
+    for i in range(tile.count):
+        weight = tile.weights[i] if tile.weights else 1
+        if weight > 0 and work.values[i] == work.values[i]:
+            add_extreme(
+                extremes_of(block, column.feature, tile.labels[i]), Extreme(work.values[i], weight),
+                1,
+            )
     return 0
 
 
 cdef int add_group(
-    Table table, const Tiled* tiled, Py_ssize_t width, const Tile* tile, Workspace* work
+    MomentBlock block, const Tiled* tiled, Py_ssize_t width, const Tile* tile, Workspace* work
 ) except -1 nogil:
     cdef Py_ssize_t j
     cdef int label
@@ -196,32 +225,37 @@ cdef int add_group(
         sum_rows(tiled, width, tile, work)
     for j in range(width):
         if tile.weights or not is_clean(work, j):
-            add_column(table, tiled + j, tile, work)
-            continue
-        for label in range(work.classes):
-            sums = work.rows + label
-            if work.counts[label]:
-                fold(table, tiled[j].feature, label, ColumnSums(
+            sum_column(tiled + j, tile, work)
+        else:
+            for label in range(work.classes):
+                sums = work.rows + label
+                work.column[label] = ColumnSums(
                     sums.pivot[j], 1, work.counts[label], sums.first[j], sums.second[j]
-                ))
+                )
+        if not (block.keeps_outliers or is_ordinary(block, tiled[j].feature, work)):
+            add_extremes(block, tiled + j, tile, work)
+        for label in range(work.classes):
+            if work.column[label].weight > 0:
+                fold(block.features, tiled[j].feature, label, work.column[label])
+                join_if_ordinary(block, tiled[j].feature, label)
     return 0
 
 
 cdef int add_columns(
-    Table table, int classes, const Tiled* tiled, Py_ssize_t count, const Tile* tile,
-    Buffer scratch,
+    MomentBlock block, const Tiled* tiled, Py_ssize_t count, const Tile* tile
 ) except -1 nogil:
+    cdef int classes = block.classes.count
     cdef Py_ssize_t values = SUM_UNROLL * LEARN_ROWS, done = 0
     cdef int32_t order[LEARN_ROWS]
     cdef Py_ssize_t per_class = sizeof(RowSums) + sizeof(ColumnSums) + sizeof(int32_t)
     cdef Workspace work
-    reserve(scratch, 64 + values * sizeof(double) + classes * per_class)
-    work.values = aligned(scratch.data)
+    reserve(block.scratch, 64 + values * sizeof(double) + classes * per_class)
+    work.values = aligned(block.scratch.data)
     work.rows = <RowSums*>(work.values + values)
     work.column = <ColumnSums*>(work.rows + classes)
     work.counts = <int32_t*>(work.column + classes)
     work.classes, work.order = classes, order
     while done < count:
-        add_group(table, tiled + done, min(<Py_ssize_t>GROUP, count - done), tile, &work)
+        add_group(block, tiled + done, min(<Py_ssize_t>GROUP, count - done), tile, &work)
         done += GROUP
     return 0

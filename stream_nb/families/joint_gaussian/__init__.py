@@ -6,8 +6,8 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from stream_nb.families.family import Family, columns_setting, real_setting
-from stream_nb.families.normal_blocks import JointGaussianBlock
+from stream_nb.families.family import Family, columns_setting, flag_setting, real_setting
+from stream_nb.families.moment_blocks import JointGaussianBlock
 
 if TYPE_CHECKING:
     from stream_nb.families.block import Block
@@ -24,6 +24,9 @@ class JointGaussian(Family):
         In a class of weight W, correlations are multiplied by W / (W + shrinkage).
     columns
         The features of the group, for use in `groups`.
+    keep_outliers
+        Score with every value, as the textbook does. By default the few values that lie over a
+        thousand deviations from all others are left out, and `table` shows them.
 
     Examples
     --------
@@ -38,10 +41,13 @@ class JointGaussian(Family):
 
     shrinkage: float = 3
     columns: Iterable[Hashable] | None = field(default=None, kw_only=True)
+    # Pickles from before this setting find its default on the class, so it must stay a plain one.
+    keep_outliers: bool = field(default=False, kw_only=True)
     takes = ("numbers",)
     is_group = True
 
     def __post_init__(self) -> None:
+        flag_setting("keep_outliers", self.keep_outliers)
         self._set(
             shrinkage=real_setting("shrinkage", self.shrinkage),
             columns=columns_setting(self.columns),

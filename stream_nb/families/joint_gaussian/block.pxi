@@ -64,7 +64,7 @@ cdef inline inlined copy_lanes(
 cdef vector_loop standardise(
     const JointNormal* normal, const double* values, const double* present, doubles out
 ) noexcept nogil:
-    """The record's deviations, in the units of the factored matrix."""
+    """Write the record's deviations, in the units of the factored matrix."""
     cdef Py_ssize_t j
     cdef double z
     for j in range(padded(normal.factor.width)):
@@ -89,6 +89,7 @@ cdef class JointGaussianBlock(ComomentBlock):
     cdef Buffer normals, numbers
     cdef Py_ssize_t normal_count, normal_width, normal_side  # what the normals were laid out for
     cdef bint is_wide
+    cdef bint shares_correlations  # so a change to one class may bear on the others
     # By feature: the record, its residual, and room to work.
     cdef double* values
     cdef double* residual
@@ -102,14 +103,22 @@ cdef class JointGaussianBlock(ComomentBlock):
         return <JointNormal*>self.normals.data + label
 
     cdef void class_changed(self, int32_t label) noexcept nogil:
-        if label < self.normal_count:
+        if self.shares_correlations:
+            self.outliers_changed()
+        elif label < self.normal_count:
             self.normal(label).is_fresh = self.normal(label).is_factored = False
+
+    cdef void outliers_changed(self) noexcept nogil:
+        cdef int32_t label
+        self.shares_correlations = False
+        for label in range(self.normal_count):
+            self.class_changed(label)
 
     cdef bint follows_scatter(self, int32_t label) noexcept nogil:
         return (
             self.is_wide and label < self.normal_count and self.normal(label).is_factored
             and self.normal_width == self.features.keys.count
-            and self.normal(label).updates < MOST_UPDATES
+            and self.normal(label).updates < MOST_UPDATES and not self.shares_correlations
         )
 
     cdef void scatter_grew(self, int32_t label, double weight, double* vector) noexcept nogil:
@@ -198,7 +207,7 @@ cdef class JointGaussianBlock(ComomentBlock):
 
     cdef inline double diagonal(self, int32_t label, Py_ssize_t j) noexcept nogil:
         cdef double ridge = self.normal(label).ridges[j]
-        return moment_of(self, j, label).m2 + ridge if ridge else 1
+        return scored(self, j, label).m2 + ridge if ridge else 1
 
     cdef bint has_sound_pivots(self, const JointNormal* normal) noexcept nogil:
         cdef Py_ssize_t j
@@ -207,13 +216,27 @@ cdef class JointGaussianBlock(ComomentBlock):
                 return False
         return True
 
-    cdef void refactor(self, int32_t label, JointNormal* normal) noexcept nogil:
-        cdef Py_ssize_t width = normal.factor.width, j
+    cdef void factor_scatter(self, int32_t label, JointNormal* normal, bint borrows) noexcept nogil:
+        """A feature that has outliers gets borrowed correlations, or else none."""
+        cdef Py_ssize_t width = normal.factor.width, i, j
         self.fill_scatter(label, normal)
         for j in range(width):
+            if is_trimmed(self, j, label):
+                self.shares_correlations = True
+                for i in range(width):
+                    normal.factor.upper[min(i, j) * self.side + max(i, j)] = (
+                        self.correlation(label, i, j) * normal.linked[i] * normal.linked[j]
+                        * sqrt(scored(self, i, label).m2) * sqrt(scored(self, j, label).m2)
+                    ) if borrows and i != j else 0
             normal.factor.upper[j * self.side + j] = self.diagonal(label, j)
         factorise(normal.factor, self.work)
         normal.is_factored, normal.updates = self.has_sound_pivots(normal), 0
+
+    cdef void refactor(self, int32_t label, JointNormal* normal) noexcept nogil:
+        cdef Py_ssize_t width = normal.factor.width, j
+        self.factor_scatter(label, normal, True)
+        if not normal.is_factored and self.shares_correlations:
+            self.factor_scatter(label, normal, False)  # They did not fit the class's own.
         if not normal.is_factored:
             # No records give this matrix: unlearning has spoilt it. Its diagonal still serves.
             memset(normal.factor.upper, 0, self.side * self.side * sizeof(double))
@@ -226,7 +249,7 @@ cdef class JointGaussianBlock(ComomentBlock):
         cdef double variance, diagonal
         normal.is_fresh, normal.borrows, normal.unit = True, False, self.classes.unit
         for j in range(width):
-            moment = moment_of(self, j, label)
+            moment = scored(self, j, label)
             variance = self.variance(moment)
             normal.borrows |= variance == 0
             normal.means[j], normal.lows[j] = moment.mean, moment.mean_low
@@ -255,7 +278,7 @@ cdef class JointGaussianBlock(ComomentBlock):
     cdef const Moment* pool(self, int32_t row) noexcept nogil:
         cdef Moment* total = self.pooled + row
         if not total.weight:
-            total[0] = pool_classes(self, row, ABSENT)
+            total[0] = pool_classes(self, row)
         return total
 
     cdef int check_underflow(self) except -1 nogil:
@@ -277,7 +300,7 @@ cdef class JointGaussianBlock(ComomentBlock):
         cdef double shared, variance
         cdef Entry entry
         for entry in entries_of(self)[:self.entry_count]:
-            own = moment_of(self, entry.row, label)
+            own = scored(self, entry.row, label)
             if normal.linked[entry.row] or self.variance(own):
                 continue
             shared = self.variance(self.pool(entry.row))
@@ -320,7 +343,10 @@ cdef class JointGaussianBlock(ComomentBlock):
     cdef int begin(self) except -1 nogil:
         cdef Py_ssize_t missing = self.features.keys.count - self.entry_count
         cdef Entry entry
+        cdef int32_t row
         self.lay_out_normals()
+        for row in range(self.features.keys.count):
+            judge(self, row)
         reserve(self.scratch, (max(missing, 0) + 1) * self.side * sizeof(double))
         memset(self.present, 0, self.side * sizeof(double))
         memset(self.pooled, 0, self.side * sizeof(Moment))
@@ -382,18 +408,13 @@ cdef class JointGaussianBlock(ComomentBlock):
                 )
         return [(self.name_of(entries + i), shares[i]) for i in range(self.entry_count)]
 
-    def describe(self, name):
-        cdef int32_t row = self.features.keys.index(name), label
-        return [
-            {
-                "label": label,
-                "weight": moment_of(self, row, label).weight / self.classes.unit,
-                "mean": moment_of(self, row, label).mean,
-                "std": sqrt(self.variance(moment_of(self, row, label))),
-                "correlations": self.correlations(row, label),
-            }
-            for label in range(self.classes.count) if moment_of(self, row, label).weight > 0
-        ]
+    cdef dict describe_cell(self, int32_t row, int32_t label):
+        cdef const Moment* moment = scored(self, row, label)
+        return {
+            "mean": moment.mean,
+            "std": sqrt(self.variance(moment)),
+            "correlations": self.correlations(row, label),
+        }
 
     def evidence(self, int n):
         """A feature tells as much as its own density in the class diverges from that overall."""
@@ -404,12 +425,13 @@ cdef class JointGaussianBlock(ComomentBlock):
         self.reserve_planes()
         self.lay_out_normals()
         for row in range(self.features.keys.count):
+            judge(self, row)
             self.pooled[row].weight = 0
             shared = self.variance(self.pool(row))
             if not shared:
                 continue
             for label in range(self.classes.count):
-                own = moment_of(self, row, label)
+                own = scored(self, row, label)
                 ratio = self.variance(own) / shared or borrowed_variance(own, 1, self.classes.unit)
                 gap = centre_of(own, self.pool(row)).mean - self.pool(row).mean
                 strengths[row, label] = (ratio - log(ratio) + gap * gap / shared - 1) / 2

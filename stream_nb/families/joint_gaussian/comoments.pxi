@@ -28,16 +28,12 @@ cdef inline double* plane_of(ComomentBlock block, int32_t label, int plane) noex
     return <double*>block.planes.data + (label * PLANES + plane) * block.side * block.side
 
 
-cdef inline Moment* moment_of(ComomentBlock block, Py_ssize_t row, int32_t label) noexcept nogil:
-    return <Moment*>cell_at(block.features.store, row, label)
-
-
 cdef Py_ssize_t MAX_CELLS = 1 << 25
 cdef Py_ssize_t FEATURES_PER_HOLED = 16  # with more holed ones, factoring again is cheaper
 
 
 cdef class SignedMoments(Moments):
-    """Pairs as a snapshot holds them: the mean is the owner's offset, and M2 is the co-moment."""
+    """In a snapshot's pairs, the mean is the owner's offset, and M2 is the co-moment."""
 
     cdef bint is_sound(self, const double* cell) noexcept nogil:
         cdef const Moment* pair = <const Moment*>cell
@@ -51,7 +47,7 @@ cdef vector_loop add_complete(
     double* weights, double* comoments, Py_ssize_t side, Py_ssize_t width, const double* present,
     const double* gaps, double weight, double gain,
 ) noexcept nogil:
-    """What `add_pair` does, to the bit, where every offset is 0 and stays 0."""
+    """Do what `add_pair` does, to the bit, where every offset is 0 and stays 0."""
     cdef double products[LANES]
     cdef Py_ssize_t i, j, lane
     for i in range(width):
@@ -69,7 +65,7 @@ cdef vector_loop add_ragged_row(
     Py_ssize_t width, const double* present, const double* gaps, const double* shifts,
     double weight,
 ) noexcept nogil:
-    """What `add_pair` does with a record, for feature i and those after it, without a branch."""
+    """Do what `add_pair` does with a record, for feature i and those after it, with no branch."""
     cdef double added, total, is_held, share, first, second
     cdef Py_ssize_t j
     for j in range(lane_start(i + 1), padded(width)):
@@ -84,7 +80,7 @@ cdef vector_loop add_ragged_row(
         weights[j] = total
 
 
-cdef class ComomentBlock(Block):
+cdef class ComomentBlock(MomentBlock):
     cdef Buffer planes, shapes, vectors
     cdef Py_ssize_t side, depth  # room for that many features and classes
     # By feature, during an addition: how far the new mean is from the old, and how far that moves.
@@ -147,7 +143,7 @@ cdef class ComomentBlock(Block):
         plane_of(self, label, COMOMENTS)[at] = pair.comoment
 
     cdef void add_pair(self, int32_t label, Py_ssize_t i, Py_ssize_t j, Pair other) noexcept nogil:
-        """Chan's update for a covariance, after `measure`. A negative weight takes away."""
+        """Apply Chan's update for a covariance, after `measure`. A negative weight takes away."""
         cdef Pair pair = ComomentBlock.read_pair(self, label, i, j)
         cdef double total = (
             pair.weight + other.weight if other.weight >= 0
@@ -196,7 +192,7 @@ cdef class ComomentBlock(Block):
             self.shifts[row] = self.gaps[row] * (other.weight / (own.weight + other.weight))
 
     cdef bint is_complete(self, int32_t label) noexcept nogil:
-        """Whether the record has exactly the features of all the class's records, if it has any."""
+        """A complete record has exactly the features of all the class's records, if it has any."""
         cdef Py_ssize_t known = 0, shared = 0, row
         for row in range(self.features.keys.count):
             if moment_of(self, row, label).weight:
@@ -284,7 +280,7 @@ cdef class ComomentBlock(Block):
                     self.report_row(label, i, weight, gain, sign)
 
     cdef bint follows_scatter(self, int32_t label) noexcept nogil:
-        """Whether `scatter_grew` would make use of a term."""
+        """Return whether `scatter_grew` would make use of a term."""
         return False
 
     cdef void scatter_grew(self, int32_t label, double weight, double* vector) noexcept nogil:
@@ -297,7 +293,6 @@ cdef class ComomentBlock(Block):
         return self.reserve_planes()
 
     cdef int add(self, int32_t label, double weight) except -1 nogil:
-        cdef double unit = self.classes.unit
         cdef Entry entry
         if not self.entry_count:
             return 0
@@ -320,17 +315,14 @@ cdef class ComomentBlock(Block):
             self.add_record_pairs(label, weight)
             (<char*>self.shapes.data)[label] = RAGGED
         for entry in entries_of(self)[:self.entry_count]:
-            add_watched(self, moment_of(self, entry.row, label), &entry, label, weight, unit)
+            add_entry(self, &entry, label, weight)
         return 0
 
     cdef int check_removal(self, int32_t label, double weight) except -1:
         cdef const Entry* entries = entries_of(self)
         cdef Py_ssize_t i, j
-        cdef Moment trial
+        MomentBlock.check_removal(self, label, weight)
         for i in range(self.entry_count):
-            trial = moment_of(self, entries[i].row, label)[0]
-            if not remove_value(&trial, entries[i].amount, weight):
-                raise not_learned(self.name_of(entries + i))
             for j in range(i):
                 if not can_subtract(
                     self.read_pair(label, entries[i].row, entries[j].row).weight, weight
@@ -351,10 +343,19 @@ cdef class ComomentBlock(Block):
             for j in range(i):
                 taken = weight * self.present[i] * self.present[j]
                 self.add_pair(label, j, i, Pair(-taken, 0, 0, 0))
+        MomentBlock.remove(self, label, weight)
         for entry in entries_of(self)[:self.entry_count]:
-            remove_value(moment_of(self, entry.row, label), entry.amount, weight)
-            self.features.review(entry.row)
+            if self.gaps[entry.row] ** 2 * weight > 1e24 * moment_of(self, entry.row, label).m2:
+                self.clear_comoments(label, entry.row)  # The value had rounded them away.
         return self.prune(label, 0)
+
+    cdef void clear_comoments(self, int32_t label, int32_t row) noexcept nogil:
+        cdef Py_ssize_t j
+        cdef Pair pair
+        for j in range(self.features.keys.count):
+            if j != row:
+                pair = self.read_pair(label, row, j)
+                self.write_pair(label, row, j, Pair(pair.weight, 0, pair.second, 0))
 
     cdef int prune(self, int32_t label, double least) except -1:
         """Clear what is left of a pair when a feature of it has lost its weight or its spread."""
@@ -386,11 +387,11 @@ cdef class ComomentBlock(Block):
 
     cdef int make_room(self) except -1:
         self.reserve_planes()
-        return Block.make_room(self)
+        return MomentBlock.make_room(self)
 
     cdef int tidy(self) except -1:
         cdef int32_t rows = min(<Py_ssize_t>self.features.keys.count, self.side), row
-        if not Block.tidy(self):
+        if not MomentBlock.tidy(self):
             return False
         kept = [row for row in range(rows) if (<int32_t*>self.features.row_map.data)[row] != ABSENT]
         planes = self.array()
@@ -402,7 +403,7 @@ cdef class ComomentBlock(Block):
     cdef int scale(self, double factor, double floor) except -1:
         cdef int32_t label
         self.reserve_planes()
-        Block.scale(self, factor, floor)
+        MomentBlock.scale(self, factor, floor)
         self.array()[:, [WEIGHTS, COMOMENTS]] *= factor
         for label in range(self.classes.count):
             self.prune(label, floor * 1e-30)
@@ -410,10 +411,10 @@ cdef class ComomentBlock(Block):
 
     cdef int clear_class(self, int32_t label) except -1:
         self.array()[label:label + 1] = 0
-        return Block.clear_class(self, label)
+        return MomentBlock.clear_class(self, label)
 
     cdef int plan(self, Block other) except -1:
-        Block.plan(self, other)
+        MomentBlock.plan(self, other)
         try:
             return self.reserve_planes()
         except Refusal as refusal:
@@ -427,7 +428,6 @@ cdef class ComomentBlock(Block):
         cdef int32_t label
         cdef Moment moment
         cdef Pair pair
-        watch_merge(self, other, factor)
         for label in range(source.classes.count):
             if class_map[label] == ABSENT:
                 continue
@@ -445,21 +445,41 @@ cdef class ComomentBlock(Block):
                         pair = source.read_pair(label, sources[i], sources[j])
                         pair.weight, pair.comoment = pair.weight * factor, pair.comoment * factor
                     self.add_pair(class_map[label], i, j, pair)
-        return Block.absorb(self, other, class_map, factor)
+        return MomentBlock.absorb(self, other, class_map, factor)
+
+    cdef double correlation(self, int32_t label, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+        """Return that of two judged features, before shrinkage.
+
+        Co-moments hold the outliers too, so a class with one borrows from the classes with none.
+        """
+        cdef double total = 0, weights = 0, weight
+        cdef int32_t other
+        if not (is_trimmed(self, i, label) or is_trimmed(self, j, label)):
+            return self.own_correlation(label, i, j)
+        for other in range(self.classes.count):
+            if not (is_trimmed(self, i, other) or is_trimmed(self, j, other)):
+                weight = self.read_pair(other, i, j).weight
+                total += weight * self.own_correlation(other, i, j)
+                weights += weight
+        return total / weights if weights else 0
+
+    cdef double own_correlation(self, int32_t label, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+        cdef Pair pair = self.read_pair(label, i, j)
+        cdef double scatter = pair.comoment + pair.first * pair.second * pair.weight
+        cdef double first = sqrt(moment_of(self, i, label).m2)
+        cdef double second = sqrt(moment_of(self, j, label).m2)
+        return min(max(scatter / first / second, -1.0), 1.0) if first and second else 0
 
     def correlations(self, int32_t row, int32_t label):
-        """With each other feature that has spread, before shrinkage."""
-        cdef double own = sqrt(moment_of(self, row, label).m2), other
+        """Return those with each other feature that has spread."""
         cdef int32_t j
-        cdef Pair pair
-        found = {}
         for j in range(self.features.keys.count):
-            other = sqrt(moment_of(self, j, label).m2)
-            if j != row and own and other:
-                pair = self.read_pair(label, row, j)
-                scatter = pair.comoment + pair.first * pair.second * pair.weight
-                found[self.features.keys[j]] = min(max(scatter / own / other, -1.0), 1.0)
-        return found
+            judge(self, j)
+        return {
+            self.features.keys[j]: self.correlation(label, row, j)
+            for j in range(self.features.keys.count)
+            if j != row and scored(self, row, label).m2 and scored(self, j, label).m2
+        }
 
     def saved_tables(self):
         """Each pair is saved under both its features, keyed by the other's name."""
@@ -478,7 +498,7 @@ cdef class ComomentBlock(Block):
                             pair.weight, pair.first, 0, pair.comoment
                         )
                     put(pairs, i, names[j], &cells[0, 0], classes)
-        return [self.features, pairs]
+        return [self.features, pairs, *MomentBlock.saved_tables(self)[1:]]
 
     def restored(self, tables):
         cdef Table pairs = tables[1]
@@ -503,4 +523,4 @@ cdef class ComomentBlock(Block):
         self.array()[:classes, :, :width, :width] = np.stack(
             [weights, offsets, offsets.mT, comoments], axis=1
         )
-        self.changed()
+        MomentBlock.restored(self, tables)

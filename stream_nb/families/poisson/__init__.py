@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from stream_nb.families.family import Family
-from stream_nb.families.poisson.block import PoissonBlock
+from stream_nb.families.family import Family, flag_setting
+from stream_nb.families.moment_blocks import PoissonBlock
 
 if TYPE_CHECKING:
     from stream_nb.families.block import Block
@@ -16,9 +16,15 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Poisson(Family):
-    """A count, modelled by its rate in each class. It has no settings.
+    """A count, modelled by its rate in each class.
 
     A class that has seen no event borrows the rate over all classes, divided by 1 + its weight.
+
+    Parameters
+    ----------
+    keep_outliers
+        Score with every value, as the textbook does. By default the few values that lie over a
+        thousand deviations from all others are left out, and `table` shows them.
 
     Examples
     --------
@@ -30,8 +36,13 @@ class Poisson(Family):
     'spam'
     """
 
+    # Pickles from before this setting find its default on the class, so it must stay a plain one.
+    keep_outliers: bool = field(default=False, kw_only=True)
     takes = ("counts",)
     refuses_negatives = True
+
+    def __post_init__(self) -> None:
+        flag_setting("keep_outliers", self.keep_outliers)
 
     def _block(self, name: Hashable, classes: Classes) -> Block:
         return PoissonBlock(self, name, classes)

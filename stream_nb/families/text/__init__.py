@@ -13,7 +13,7 @@ from stream_nb.families.count_blocks import (
     Tokenizer,
     VocabularyBlock,
 )
-from stream_nb.families.family import keys_setting, real_setting, whole_setting
+from stream_nb.families.family import flag_setting, keys_setting, real_setting, whole_setting
 from stream_nb.families.text.folding import Rules
 from stream_nb.families.vocabulary import _Words
 
@@ -83,8 +83,7 @@ class Text(_Words):
             raise ValueError(
                 f"events must be one of {list(EVENT_MODELS)}, not {brief(self.events)}"
             )
-        if not isinstance(self.keep_marks, bool):
-            raise TypeError(f"keep_marks must be True or False, not {brief(self.keep_marks)}")
+        flag_setting("keep_marks", self.keep_marks)
         real_setting("alpha", self.alpha, positive=self.events == "complement")
         self._set(ngrams=self._checked_ngrams(), stop_words=self._checked_stop_words())
 

@@ -1,23 +1,21 @@
-"""The blocks of the families that model numbers as normal."""
+"""These blocks serve the families that model a number by its moments."""
 
 cimport cython
-from libc.math cimport INFINITY, M_1_PI, M_PI, M_SQRT2, fabs, frexp, ldexp, log, sqrt
+from libc.math cimport INFINITY, M_1_PI, M_PI, M_SQRT2, fabs, frexp, ldexp, lgamma, log, log1p, sqrt
 from libc.stdint cimport INT64_MAX, int32_t, int64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy, memmove, memset
 
-from stream_nb.families.block cimport (
-    Block, Entry, add_watched, entries_of, pool_classes, watch_merge, watch_tile,
-)
+from stream_nb.families.block cimport Block, Entry, entries_of, push
 from stream_nb.records.buffer cimport Buffer, reserve
 from stream_nb.records.columnar cimport (
     FLOAT64, LEARN_ROWS, SCORE_ROWS, Cells, Tile, Tiled, holds_plain_numbers, numbers_at,
     prefetch_cells, read_numbers,
 )
-from stream_nb.records.values cimport MAX_VALUE, refuse, refuse_at_limit
-from stream_nb.stores.keys cimport ABSENT, owner_of
+from stream_nb.records.values cimport MAX_VALUE, Value, check_count, refuse, refuse_at_limit
+from stream_nb.stores.keys cimport ABSENT, TEXT_KEY, Key, object_key, owner_of, set_bytes, set_owner
 from stream_nb.stores.tables cimport (
-    Moment, Moments, Table, blank_table, can_subtract, cell_at, combine, mark_live, put,
-    remove_value, subtract, view_of,
+    Moment, Moments, Store, Sums, Table, blank_table, can_subtract, cell_at, combine, is_live,
+    locate, mark_live, put, remove_value, subtract, view_of,
 )
 from stream_nb.stores.vectors cimport (
     LANES, PREFETCH, aligned, doubles, fused_loop, inlined, padded, take_logs, vector_loop,
@@ -36,6 +34,12 @@ WORD_COUNTS = Code(
     "MultinomialNB",
 )
 
+cdef extern from * nogil:
+    bint unlikely(bint condition)  # Cython's own hint to the compiler
+
+include "extremes.pxi"
+include "moments.pxi"
+include "outliers.pxi"
 include "gaussian/variance.pxi"
 include "gaussian/densities.pxi"
 include "gaussian/summaries.pxi"
@@ -43,3 +47,4 @@ include "gaussian/block.pxi"
 include "joint_gaussian/cholesky.pxi"
 include "joint_gaussian/comoments.pxi"
 include "joint_gaussian/block.pxi"
+include "poisson/block.pxi"

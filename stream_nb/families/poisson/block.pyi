@@ -1,3 +1,0 @@
-from stream_nb.families.block import Block
-
-class PoissonBlock(Block): ...
