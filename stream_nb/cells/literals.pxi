@@ -195,7 +195,7 @@ cdef inline Kind tiny_number(
 
 cdef inline bint may_spell(uint8_t first) noexcept nogil:
     """Whether a number, "inf", "true" or "false" can begin with this byte."""
-    return first <= c'9' or first == 0xE2 or first | 32 in b"itf"
+    return first <= c'9' or first in (0xC2, 0xE2) or first | 32 in b"itf"
 
 
 cdef inline Kind spell(
@@ -206,11 +206,59 @@ cdef inline Kind spell(
         return TRUE
     if is_word(text, length, "false", 5):
         return FALSE
-    kind = spell_number(text, length, decimal, out, written)
-    if kind == WORD and text[0] <= c'9':
-        if spell_number(text, length, c'.' if decimal == c',' else c',', out, written) != WORD:
+    kind = spell_amount(text, length, decimal, out, written)
+    if kind == WORD and text[0] | 32 not in b"itf":
+        if spell_amount(text, length, c'.' if decimal == c',' else c',', out, written) != WORD:
             return UNSURE
     return kind
+
+
+cdef Kind spell_amount(
+    const uint8_t* text, Py_ssize_t length, uint8_t decimal, uint8_t* digits, Py_ssize_t* written
+) noexcept nogil:
+    """Copy a number that may have a currency or percent sign, or an accountant's brackets."""
+    cdef Kind kind = spell_number(text, length, decimal, digits, written)
+    cdef const uint8_t* end = text + length
+    cdef uint8_t* out = digits
+    cdef Py_ssize_t size
+    if kind != WORD:
+        return kind
+    if length > 2 and text[0] == c'(' and text[length - 1] == c')':
+        out[0] = c'-'
+        text, end, out = text + 1, end - 1, out + 1
+    else:
+        text += copy_sign(text, end, &out)
+    size = unit_sign(text, end)
+    if size:
+        text += size + space(text + size, end)
+    else:
+        for size in range(min(end - text, 6), 0, -1):
+            if is_unit(end - size, end):
+                end -= size
+                break
+    if text == end or (out > digits and not c'0' <= text[0] <= c'9'):
+        return WORD
+    kind = spell_number(text, end - text, decimal, out, written)
+    written[0] += out - digits
+    return NUMBER if kind == WHOLE else WORD if kind == PADDED else kind  # "$5" is no label 5
+
+
+cdef inline bint is_unit(const uint8_t* text, const uint8_t* end) noexcept nogil:
+    text += space(text, end)
+    return text < end and text + unit_sign(text, end) == end
+
+
+cdef inline Py_ssize_t unit_sign(const uint8_t* text, const uint8_t* end) noexcept nogil:
+    """Return the length of a percent sign, or of a currency sign in UTF-8."""
+    if end - text >= 2 and text[0] == 0xC2 and 0xA2 <= text[1] <= 0xA5:
+        return 2
+    if end - text >= 3 and text[0] == 0xE2 and text[1] == 0x82 and text[2] >= 0xA0:
+        return 3
+    return text < end and text[0] in b"$%"
+
+
+cdef inline Py_ssize_t space(const uint8_t* text, const uint8_t* end) noexcept nogil:
+    return 1 if text < end and text[0] == c' ' else unbreaking_space(text, end)
 
 
 cdef inline bint is_word(

@@ -24,6 +24,8 @@ MISSING_MARKERS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "nu
 BLANK_MARKERS = ("?", "-", "--", "\u2013", "\u2014", ".", "None", "none", "na", "n.a.", "Null")
 _LEAST_ENCODED_ROWS = 1024
 
+Cell = tuple[str, int]  # its text and its tag
+
 
 @dataclass(frozen=True)
 class TextColumn:
@@ -43,6 +45,14 @@ class TextColumn:
         return cls(heap, offsets[:-1], offsets[1:], tags)
 
     @classmethod
+    def of(cls, cells: Sequence[Cell]) -> TextColumn:
+        texts, tags = zip(*cells, strict=True)
+        encoded = [text.encode(errors="replace") for text in texts]
+        offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+        heap = np.frombuffer(b"".join(encoded), np.uint8)
+        return cls(heap, offsets[:-1], offsets[1:], np.array(tags, np.uint8))
+
+    @classmethod
     def repeated(cls, text: str, size: int) -> TextColumn:
         """As if every record of a CSV file held this text."""
         heap, starts = np.frombuffer(text.encode(), np.uint8), np.zeros(size, np.int32)
@@ -56,6 +66,15 @@ class TextColumn:
 
     def text(self, row: int) -> str:
         return self.heap[self.starts[row] : self.ends[row]].tobytes().decode()
+
+    def cell(self, row: int) -> Cell:
+        return self.text(row), int(self.tags[row])
+
+    def only(self, rows: slice) -> TextColumn:
+        """Return the column with every other cell absent."""
+        tags = np.zeros_like(self.tags)
+        tags[rows] = self.tags[rows]
+        return TextColumn(self.heap, self.starts, self.ends, tags)
 
     def strings(self, keep: np.ndarray) -> pa.Array:
         offsets, text = gather(self.heap, self.starts, self.ends, keep.view(np.uint8))
@@ -107,6 +126,10 @@ class Literals:
         )
 
     @cached_property
+    def has_value(self) -> np.ndarray:
+        return self.kinds > int(Kind.BLANK)
+
+    @cached_property
     def is_number(self) -> np.ndarray:
         return self.kinds >= int(Kind.PADDED)
 
@@ -122,6 +145,10 @@ class Literals:
             return self._short
         long = arrays.to_numpy(self.digits.cast(pa.float64()), np.float64, np.nan)
         return np.where(np.isnan(long), self._short, long)
+
+    def texts(self, rows: np.ndarray) -> list[str]:
+        """Return the cells where `rows` is true."""
+        return self.cells.strings(rows).drop_null().to_pylist()
 
     def where(self, *kinds: Kind) -> np.ndarray:
         return reduce(np.logical_or, [self.kinds == int(kind) for kind in kinds])

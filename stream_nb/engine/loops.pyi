@@ -17,6 +17,7 @@ class RowMethods:
     _nominals: Any
     _has_schema: bool
     _met: set[Hashable]
+    _trials: dict[Hashable, Any]
     def read_record(self, x: Mapping[Any, Any], is_learned: bool = False) -> dict[Any, Any]: ...
     def learn_one(self, x: Mapping[Any, Any], y: Hashable, w: float = 1.0, t: _Time = None) -> None:
         """Learn one labelled record. A refused record raises RecordError and changes nothing.

@@ -83,6 +83,9 @@ cdef class Router:
             return (<PyObject**>self.declared_blocks.data)[index]
         if self.numeric is self.nominal:
             return <PyObject*>self.numeric
+        if kind == BOOLEAN and self.numeric.is_vocabulary and not knows(self.nominal, name):
+            kinds[0] = BOOLEAN  # Among counts, true is a count of 1.
+            return <PyObject*>self.numeric
         kinds[0] = NUMBERS if kind & NUMBERS else NOMINALS
         if kind & NUMBERS:
             return <PyObject*>self.numeric

@@ -59,7 +59,10 @@ cdef int update(RowMethods model, object x, object y, object w, object t, bint i
         known = 0 if nominals is None else nominals.keys.count
         core.stage_record(record, LEARNING if weight > 0 else PREDICTING)
         # Only a feature's first value is shown to the schema, so the others cost nothing.
-        if nominals is not None and nominals.keys.count > known and model._meet(record, known):
+        if (
+            nominals is not None and (nominals.keys.count > known or model._trials)
+            and model._meet(record, known)
+        ):
             core.rollback()
             is_read_anew = True
         elif weight > 0 and is_undone:
@@ -117,12 +120,15 @@ cdef class RowMethods:
     cdef public object _read  # applies it to a dict, once `_method_reader` has been called
     cdef public Table _nominals  # the features of strings, if the schema has a say in new ones
     cdef public set _met  # names that the schema has already had its say on
+    cdef public dict _trials  # features whose first values have left their reading in doubt
 
     def read_record(self, x, bint is_learned=False):
         """Return a record as the schema reads it, for the core. One that is to be learned, now or
         later, first shows the schema its new features."""
         record = features_of(self, x)
         if is_learned and self._nominals is not None:
+            if self._trials:
+                return self._read_new(record)
             for name, value in record.items():
                 if isinstance(value, dict) or (isinstance(value, str) and name not in self._met):
                     return self._read_new(record)

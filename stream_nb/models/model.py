@@ -94,7 +94,7 @@ class Model(ReadingMethods, base.MiniBatchClassifier):  # type: ignore[misc]
         >>> model.predict_many([[110, "red"]]).tolist()
         ['apple']
         """
-        with self.frame_to_learn(X, t) as frame:
+        with self.frame_to_learn(X, t, y) as frame:
             batches.learn(self._core, frame.labelled(y, w))
         self._core.classes.notices.warn(2)
 
@@ -165,7 +165,7 @@ class Model(ReadingMethods, base.MiniBatchClassifier):  # type: ignore[misc]
         >>> model.predict_learn_many([["red"], ["green"]], ["cherry", "lime"]).tolist()
         [[nan, nan], [1.0, nan]]
         """
-        with self.frame_to_learn(X, t) as frame:
+        with self.frame_to_learn(X, t, y) as frame:
             check = partial(answers.names_of, frame.native)
             labels, probabilities = batches.predict_and_learn(
                 self._core, frame.labelled(y, w), check

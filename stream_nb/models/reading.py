@@ -98,7 +98,7 @@ def _declared(family: Family) -> Column:
         keeps_type="categories" in takes,
         is_word=family.is_vocabulary,
         is_hashed=bool(family.buckets),
-        trims_point_zero=not family.buckets,  # Buckets don't show which spelling they learned.
+        is_verbatim=bool(family.buckets),  # Buckets don't show which spelling they learned.
     )
 
 
@@ -123,7 +123,7 @@ def _learned(
         is_learned=True,
         keeps_type=column.keeps_type and reading == Reading.EMPTY,
         composes_accents=all(unicodedata.is_normalized("NFC", text) for text in texts),
-        trims_point_zero=column.trims_point_zero and not any(map(POINT_ZERO.fullmatch, texts)),
+        is_verbatim=column.is_verbatim or any(map(POINT_ZERO.fullmatch, texts)),
         has_usual_markers=not scoring or set(MISSING_MARKERS).isdisjoint(texts),
         splits_lists=kept.splits_lists,
     )

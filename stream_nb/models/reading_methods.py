@@ -3,35 +3,36 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Container, Hashable, Iterable, Iterator, Mapping, Sized
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from stream_nb.errors import RecordError, Refusal, brief
 from stream_nb.frames.frame import Frame
-from stream_nb.frames.series import NumpySeries, as_series, first_value, sample
+from stream_nb.frames.series import NumpySeries, Series, as_series, first_value, sample
 from stream_nb.models.editing import has_feature
 from stream_nb.models.internals import Internals
 from stream_nb.models.reading import method_schema
 from stream_nb.models.values import learned_categories
-from stream_nb.notices import Code, Notices, to_warnings
+from stream_nb.notices import Notices, to_warnings
 from stream_nb.records.nesting import flattened
-from stream_nb.schema import Column, Role, Schema
+from stream_nb.schema import Column, Reading, Role, Schema
+from stream_nb.schema.catalog import LEFT_OUT_COLUMN
+from stream_nb.schema.checks import MOSTLY_UNKNOWN, tell_of_unknown
+from stream_nb.schema.inference import SAMPLE_RECORDS
 from stream_nb.schema.methods import MethodReader, new_column
 from stream_nb.schema.names import respelled
-from stream_nb.schema.schema import kept
-from stream_nb.schema.spellings import MOSTLY_UNKNOWN, tell_of_unknown
+from stream_nb.schema.schema import USUAL, kept
+from stream_nb.schema.trials import MOST_TRIALS, Trial, age, is_word, revised_name
+from stream_nb.schema.values import as_cell
 
 if TYPE_CHECKING:
     from stream_nb.engine.core import Core
     from stream_nb.models.inputs import Inputs
 
-TIMESTAMPS = Code(
-    "timestamps",
-    "feature {subject!r} holds timestamps and is left out; declare it as Ignore() to confirm that, "
-    "or as Categorical()",
-)
 _MOST_MET = 100_000
 _LEAST_ROWS = 10  # Fewer say too little of a column.
+_LEAST_LEAKED_ROWS = 100  # In fewer, a feature may equal the label by chance.
 _GLANCED, _SAMPLED = 3, 50
 
 
@@ -48,7 +49,7 @@ class ReadingMethods(Internals):
 
     def _use_core(self, core: Core, schema: Schema) -> None:
         self._core, self._state, self._read = core, _State(), None
-        self._schema, self._met = Schema(), set()
+        self._schema, self._met, self._trials = Schema(), set(), {}
         self.schema = schema
         # A model with one family for every feature takes each value as it comes.
         layout = self._shown.layout
@@ -76,37 +77,55 @@ class ReadingMethods(Internals):
 
         The caller holds the lock, and has staged the record.
         """
-        flat, names = flattened(record, self._core.ignored), self._nominals.keys
-        declared, before = self._arguments["features"] or (), self.schema
-        new = {
-            name: column
-            for name in map(names.__getitem__, range(known, len(names)))
-            if (column := new_column(flat.get(name)))
-            and not (name in declared or name in before.columns)
-        }
-        self._add_columns(new)
+        flat, names, before = (
+            flattened(record, self._core.ignored),
+            self._nominals.keys,
+            self.schema,
+        )
+        declared = self._arguments["features"] or ()
+        staged = {names[row] for row in range(known, len(names))}.difference(declared)
+        firsts = {name: [flat.get(name)] for name in [*staged, *self._trials]}
+        self._add_columns(self._new_columns(firsts, 1, staged))
         return self.schema != before
 
     def _read_new(self, record: Mapping[Any, Any]) -> dict[Any, Any]:
         flat = flattened(record, self._core.ignored)
-        firsts = {n: x for n, x in flat.items() if isinstance(x, str) and n not in self._met}
-        if new := self._new_columns(firsts):
-            with self._core.lock:
-                self._add_columns(new)
+        firsts = {n: [x] for n, x in flat.items() if isinstance(x, str) and self._is_open(n)}
+        with self._core.lock:
+            self._add_columns(new := self._new_columns(firsts, 1))
+        if new:
             self._tell()
             flat = self.read_record(flat)
         self._note_met(firsts)
         return flat
 
-    def _new_columns(self, firsts: Mapping[Hashable, Any]) -> dict[Hashable, Column]:
-        """Return the columns that the schema needs, given the first values of some features."""
-        found = {name: column for name, first in firsts.items() if (column := new_column(first))}
-        with self._core.lock:
-            return {
-                name: column
-                for name, column in found.items()
-                if not (name in self.schema.columns or has_feature(self._core, name))
-            }
+    def _is_open(self, name: Hashable) -> bool:
+        return name not in self._met or name in self._trials
+
+    def _new_columns(
+        self, firsts: Mapping[Hashable, Any], records: int, staged: Container[Hashable] = ()
+    ) -> dict[Hashable, Column]:
+        """Return the columns that the schema needs, given values of features that are new or on
+        trial. The caller holds the lock, and the core has a row for those that are `staged`."""
+        new, layout, trials = {}, self._shown.layout, self._trials
+        takes_numbers = "categories" in layout.nominal.takes and not layout.numeric.is_vocabulary
+        for name, values in firsts.items():
+            if name not in trials:
+                column = new_column(values, takes_numbers)
+                is_due = takes_numbers and type(name) is str and _may_be_numbers(values)
+                if not (column or is_due) or name in self.schema.columns:
+                    continue
+                if name not in staged and has_feature(self._core, name):
+                    continue
+                if column:
+                    new[name] = column
+                elif len(trials) < MOST_TRIALS:
+                    trials[name] = Trial(Reading.CATEGORY, USUAL)
+            if name in trials and (reading := _verdict(trials[name], values)):
+                new[revised_name(name, reading)] = Column(reading=reading)
+                del trials[name]
+        age(trials, records)
+        return new
 
     def _note_met(self, names: Iterable[Hashable]) -> None:
         if len(self._met) > _MOST_MET:
@@ -118,17 +137,21 @@ class ReadingMethods(Internals):
             self.schema += kept(columns)
         for name, column in columns.items():
             if column.role == Role.IGNORED:
-                self._state.notices.add(TIMESTAMPS, name)
+                self._state.notices.add(LEFT_OUT_COLUMN, name, what="timestamps")
 
     @contextlib.contextmanager
-    def frame_to_learn(self, X: Any, t: Any) -> Iterator[Frame]:
+    def frame_to_learn(self, X: Any, t: Any, y: Any = None) -> Iterator[Frame]:
         """Yield X as the schema reads it. New columns join the schema once they are learned."""
         frame = self.frame(X, t)
         if self._has_schema:
             _read(frame, self._method_reader())
         firsts = {} if self._nominals is None else self._first_values(frame)
-        if new := self._new_columns(firsts) if firsts else {}:
-            _read(frame, MethodReader(Schema(new)))
+        if firsts and isinstance(y, Sized):
+            self._refuse_label(frame, firsts, y)
+        with self._core.lock:
+            new = self._new_columns(firsts, frame.length) if firsts else {}
+        if new:
+            _read(frame, MethodReader(USUAL.with_columns(new)))
         yield frame
         self._note_met(firsts)
         if new:
@@ -137,12 +160,32 @@ class ReadingMethods(Internals):
             self._tell(4)
 
     def _first_values(self, frame: Frame) -> dict[Hashable, Any]:
-        firsts = {}
+        """Only a column that may hold numbers in strings has more than one value looked at."""
+        firsts: dict[Hashable, Any] = {}
         for name, series in frame.named_series:
-            if name not in self._met and (first := first_value(series)) is not None:
-                is_codes = type(first) is int and frame.is_categorical(name)
-                firsts[name] = frame.values_of(name, series) if is_codes else first
+            if self._is_open(name) and (first := first_value(series)) is not None:
+                firsts[name] = [first]
+                if type(first) is int and frame.is_categorical(name):
+                    firsts[name] = frame.values_of(name, series)
+                elif _may_be_numbers([first]):
+                    firsts[name] = sample(series, SAMPLE_RECORDS)
         return firsts
+
+    def _refuse_label(self, frame: Frame, names: Container[Hashable], y: Any) -> None:
+        """Refuse a new column that is the label itself, and will be absent when it matters."""
+        labels, declared = frame.labelled(y).targets[0], self._arguments["features"] or ()
+        assert labels is not None
+        is_long = frame.length >= _LEAST_LEAKED_ROWS and len(frame.named_series) > 1
+        for name, series in frame.named_series:
+            is_named = isinstance(name, str) and name == getattr(y, "name", None)
+            if name in names and name not in declared and (is_named or is_long):
+                is_same = all(_are_equal(series, labels, count) for count in (4, SAMPLE_RECORDS))
+                if is_same and (is_named or len(set(sample(labels, SAMPLE_RECORDS))) > 1):
+                    raise RecordError(
+                        f"column {brief(name)} of X is the label itself; drop it, or declare it "
+                        "in `features` if it really is known beforehand",
+                        name,
+                    )
 
     def frame_to_score(self, X: Any, t: Any = None, inputs: Inputs | None = None) -> Frame:
         """Return X as the schema reads it, with its names matched as a file's are."""
@@ -176,6 +219,23 @@ class ReadingMethods(Internals):
                 tell_of_unknown(self._state.notices, name, values, categories)
 
 
+def _may_be_numbers(values: Any) -> bool:
+    first = next(iter(values), None)
+    return isinstance(first, str) and not is_word(as_cell(first))
+
+
+def _verdict(trial: Trial, values: Iterable[Any]) -> Reading | None:
+    cells = (as_cell(value) for value in values if isinstance(value, str))
+    return next(filter(None, map(trial.verdict, cells)), None)
+
+
+def _are_equal(one: Series, other: Series, count: int) -> bool:
+    try:
+        return sample(one, count) == sample(other, count)
+    except (Refusal, ValueError):  # The model will refuse it too, and say where.
+        return False
+
+
 def _as_given(record: dict[Any, Any]) -> dict[Any, Any]:
     return record
 
@@ -188,7 +248,7 @@ def _read(
         return
     ours, read = reader.respelled(dict(frame.named_series)), []
     for written, series in frame.named_series:
-        name = ours.get(written, written)
+        name = reader.field(ours.get(written, written)).name
         if reader.is_left_out(name):
             continue
         is_mixed = isinstance(series, NumpySeries) and series.holds_objects

@@ -8,15 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from stream_nb.families.count_blocks import CountBlock
-from stream_nb.notices import Notices
-from stream_nb.schema.spellings import tell_of_spellings
 
 if TYPE_CHECKING:
     from stream_nb.families.family import Family
     from stream_nb.models.inspection import Inspection
-
-# A feature with more is an id or free text, in which like spellings are no surprise.
-_MOST_COMPARED = 2000
 
 
 def learned_keys(
@@ -42,52 +37,8 @@ def learned_keys(
     return found
 
 
-def learned_categories(
-    model: Inspection, most: int | None = None
-) -> dict[Hashable, list[Hashable]]:
+def learned_categories(model: Inspection) -> dict[Hashable, list[Hashable]]:
     """`AdaptiveBayes` counts short texts as categories too, but those are left out."""
     texts = {name for name, family in model.families.items() if family.has_words}
-    found = learned_keys(model, lambda family: "categories" in family.takes, most)
+    found = learned_keys(model, lambda family: "categories" in family.takes)
     return {name: keys for name, keys in found.items() if name not in texts}
-
-
-def compared_keys(model: Inspection) -> dict[Hashable, list[Hashable]]:
-    """Return the labels, under None, and the categories of each feature that has few enough."""
-    categories = learned_categories(model, _MOST_COMPARED + 1).items()
-    return {None: model.classes} | {
-        n: keys for n, keys in categories if len(keys) <= _MOST_COMPARED
-    }
-
-
-def check_spellings(model: Inspection, notices: Notices) -> None:
-    """Tell of each label or category that has two spellings.
-
-    Parameters
-    ----------
-    model
-        Any model, such as the merge of shards that each had one spelling.
-    notices
-        Where to tell it.
-
-    Examples
-    --------
-    >>> import stream_nb as nb
-    >>> model = nb.NaiveBayes()
-    >>> model.learn_one({"mass": 5}, "pear")
-    >>> model.learn_one({"mass": 6}, "pear.")
-    >>> check_spellings(model, Notices(print))
-    the label holds both 'pear' and 'pear.', which count as different values
-    """
-    for name, keys in compared_keys(model).items():
-        tell_of_spellings(notices, name, keys)
-
-
-def key_counts(model: Inspection) -> list[int]:
-    """Cheap to find, and the same until the model gains or loses a label or a category."""
-    classes = len(model.classes)
-    with model._core.lock:
-        return [classes] + [
-            block.tables[-1].keys.count
-            for block in model._shown.router.blocks
-            if "categories" in block.family.takes
-        ]

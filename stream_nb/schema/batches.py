@@ -14,29 +14,22 @@ from stream_nb.cells.scanners import MAX_COLUMNS
 from stream_nb.cells.sparse_columns import SparseColumns
 from stream_nb.cells.text_column import TextColumn
 from stream_nb.errors import SourceError, brief
-from stream_nb.notices import Code
+from stream_nb.options import Option
 from stream_nb.records import arrays
 from stream_nb.records.sparse_records import SparseRecords
 from stream_nb.schema import sparse
 from stream_nb.schema.catalog import Catalog
 from stream_nb.schema.checks import Checks
-from stream_nb.schema.converting import ARROW_TYPES, Cells, Converter
+from stream_nb.schema.converting import ARROW_TYPES, Cells, Converter, is_string_type
 from stream_nb.schema.inference import SAMPLE_RECORDS, decimal_marks, infer
 from stream_nb.schema.names import fold
 from stream_nb.schema.schema import Column, Reading, Role
+from stream_nb.schema.trials import age
 
-DOUBTFUL_POINT = Code(
-    "decimal mark",
-    "numbers such as 1.234 are read with a decimal point; "
-    "pass {about[decimal]} if the point marks thousands",
-)
-DOUBTFUL_COMMA = Code(
-    "decimal mark",
-    "numbers such as 1.234 are read with a decimal comma, as the model's were; "
-    "pass {about[decimal]} if the point is the decimal mark",
-)
 # With more features than this, a batch of JSON has only those that its records do.
 MOST_FILLED_IN = 256
+# A known decimal mark and a delimiter that together leave the point in doubt.
+_DOUBTFUL = (None, ";"), (",", ",")
 
 
 class Batch(NamedTuple):
@@ -67,20 +60,24 @@ class BatchExecutor:
         if self._source.fixed_columns:
             self._checks.check_names()
         first_rows = self.first_rows = self._choose_readings(columns) if size else {}
+        if catalog.trials:
+            self._try_readings(columns, size)
         nulls = cache(partial(pa.nulls, size))
 
         def array(name: Any) -> pa.Array:
             reading = readings.get(name, Reading.EMPTY)
             if name not in columns or reading not in ARROW_TYPES:
                 return nulls(ARROW_TYPES.get(reading, pa.null()))
-            cells = _from_row(columns[name], first_rows.get(name, 0))
+            cells = columns[name]
+            if first_rows.get(name) and isinstance(cells, TextColumn):
+                cells = cells.only(slice(first_rows[name], None))  # It was empty until then.
             return catalog.converter(name, faults).convert(cells, reading)
 
         times = None if schema.time is None else np.full(size, np.nan)
         if schema.time in columns and size:
             converter = catalog.converter(schema.time, faults)
             times, catalog.dates = converter.seconds(columns[schema.time], catalog.dates)
-        labels = None if schema.label is None else _decoded(array(schema.label))
+        labels = None if schema.label is None else array(schema.label)
         if schema.id in columns and schema.id in catalog.features:
             ids = self._ids_of_feature(columns[schema.id])
         else:
@@ -97,10 +94,12 @@ class BatchExecutor:
             values = {name: array(name) for name in names}
             frame = arrays.as_batch(values, size)
             seen = {name: values[name] for name in names if name in columns}
+        if labels is not None and is_string_type(labels.type) and schema.label in columns:
+            labels = catalog.labels.read_column(labels, columns[schema.label], faults)
         if size > len(faults):
             if self._source.fixed_columns or self._source.looks_ahead:
                 self._checks.require_features()
-            self._checks.watch(seen, labels, size)
+            self._checks.watch(seen, size)
         return Batch(frame, labels, ids, times, weights)
 
     def times_ahead(self, given: Mapping[str, Cells], size: int) -> np.ndarray:
@@ -121,7 +120,9 @@ class BatchExecutor:
             self._id_reading = infer(cells[:SAMPLE_RECORDS], column, schema)
         return _decoded(converter.convert(cells, self._id_reading))
 
-    def _renamed(self, given: Mapping[str, Cells], faults: dict[int, str]) -> Mapping[Any, Cells]:
+    def _renamed(
+        self, given: Mapping[str, Cells], faults: dict[int, str]
+    ) -> MutableMapping[Any, Cells]:
         if self._source.fixed_columns and len(given) > MAX_COLUMNS:
             raise SourceError(f"{self._source.name} has over the limit of {MAX_COLUMNS:,} columns")
         if self._catalog.is_full:
@@ -200,27 +201,48 @@ class BatchExecutor:
         # The sample's are in the source's order. That of the rest would depend on the batch.
         chosen.sort(key=lambda each: (each[0], each[2] if each[0] or not sample_size else ""))
         for start, reading, name in chosen:
-            catalog.settle(name, reading)
-            if reading not in ARROW_TYPES:
-                self._checks.tell_left_out(name, reading, columns[name][start:][:SAMPLE_RECORDS])
+            cells = None if self._source.looks_ahead or name not in dense else columns[name]
+            catalog.choose(
+                name, reading, cells.cell(start) if isinstance(cells, TextColumn) else None
+            )
         return {name: start for start, _, name in chosen}
+
+    def _try_readings(self, columns: MutableMapping[Any, Cells], size: int) -> None:
+        """Divide a column at the row that overrules its reading."""
+        catalog = self._catalog
+        for name in [name for name in catalog.trials if name in columns]:
+            trial, cells, first = catalog.trials[name], columns[name], self.first_rows.get(name, 0)
+            trial.records_left += first
+            rows = np.flatnonzero(catalog.converter(name, {}).has_value(cells)).tolist()
+            for row in rows:
+                if row >= trial.records_left:
+                    break
+                if reading := trial.verdict(cells.cell(row)):
+                    revised = catalog.revise(name, reading)
+                    columns[name], columns[revised] = cells.only(slice(row)), cells
+                    self.first_rows[revised] = row
+                    break
+        age(catalog.trials, size)
 
     def _choose_decimal(self, columns: Mapping[str, Cells], sample_size: int) -> None:
         """What a file proves comes before what the model remembers."""
         catalog, schema, delimiter = self._catalog, self._catalog.schema, self._source.delimiter
         if delimiter is None or schema.decimal is not None:
             return
-        proven, doubtful = decimal_marks(
+        samples = (
             cells[:sample_size]
             for name, cells in columns.items()
             if isinstance(cells, TextColumn) and _may_be_quantity(schema.column(name))
         )
+        proven, doubtful = decimal_marks(samples, delimiter)
         if len(proven) == 1:
             (catalog.decimal,) = proven
-        elif doubtful and catalog.decimal != "," and delimiter == ";":
-            catalog.notices.add(DOUBTFUL_POINT, ",", self._source.name)
-        elif doubtful and catalog.decimal == "," and delimiter == "," and len(columns) > 1:
-            catalog.notices.add(DOUBTFUL_COMMA, ".", self._source.name)
+        elif doubtful and len(columns) > 1 and (catalog.decimal, delimiter) in _DOUBTFUL:
+            raise SourceError(
+                f"{self._source.name} has numbers such as 1.234, where the point may mark "
+                f"thousands; pass {Option('decimal', ',')} if it does, or else "
+                f"{Option('decimal', '.')}"
+            )
 
 
 def _may_be_quantity(column: Column) -> bool:
@@ -255,12 +277,3 @@ def _both(one: TextColumn, other: TextColumn) -> np.ndarray:
 
 def _twice(name: str) -> str:
     return f"the field {brief(name)} appears twice"
-
-
-def _from_row(cells: Cells, first: int) -> Cells:
-    """Drop the cells before `first`, which were read while the column counted as empty."""
-    if not first or not isinstance(cells, TextColumn):
-        return cells
-    tags = cells.tags.copy()
-    tags[:first] = 0
-    return TextColumn(cells.heap, cells.starts, cells.ends, tags)

@@ -9,11 +9,13 @@ from os.path import commonprefix
 from typing import Any, Protocol
 
 from stream_nb.cells.scanners import MAX_COLUMNS
+from stream_nb.cells.text_column import Cell
 from stream_nb.errors import brief
 from stream_nb.notices import Code, Notices
 from stream_nb.options import Option
 from stream_nb.schema.converting import Cells, Converter
 from stream_nb.schema.inference import infer
+from stream_nb.schema.labels import Labels
 from stream_nb.schema.names import Patterns, fold
 from stream_nb.schema.schema import (
     IGNORED,
@@ -28,12 +30,19 @@ from stream_nb.schema.schema import (
     kept,
 )
 from stream_nb.schema.times import DateForm
+from stream_nb.schema.trials import MOST_TRIALS, Trial, current_name, revised_name
 
 MANY_FIELDS = Code(
     "many fields",
     "there are over {limit:,} different fields, such as {example!r}, as when ids are used as keys. "
     "A new field is now read only once it has come up a few times; {remedy}",
 )
+LEFT_OUT_COLUMN = Code("left out", "column {subject!r} holds {what} and is left out")
+_LEFT_OUT_VALUES = {
+    Reading.TIMESTAMP: "timestamps",
+    Reading.ROW_NUMBER: "only the numbers of the rows",
+    Reading.IGNORED: "lists, or values of another type,",
+}
 _MOST_LISTED = 1000  # Past this many columns, those that are ignored are no longer listed.
 _MOST_CANDIDATES = 50_000
 _FIRST_THRESHOLD = 4
@@ -61,7 +70,7 @@ class Calls:
 
 
 class Catalog:
-    """Fills in what a schema leaves to the values. A reading is chosen once, and never changes.
+    """Fills in what a schema leaves to the values. A feature's reading is chosen once.
 
     Ids used as keys make columns without end. So at the limit the rarer half is forgotten, and
     from then on a new name is read only once it has been met a threshold number of times.
@@ -75,6 +84,7 @@ class Catalog:
         self.spelled: dict[Any, Any] = {}  # from the source's spelling to ours
         self.readings: dict[Any, Reading] = {}
         self.features: dict[Any, None] = {}  # in the order that their readings were chosen
+        self.labels, self.trials = Labels(schema), dict[Hashable, Trial]()
         self.sightings: Counter[Hashable] = Counter()
         # The readings of a source whose ids and labels are matched with this one's.
         self.partner: Mapping[Hashable, Reading] = {}
@@ -100,10 +110,21 @@ class Catalog:
 
     def match(self, written: Any, is_beside: Callable[[Any], bool]) -> Any:
         """Return our name for a new spelling. It is a column apart if it is beside another one."""
-        if written in self.schema.columns or written in self.readings or type(written) is not str:
+        if type(written) is not str:
             return written
-        name = self._by_fold.get(fold(written), written.strip())
+        if written in self.schema.columns or written in self.readings:
+            return self.current(written)
+        name = self.current(self._by_fold.get(fold(written), written.strip()))
         return written if name != written and is_beside(name) else name
+
+    def current(self, name: Hashable) -> Any:
+        """Return the feature that a column goes to, which is another if its reading was revised."""
+        column = self.schema.column(name)
+        if column.role != Role.FEATURE or column.option not in (None, "id"):
+            return name
+        return current_name(
+            name, lambda n: self.readings.get(n) in WITH_VALUES or n in self.schema.columns
+        )
 
     def preset(self, name: Hashable) -> Reading:
         """Return the reading that a column has before any of its values is seen."""
@@ -139,6 +160,27 @@ class Catalog:
                 frequent = self._candidates.most_common(_MOST_CANDIDATES // 4)
                 self._candidates = Counter({name: n - 1 for name, n in frequent if n > 1})
 
+    def choose(self, name: Hashable, reading: Reading, first: Cell | None) -> None:
+        """Settle a reading that has just been inferred, from the `first` value if it was alone."""
+        self.settle(name, reading)
+        schema = self.schema
+        if schema.is_scoring or not schema.column(name).is_inferred:
+            return
+        if what := _LEFT_OUT_VALUES.get(reading):
+            self.notices.add(LEFT_OUT_COLUMN, name, self.source.name, what=what)
+        is_final = self.source.looks_ahead or schema.takes_words or name in schema.columns
+        has_room = len(self.trials) < MOST_TRIALS and type(name) is str
+        if first and has_room and not is_final and Trial.is_due(reading, first):
+            self.trials[name] = Trial(reading, schema, self.decimal)
+
+    def revise(self, name: Hashable, reading: Reading) -> str:
+        """Have a column go on as a new feature, and return that feature's name."""
+        del self.trials[name]
+        revised = revised_name(name, reading)
+        self.settle(revised, reading)
+        self.spelled |= {written: revised for written, ours in self.spelled.items() if ours == name}
+        return revised
+
     def settle(self, name: Hashable, reading: Reading) -> None:
         self.readings[name] = reading
         if reading in WITH_VALUES and self.schema.column(name).role == Role.FEATURE:
@@ -156,6 +198,7 @@ class Catalog:
         for name in rare:
             del self.readings[name]
             self.features.pop(name, None)
+            self.trials.pop(name, None)
         self.spelled.clear()
         self._by_fold.clear()
         self._by_fold.update({fold(name): name for name in [*self.readings, *self.schema.columns]})
@@ -192,6 +235,7 @@ class Catalog:
     def save(self) -> Callable[[], None]:
         """Return a function that forgets every column met, and every reading chosen, after now."""
         parts: list[dict[Any, Any]] = [self.spelled, self._by_fold, self.readings, self.features]
+        parts.append(self.trials)
         copies = [dict(part) for part in parts]
 
         def go_back() -> None:
@@ -210,6 +254,7 @@ class Catalog:
         readings, features, schema = self.readings.copy(), list(self.features), self.schema
         forms = {
             "probation": self._threshold,
+            "trials": list(self.trials),
             "decimal": self.decimal,
             "dates": [self.dates.order, self.dates.compact],
             "sampled": self.is_sampled,
@@ -246,6 +291,9 @@ class Catalog:
         self.readings.update(saved)
         for name in dict.fromkeys([*features, *saved]):
             self.settle(name, self._resumed(name, saved[name]))
+        for name in filter(self.features.__contains__, state["trials"]):
+            if self.schema.column(name).origin in (Origin.VALUES, Origin.MODEL):
+                self.trials[name] = Trial(self.readings[name], self.schema, state["decimal"])
         self._by_fold = {fold(name): name for name in saved} | self._by_fold
         self.is_sampled = state["sampled"] and self.source.replayable
         if self.is_sampled:
@@ -257,7 +305,7 @@ class Catalog:
         """An option or a family that newly names a column comes before the reading that it had."""
         column, preset = self.schema.column(name), self.preset(name)
         is_named = column.origin in (Origin.OPTION, Origin.SETTINGS)
-        if saved == Reading.TIMESTAMP and not is_named:
+        if saved in (Reading.TIMESTAMP, Reading.ROW_NUMBER) and not is_named:
             return saved
         if preset != Reading.EMPTY or saved not in WITH_VALUES:
             return preset

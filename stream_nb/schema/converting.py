@@ -73,7 +73,7 @@ class Converter:
                 return arrays.is_valid(column)
             return ~np.isnan(arrays.to_numpy(column.cast(pa.float64()), np.float64, np.nan))
         if self._column.is_inferred:
-            return self.classify(column).kinds > int(Kind.BLANK)
+            return self.classify(column).has_value
         present = self.classify(column).kinds > int(Kind.MISSING)
         return present | empty_strings(column) if self._is_feature else present
 
@@ -145,7 +145,7 @@ class Converter:
             return arrays.from_numpy(numbers, ~np.isnan(numbers) & ~self._is_marker(numbers))
         literals = self.classify(column)
         numbers, valid = literals.numbers, literals.is_number
-        if ((literals.kinds > int(Kind.BLANK)) & (literals.kinds < int(Kind.WHOLE))).any():
+        if (literals.has_value & (literals.kinds < int(Kind.WHOLE))).any():
             self._refuse_lists(literals, "numbers")
             unfit = literals.where(Kind.WORD)
             booleans = literals.where(Kind.TRUE, Kind.FALSE)
@@ -216,7 +216,7 @@ class Converter:
         return arrays.from_numpy(literals.where(Kind.TRUE), valid)
 
     def _refuse_other_keys(self, literals: Literals, valid: np.ndarray, what: str) -> None:
-        others = ~valid & ~literals.where(Kind.MISSING, Kind.BLANK)
+        others = ~valid & literals.has_value
 
         def why(text: str) -> str:
             return f"but is read as {what}; " + self._remedy(text, f"pass {self._option('string')}")
@@ -245,7 +245,8 @@ class Converter:
                 indices, column = arrays.from_numpy(encoded[0]), encoded[1]
         literals = self.classify(column)
         self._refuse_lists(literals, "categories")
-        trims = self._is_feature and self._column.trims_point_zero
+        is_copied = self._column.role == Role.ID and self._schema.is_scoring  # to the output
+        trims = not (self._column.is_verbatim or is_copied)
         values = self._present_strings(literals, _trimmed(literals) if trims else literals.cells)
         if indices is None:
             return values
@@ -301,7 +302,7 @@ class Converter:
             return arrays.to_numpy(column.cast(pa.float64(), safe=False), np.float64, np.nan), form
         literals = self.classify(column)
         seconds, is_number = literals.numbers.copy(), literals.is_number
-        present = literals.kinds > int(Kind.BLANK)
+        present = literals.has_value.copy()
         if self._markers:
             present &= ~self._is_marker(seconds)
             seconds[~present], is_number = np.nan, is_number & present
@@ -311,8 +312,7 @@ class Converter:
             distinct, places = np.unique(seconds[is_number], return_inverse=True)
             seconds[is_number] = np.array([*map(compact_seconds, distinct.tolist())])[places]
         if (written := present & ~is_number).any():
-            stamps = literals.cells.strings(written).drop_null().to_pylist()
-            seconds[written], form = form.read(stamps)
+            seconds[written], form = form.read(literals.texts(written))
         self._refuse(literals, present & ~np.isfinite(seconds), form.why_not)
         return seconds, form
 

@@ -26,6 +26,8 @@ class Fit(IntEnum):
 class Field:
     name: Hashable
     sightings: int
+    met: dict[str, None] | None
+    is_renamed: bool
     def __init__(
         self,
         name: Hashable,
@@ -40,7 +42,9 @@ class Field:
 class FieldReader:
     _fields: dict[Any, Field]
     _until_watch: int
-    def __init__(self, label_name: Hashable, id_name: Hashable, time_name: Hashable) -> None: ...
+    def __init__(
+        self, label_name: Hashable, id_name: Hashable, time_name: Hashable, trials: dict[Any, Any]
+    ) -> None: ...
     def read(self, record: Mapping[Any, Any]) -> _Record: ...
     def read_parts(
         self, features: dict[Any, Any], label: Any, identity: Any, time: Any
@@ -53,4 +57,3 @@ class FeatureReader:
 def read_fields(
     record: dict[Any, Any], fields: dict[Any, Field], is_owned: bool = False
 ) -> _Record | None: ...
-def fitted(record: dict[Any, Any], fields: dict[Any, Field]) -> dict[Any, Any] | None: ...

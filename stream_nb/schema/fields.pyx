@@ -1,13 +1,14 @@
 """The loop over a dict's fields. A value that already fits its reading is passed on as it is."""
 
 cimport cython
+from cpython.dict cimport PyDict_Next
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.ref cimport PyObject
 from libc.math cimport isfinite, isnan
 from libc.stdint cimport int64_t
 
-from stream_nb.records.values cimport is_ascii
+from stream_nb.records.values cimport is_ascii, is_float, is_int, is_str
 
 from itertools import islice
 
@@ -41,6 +42,8 @@ cdef class Field:
 
     cdef readonly object name
     cdef readonly int64_t sightings
+    cdef public dict met  # If it is set, any other string has to be converted.
+    cdef public bint is_renamed
     cdef Slot slot
     cdef Fit fit
     cdef object convert
@@ -65,7 +68,9 @@ cdef class Field:
                 if self.fit in (NUMBERS, KEYS) and isfinite(PyFloat_AS_DOUBLE(value)):
                     return value
             elif type(value) is str:
-                if self.fit in (STRINGS, KEYS) and is_plain(value):
+                if self.fit in (STRINGS, KEYS) and (
+                    is_plain(value) if self.met is None else value in self.met
+                ):
                     return value
             elif type(value) is int:
                 if self.fit in (WHOLES, KEYS) and is_narrow(value):
@@ -75,6 +80,17 @@ cdef class Field:
             elif type(value) is bool and self.fit in (BOOLEANS, KEYS):
                 return value
         return self.convert(value)
+
+    cdef inline bint keeps(self, PyObject* value) except -1:
+        """Say whether a model can be given the value as it is. It takes an int for a float."""
+        if self.fit == SKIPPED or self.is_renamed or isinstance(<object>value, dict):
+            return False
+        if self.markers is None:
+            if self.fit == NUMBERS and (is_float(value) or is_int(value)):
+                return True
+            if self.fit == STRINGS and is_str(value) and is_plain(<str>value):
+                return True
+        return <object>value is None or self.read(<object>value) is <object>value
 
     def read_any(self, value):
         """Read any one of a frame's values."""
@@ -112,16 +128,18 @@ cdef class FieldReader:
     """Reads a record whose fields are all settled. Its subclass sees to the others."""
 
     cdef public dict _fields  # by the source's spelling
+    cdef public dict _trials  # While any is open, every record takes the slow path.
     cdef public int64_t _until_watch
     cdef object label_name, id_name, time_name
 
-    def __init__(self, label_name, id_name, time_name):
-        self._fields, self._until_watch = {}, 1
+    def __init__(self, label_name, id_name, time_name, trials):
+        self._fields, self._trials, self._until_watch = {}, trials, 1
         self.label_name, self.id_name, self.time_name = label_name, id_name, time_name
 
     def read(self, record):
         try:
-            read = read_fields(record, self._fields) if type(record) is dict else None
+            is_usual = type(record) is dict and not self._trials
+            read = read_fields(record, self._fields) if is_usual else None
         except Unsettled:
             read = None
         return self.watched(self._read_slowly(record) if read is None else read)
@@ -130,7 +148,7 @@ cdef class FieldReader:
         """The same for a record in parts. The caller gives up the dict, which may be returned."""
         cdef tuple read
         try:
-            read = read_fields(features, self._fields, True)
+            read = None if self._trials else read_fields(features, self._fields, True)
             if read is None or read[1] is not None or read[2] is not None or read[3] is not None:
                 raise Unsettled
             read_id = self.read_part(self.id_name, identity)
@@ -168,7 +186,7 @@ cpdef tuple read_fields(dict record, dict fields, bint is_owned=False):
     cdef int64_t this_record = records_read
     cdef dict features = record if is_owned else {}
     cdef Py_ssize_t kept = 0
-    cdef Field field
+    cdef Field field, label_field = None
     label = identity = time = None
     for written, given in record.items():
         field = fields.get(written)
@@ -183,7 +201,7 @@ cpdef tuple read_fields(dict record, dict fields, bint is_owned=False):
                 if field.last_record == this_record:
                     raise RecordError(f"the field {brief(field.name)} appears twice", field.name)
                 field.last_record = this_record
-                value = field.read(given)
+                value = given if field.slot == LABEL else field.read(given)
         if features is record:
             if value is not None and field.slot == FEATURE and field.is_named(written):
                 if type(given) is int and type(value) is float:  # JSON has one kind of number.
@@ -197,13 +215,15 @@ cpdef tuple read_fields(dict record, dict fields, bint is_owned=False):
         if value is None:
             continue
         if field.slot == LABEL:
-            label = value
+            label, label_field = value, field
         elif field.slot == ID:
             identity = value
         elif field.slot == TIME:
             time = value
         else:
             features[field.name] = value
+    if label_field is not None:  # It comes last, so that a refused record leaves no label behind.
+        label = label_field.read(label)
     return features, label, identity, time
 
 
@@ -211,29 +231,39 @@ cdef class FeatureReader:
     """Reads the features of a record whose fields are all known. Its subclass sees to the rest."""
 
     cdef public dict _fields
+    cdef list in_order  # the latest record's fields, which the next is likely to repeat
 
     def __cinit__(self):
-        self._fields = {}
+        self._fields, self.in_order = {}, []
 
     def read(self, dict record not None):
         """Return the record's features. One that reading would not change is returned itself."""
         try:
-            features = fitted(record, self._fields)
+            if self.keeps(record):
+                return record
+            read = read_fields(record, self._fields)
         except Unsettled:
-            features = None
-        return self._read_slowly(record) if features is None else features
+            read = None
+        return self._read_slowly(record) if read is None else read[0]
 
-
-cpdef dict fitted(dict record, dict fields):
-    """The record's features. None if it is nested, or has a field that `fields` lacks."""
-    cdef Field field
-    for written, given in record.items():
-        field = fields.get(written)
-        if field is None or isinstance(given, dict):
-            return None
-        if given is None or (type(given) is int and field.fit == NUMBERS and field.markers is None):
-            continue
-        if field.fit == SKIPPED or field.read(given) is not given:
-            read = read_fields(record, fields)
-            return None if read is None else read[0]
-    return record
+    @cython.final
+    cdef bint keeps(self, dict record) except -1:
+        cdef Py_ssize_t offset = 0, place = 0
+        cdef PyObject* name
+        cdef PyObject* item
+        cdef Field field
+        while PyDict_Next(record, &offset, &name, &item):
+            written, value = <object>name, <object>item
+            field = <Field>self.in_order[place] if place < len(self.in_order) else None
+            if field is None or not field.is_named(written):
+                field = self._fields.get(written)
+                if field is None:
+                    return False
+                if place < len(self.in_order):
+                    self.in_order[place] = field
+                else:
+                    self.in_order.append(field)
+            if not field.keeps(<PyObject*>value):
+                return False
+            place += 1
+        return True

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -13,14 +13,23 @@ from stream_nb.cells.scanners import Kind, Tag
 from stream_nb.cells.text_column import Literals, TextColumn, is_number_type
 from stream_nb.records import arrays
 from stream_nb.schema.converting import Cells, classify, is_string_type
-from stream_nb.schema.schema import Column, Reading, Role, Schema
+from stream_nb.schema.schema import Column, Origin, Reading, Role, Schema
 from stream_nb.schema.times import looks_like_date
 
 SAMPLE_RECORDS = 1000
-# A number with a currency, a unit or a thousands separator that we don't read.
-NUMBER_LIKE = re.compile(r"[^\w<>]{0,3}\d[\d.,'\s]*([eE][-+]?\d+)?(\s?[^\w+]{1,2}|\s[^\W\d]{1,3})?")
+MOST_CODES = 32  # A column of codes in quotes has no more different ones than this.
+NUMBERS = (Kind.WHOLE, Kind.NUMBER, Kind.PADDED, Kind.UNSURE)
+_FEWEST_ROW_NUMBERS = 50
+_SHORTEST_POSTCODE = 5
+# A number with a unit, or with a thousands separator that we don't read.
+_QUANTITY = re.compile(
+    r"(?P<before>[A-Z]{3} |[A-Z]{1,2}\$ ?)?-?(\d+(,\d{3})*|\d{1,3}([ '\u2019.]\d{3})+)([.,]\d+)?"
+    r"(?P<after> ?[^\W\d]{1,3}| ?\u00b0[CF]?)?"
+)
 _CODE = re.compile(r"[^<>]*\d[^<>]*")
-_NUMBERS = (Kind.WHOLE, Kind.NUMBER, Kind.PADDED, Kind.UNSURE)
+_SHORT_CODE = re.compile(r"-?\d+(\.0)?|\d{1,2}\.\d|\d\.\d\d")  # as versions and sections have
+_OCTET = r"(25[0-5]|2[0-4]\d|1?\d?\d)"
+_ADDRESS = re.compile(rf"{_OCTET}(\.{_OCTET}){{3}}")
 MIXED, _PLAIN_NUMBERS, _BOOLEANS, _WORDS = range(4)
 
 
@@ -29,10 +38,13 @@ def infer(sample: Cells, column: Column, schema: Schema, decimal: str | None = N
     if column.reading != Reading.EMPTY:
         return column.reading
     if not (column.is_key or isinstance(sample, TextColumn)) and (typed := _of_type(sample.type)):
-        reading = typed
+        is_counter = pa.types.is_integer(sample.type) and _counts_rows(classify(sample, None, ()))
+        reading = Reading.ROW_NUMBER if is_counter else typed
     else:
         literals = classify(sample, decimal, schema.markers_of(column))
         reading = _of_keys(literals, column) if column.is_key else _of_values(literals)
+    if reading == Reading.ROW_NUMBER and (schema.is_scoring or column.origin != Origin.VALUES):
+        reading = Reading.NUMERIC
     if schema.is_scoring and column == Column():  # It can only be the count of a word.
         return reading if reading in (Reading.NUMERIC, Reading.BOOLEAN) else Reading.IGNORED
     return reading
@@ -54,36 +66,84 @@ def _of_type(kind: pa.DataType) -> Reading | None:
 
 
 def _of_values(sample: Literals) -> Reading:
-    values = ~sample.where(Kind.MISSING, Kind.BLANK)
-    unquoted = sample.cells.tags != Tag.STRING
+    values = sample.has_value
     if not values.any():
         return Reading.CATEGORY
     if 2 * sample.where(Kind.ARRAY).sum() > values.sum():
         return Reading.IGNORED
-    # A mostly numeric column stays numeric, so that its stray words are reported.
-    if 2 * (sample.where(*_NUMBERS) & unquoted).sum() >= values.sum():
-        is_codes = sample.where(Kind.PADDED).any() or _has_codes(sample)
-        return Reading.CATEGORY if is_codes else Reading.NUMERIC
-    if (sample.where(Kind.TRUE, Kind.FALSE) & unquoted)[values].all():
+    # A mostly numeric column stays numeric, so that its stray words are refused.
+    if 2 * sample.where(*NUMBERS).sum() >= values.sum():
+        if _has_codes(sample):
+            return Reading.CATEGORY
+        return Reading.ROW_NUMBER if _counts_rows(sample) else Reading.NUMERIC
+    if (sample.where(Kind.TRUE, Kind.FALSE) & (sample.cells.tags != Tag.STRING))[values].all():
         return Reading.BOOLEAN
-    texts = sample.cells.strings(values).drop_null().to_pylist()
-    stamps = sum(count for text, count in Counter(texts).items() if looks_like_date(text))
-    return Reading.TIMESTAMP if 2 * stamps > len(texts) else Reading.CATEGORY
+    texts = Counter(sample.texts(values))
+    if _is_mostly(looks_like_date, texts):
+        return Reading.TIMESTAMP
+    # These are refused as numbers, since as categories they would teach nothing.
+    return Reading.NUMERIC if _are_quantities(texts) else Reading.CATEGORY
+
+
+def _is_mostly(is_so: Callable[[str], object], texts: Counter[str]) -> bool:
+    """Stop as soon as that is known, since a test may be slow."""
+    counts, total = [0, 0], texts.total()
+    for text, count in texts.items():
+        counts[bool(is_so(text))] += count
+        if 2 * max(counts) > total:
+            break
+    return 2 * counts[True] > total
 
 
 def _has_codes(sample: Literals) -> bool:
-    """Say whether whole numbers are mixed with values such as "A/5 211" or "3+"."""
-    is_word = sample.where(Kind.WORD)
-    if not is_word.any() or sample.where(Kind.NUMBER, Kind.UNSURE).any():
+    """Say whether values that mostly spell numbers are names all the same."""
+    if sample.where(Kind.PADDED).any() or _has_addresses(sample):
+        return True
+    is_number, words = sample.where(*NUMBERS), set(sample.texts(sample.where(Kind.WORD)))
+    is_whole = not sample.where(Kind.NUMBER, Kind.UNSURE).any()
+    if (sample.cells.tags == Tag.STRING)[is_number].all():
+        numbers = set(sample.texts(is_number))
+        widths = set(map(len, numbers))
+        is_postal = is_whole and len(widths) == 1 and min(widths) >= _SHORTEST_POSTCODE
+        is_few = len(numbers) <= MOST_CODES and all(map(_SHORT_CODE.fullmatch, numbers))
+        if is_few or is_postal or (is_whole and words):
+            return True
+    codes = [word for word in words if _CODE.fullmatch(word) and not _is_quantity(word)]
+    return is_whole and 2 * len(codes) > len(words)
+
+
+def _is_quantity(text: str) -> bool:
+    """A letter that touches its number, as in "12A", makes a code."""
+    found = _QUANTITY.fullmatch(text)
+    return found is not None and not (found["after"] or "").isalpha()
+
+
+def _are_quantities(texts: Collection[str]) -> bool:
+    """Say whether these are many numbers in one unit, such as "12.5 kg"."""
+    found = filter(None, map(_QUANTITY.fullmatch, texts))
+    units = Counter(each.group("before", "after") for each in found)
+    return max(units.values(), default=0) > max(MOST_CODES, len(texts) / 2)
+
+
+def _has_addresses(sample: Literals) -> bool:
+    """An address such as 192.168.100.101 also spells a number with its thousands marked."""
+    cells = sample.cells
+    is_long = sample.has_value & (cells.ends - cells.starts >= len("1.1.1.1"))
+    if 2 * is_long.sum() <= sample.has_value.sum():
         return False
-    words = set(sample.cells.strings(is_word).drop_null().to_pylist())
-    codes = [word for word in words if _CODE.fullmatch(word) and not NUMBER_LIKE.fullmatch(word)]
-    return 2 * len(codes) > len(words)
+    return _is_mostly(_ADDRESS.fullmatch, Counter(sample.texts(is_long)))
+
+
+def _counts_rows(sample: Literals) -> bool:
+    """Say whether each value is a whole number that is 1 more than the last."""
+    if len(sample.kinds) < _FEWEST_ROW_NUMBERS or not sample.where(Kind.WHOLE).all():
+        return False
+    return bool((np.diff(sample.numbers) == 1).all())
 
 
 def _of_keys(sample: Literals, column: Column) -> Reading:
     """A format's own types are kept. CSV has none, and gives strings except to a plain label."""
-    values = ~sample.where(Kind.MISSING, Kind.BLANK)
+    values = sample.has_value
     tags = sample.cells.tags[values]
     reads_text = column.role == Role.LABEL and column.option != "categorical"
     if values.any() and ((tags == Tag.LITERAL) | (reads_text & (tags == Tag.BARE))).all():
@@ -100,27 +160,30 @@ def sorts(sample: Literals, column: Column) -> np.ndarray:
         return np.full(len(sample.cells), MIXED if column.reading == Reading.EMPTY else _WORDS)
     is_quoted = sample.cells.tags == Tag.STRING
     found = np.full(len(is_quoted), MIXED, np.uint8)
-    found[sample.where(Kind.WHOLE, Kind.NUMBER)] = _PLAIN_NUMBERS
-    found[sample.where(Kind.TRUE, Kind.FALSE)] = _BOOLEANS
-    if (is_word := is_quoted | sample.where(Kind.WORD)).any():
+    found[sample.where(Kind.WHOLE, Kind.NUMBER) & ~is_quoted] = _PLAIN_NUMBERS
+    found[sample.where(Kind.TRUE, Kind.FALSE) & ~is_quoted] = _BOOLEANS
+    if (is_word := sample.where(Kind.WORD)).any():
         words = sample.cells.strings(is_word).drop_null().dictionary_encode()
-        is_date = np.array([*map(looks_like_date, words.dictionary.to_pylist())])
-        codes = np.where(is_date, MIXED, _WORDS)
+        texts = words.dictionary.to_pylist()
+        is_odd = [looks_like_date(text) or bool(_QUANTITY.fullmatch(text)) for text in texts]
+        codes = np.where(is_odd, MIXED, _WORDS)
         found[is_word] = codes[arrays.to_numpy(words.indices, np.int32, 0)]
     return found
 
 
-def decimal_marks(samples: Iterable[TextColumn]) -> tuple[set[str], bool]:
+def decimal_marks(samples: Iterable[TextColumn], delimiter: str) -> tuple[set[str], bool]:
     """Return the decimal marks that the numbers prove, and whether any could be read both ways."""
     proven, doubtful = set(), False
     for cells in samples:
         point, comma = Literals(cells, ".", None), Literals(cells, ",", None)
-        values = (cells.tags == Tag.BARE) & ~point.where(Kind.MISSING, Kind.BLANK)
-        if 2 * point.where(*_NUMBERS)[values].sum() < values.sum():
+        values = (cells.tags == Tag.BARE) & point.has_value
+        if 2 * point.where(*NUMBERS)[values].sum() < values.sum() or _has_addresses(point):
             continue
         if (values & point.is_number & ~comma.is_number).any():
             proven.add(".")
-        if (values & comma.is_number & ~point.is_number).any():
+        # Between commas, 555.123.456 is more likely a code than a sign of decimal commas.
+        texts = point.texts(values & comma.is_number & ~point.is_number)
+        if any(delimiter != "," or "," in text for text in texts):
             proven.add(",")
         both = values & point.is_number & comma.is_number
         doubtful |= bool((point.numbers != comma.numbers)[both].any())

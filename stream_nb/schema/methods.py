@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Collection, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from functools import lru_cache, partial
 from typing import Any
 
@@ -15,13 +15,23 @@ from stream_nb.notices import Notices
 from stream_nb.records import arrays
 from stream_nb.records.nesting import flattened
 from stream_nb.schema.catalog import Calls, Catalog
-from stream_nb.schema.fields import FeatureReader, Field, Fit, Slot, Unsettled, fitted, read_fields
+from stream_nb.schema.fields import FeatureReader, Field, Fit, Slot, Unsettled, read_fields
 from stream_nb.schema.inference import infer
 from stream_nb.schema.names import fold, respelled
-from stream_nb.schema.schema import UNKNOWN, WITH_VALUES, Column, Reading, Role, Schema
+from stream_nb.schema.schema import (
+    IGNORED,
+    UNKNOWN,
+    USUAL,
+    WITH_VALUES,
+    Column,
+    Reading,
+    Role,
+    Schema,
+)
 from stream_nb.schema.values import ValueConverter, as_cells
 
 _MOST_FIELDS = 100_000
+_LONGEST_VALUE = 100
 
 
 class MethodReader(FeatureReader):
@@ -39,11 +49,11 @@ class MethodReader(FeatureReader):
 
     def _read_slowly(self, record: dict[Any, Any]) -> dict[Any, Any]:
         flat = flattened(record, self._ignored)
-        if (features := fitted(flat, self._fields)) is not None:
-            return features
+        if (read := read_fields(flat, self._fields)) is not None:
+            return read[0]
         ours = self.respelled(flat)
         flat = {ours.get(name, name): value for name, value in flat.items()}
-        read = read_fields(flat, {name: self._field(name) for name in flat})
+        read = read_fields(flat, {name: self.field(name) for name in flat})
         assert read is not None
         return read[0]
 
@@ -57,7 +67,7 @@ class MethodReader(FeatureReader):
 
     def changes(self, name: Hashable, value: Any) -> bool:
         """Say whether a column of values of this type could need converting."""
-        return bool(self._values.markers) or not self._field(name).takes(value)
+        return bool(self._values.markers) or not self.field(name).takes(value)
 
     def read_column(self, name: Hashable, values: pa.Array | np.ndarray) -> pa.Array | np.ndarray:
         """Convert an Arrow array, or an array of objects."""
@@ -71,11 +81,12 @@ class MethodReader(FeatureReader):
                     if not faults:
                         return read
             values = values.to_pylist()
-        return np.fromiter(map(self._field(name).read_any, values), object, len(values))
+        return np.fromiter(map(self.field(name).read_any, values), object, len(values))
 
-    def _field(self, name: Hashable) -> Field:
+    def field(self, name: Hashable) -> Field:
         if (field := self._fields.get(name)) is not None:
             return field
+        written, name = name, self._catalog.current(name)
         reading, markers = self._schema.column(name).reading, self._values.markers
         if self.is_left_out(name):
             field = Field(name, Slot.FEATURE, Fit.SKIPPED, markers, None)
@@ -84,11 +95,12 @@ class MethodReader(FeatureReader):
             field = Field(name, Slot.FEATURE, self._values.fit(reading), markers, convert)
         else:
             field = Field(name, Slot.FEATURE, Fit.KEYS, markers, self._unless_marker)
+        field.is_renamed = name is not written
         # Whether a stranger spells one of our names depends on what it comes with.
-        if not self.respelled([name]):
+        if not self.respelled([written]):
             if len(self._fields) >= _MOST_FIELDS:
                 self._fields.clear()
-            self._fields[name] = field
+            self._fields[written] = field
         return field
 
     def _unless_marker(self, value: Any) -> Any:
@@ -105,19 +117,23 @@ def _or_as_given(convert: Callable[[Any], Any], value: Any) -> Any:
         return value
 
 
-def new_column(first: Any) -> Column | None:
+def new_column(firsts: pa.Array | Sequence[Any], takes_numbers: bool) -> Column | None:
     """Return how a model is to read a new feature, unless it can take the values as they are.
 
-    `first` is the feature's first value, or a frame's categorical as an Arrow array.
+    `firsts` are the feature's first values, or a frame's categorical as an Arrow array.
     """
-    if isinstance(first, pa.Array):
-        reading = infer(first, UNKNOWN, Schema())
+    if isinstance(firsts, pa.Array):
+        reading = infer(firsts, UNKNOWN, USUAL)
         return Column(reading=reading) if reading == Reading.CATEGORY else None
-    if isinstance(first, str) and len(first) < 100 and _infer_text(first) == Reading.TIMESTAMP:
-        return Column(Role.IGNORED, Reading.IGNORED)
-    return None
+    if not firsts or not all(isinstance(first, str) for first in firsts):
+        return None
+    reading = _infer_texts(*(first[:_LONGEST_VALUE] for first in firsts))
+    if reading == Reading.TIMESTAMP:
+        return IGNORED
+    is_numbers = takes_numbers and reading in (Reading.NUMERIC, Reading.ROW_NUMBER)
+    return Column(reading=Reading.NUMERIC) if is_numbers else None
 
 
-@lru_cache(4096)
-def _infer_text(text: str) -> Reading:
-    return infer(as_cells([text]), UNKNOWN, Schema())
+@lru_cache(256)
+def _infer_texts(*texts: str) -> Reading:
+    return infer(as_cells(texts), UNKNOWN, USUAL)

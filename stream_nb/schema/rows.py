@@ -11,12 +11,13 @@ from stream_nb.cells.scanners import MAX_COLUMNS
 from stream_nb.errors import RecordError, brief
 from stream_nb.records.nesting import flattened
 from stream_nb.schema.catalog import Catalog
-from stream_nb.schema.checks import WATCHED_VALUES, Checks
+from stream_nb.schema.checks import JUDGED_VALUES, Checks
 from stream_nb.schema.fields import Field, FieldReader, Unsettled, read_fields
 from stream_nb.schema.inference import SAMPLE_RECORDS
 from stream_nb.schema.names import MAX_NAME
-from stream_nb.schema.schema import LEFT_OUT, Reading
-from stream_nb.schema.values import ValueConverter, as_cells, plain
+from stream_nb.schema.schema import Reading
+from stream_nb.schema.trials import age
+from stream_nb.schema.values import ValueConverter, as_cell, as_cells, plain
 
 Record = tuple[dict[Hashable, Any], Any, Any, float | None]  # features, label, id and time
 
@@ -29,12 +30,12 @@ class RowExecutor(FieldReader):
 
     def __init__(self, catalog: Catalog, checks: Checks) -> None:
         schema = catalog.schema
-        super().__init__(schema.label, schema.id, schema.time)
+        super().__init__(schema.label, schema.id, schema.time, catalog.trials)
         self._catalog, self._checks, self._values = catalog, checks, ValueConverter(catalog)
         self._by_name: dict[Any, Field] = {}
         self._is_marked, self._marked_dates = False, catalog.dates
         self._go_back: Callable[[], None] | None = None
-        self._watched = 0
+        self._watched = self._marked_labels = 0
 
     def sample(self, records: Sequence[Any]) -> None:
         """Choose readings from the first records of a list."""
@@ -49,7 +50,7 @@ class RowExecutor(FieldReader):
                         samples.setdefault(name, []).append(value)
         for name, values in samples.items():
             if catalog.readings[name] == Reading.EMPTY:
-                self._settle(name, self._infer(name, values), values)
+                catalog.choose(name, self._infer(name, values), None)
         self._values.learn_dates(samples.get(catalog.schema.time, []))
         if samples:
             catalog.is_sampled = True
@@ -58,20 +59,24 @@ class RowExecutor(FieldReader):
     def mark(self) -> None:
         """Note the point that `undo` goes back to. The catalog is copied only if it changes."""
         self._is_marked, self._marked_dates, self._go_back = True, self._catalog.dates, None
+        self._marked_labels = len(self._catalog.labels.met)
 
     def undo(self) -> None:
+        self._catalog.labels.keep_first(self._marked_labels)
         if self._go_back is not None:
             self._go_back()
             self._catalog.dates, self._fields, self._by_name = self._marked_dates, {}, {}
 
     def _watch(self, read: Record) -> None:
         self._watched += 1
-        self._until_watch = 1 if self._watched < WATCHED_VALUES else _WATCH_EVERY
-        self._checks.watch({name: [value] for name, value in read[0].items()}, [read[1]], 1)
+        self._until_watch = 1 if self._watched < 5 * JUDGED_VALUES else _WATCH_EVERY
+        self._checks.watch({name: [value] for name, value in read[0].items()}, 1)
 
     def _read_slowly(self, given: Mapping[Any, Any]) -> Record:
         """Read a record that is nested, or has new names, first values or a new form of date."""
         record = _flat(given)
+        if self._catalog.trials:
+            self._try_readings(record)
         with contextlib.suppress(Unsettled):
             if (read := read_fields(record, self._fields)) is not None:
                 return read
@@ -106,6 +111,17 @@ class RowExecutor(FieldReader):
         self._adopt(fields, fresh, passed_over)
         return read
 
+    def _try_readings(self, record: Mapping[Hashable, Any]) -> None:
+        catalog = self._catalog
+        for written, value in record.items():
+            trial = catalog.trials.get(name := self._name(written, record))
+            if trial and value is not None and (reading := trial.verdict(as_cell(plain(value)))):
+                if self._is_marked and self._go_back is None:
+                    self._go_back = catalog.save()
+                catalog.revise(name, reading)
+                self._fields = {}
+        age(catalog.trials, 1)
+
     def _adopt(
         self,
         fields: dict[Hashable, Field],
@@ -122,7 +138,10 @@ class RowExecutor(FieldReader):
         self._fields |= fields
         for name, (field, reading, value) in fresh.items():
             self._by_name[name] = field
-            self._settle(name, reading, [value])
+            if catalog.readings[name] == Reading.EMPTY != reading:
+                catalog.choose(name, reading, first := as_cell(plain(value)))
+                if name in catalog.trials:
+                    catalog.trials[name].verdict(first)
         for name in passed_over:
             catalog.pass_over(name, 1)
         if catalog.is_full:
@@ -156,11 +175,6 @@ class RowExecutor(FieldReader):
         reading = self._catalog.infer(name, cells)
         is_numbers = reading == Reading.CATEGORY and set(map(type, values)) <= {int, float}
         return Reading.NUMERIC if column.keeps_type and is_numbers else reading
-
-    def _settle(self, name: Hashable, reading: Reading, values: list[Any]) -> None:
-        if reading in LEFT_OUT and self._catalog.readings[name] == Reading.EMPTY:
-            self._checks.tell_left_out(name, reading, as_cells([*map(plain, values)]))
-        self._catalog.settle(name, reading)
 
 
 def _flat(record: Mapping[Any, Any]) -> dict[Hashable, Any]:

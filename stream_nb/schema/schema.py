@@ -31,11 +31,12 @@ class Reading(StrEnum):
     BOOLEAN = "boolean"
     TEXT = "text"
     TIMESTAMP = "timestamp"
+    ROW_NUMBER = "row number"
     IGNORED = "ignored"
     EMPTY = "empty"
 
 
-LEFT_OUT = (Reading.TIMESTAMP, Reading.IGNORED)
+LEFT_OUT = (Reading.TIMESTAMP, Reading.ROW_NUMBER, Reading.IGNORED)
 WITH_VALUES = frozenset(Reading).difference(LEFT_OUT, [Reading.EMPTY])
 
 
@@ -73,7 +74,7 @@ class Column:
     is_hashed: bool = False
     # A model is given its categories as it has learned them.
     composes_accents: bool = True
-    trims_point_zero: bool = True
+    is_verbatim: bool = False  # so "2.0" is not "2", and a label is not tidied
     has_usual_markers: bool = True
     splits_lists: bool = False
 
@@ -118,6 +119,7 @@ class Schema:
     decimals: frozenset[str] = frozenset()  # the marks that the model's data had
 
     label: Hashable = None
+    classes: tuple[Hashable, ...] = ()  # that the model has learned
     id: Hashable = None  # When scoring, it may be a feature as well.
     time: Hashable = None
     decimal: str | None = None
@@ -260,6 +262,9 @@ class Schema:
             if is_sound and schema.decimals <= {".", ","} and schema.to_json() == saved:
                 return schema
         raise ValueError("its schema is malformed")
+
+
+USUAL = Schema(missing=frozenset([None]))
 
 
 def kept(

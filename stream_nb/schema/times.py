@@ -7,33 +7,22 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Any
+
+from dateutil import parser
 
 from stream_nb.options import Option
 
 _EPOCH = datetime(1970, 1, 1)
-_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
-_MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
-_YEAR = r"(?P<year>\d\d(\d\d)?)"
-_DATES = [
-    re.compile(rf"{date}(,?[T ](?P<clock>\d\d?:\d\d.{{0,24}}))?", re.IGNORECASE | re.ASCII)
-    for date in (
-        r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
-        rf"(?P<first>\d\d?)[-/](?P<second>\d\d?)[-/]{_YEAR}",
-        r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})",
-        rf"(\w+, )?(?P<day>\d\d?)[ -]{_MONTH}[ -]{_YEAR}",
-        rf"(\w+, )?{_MONTH} (?P<day>\d\d?),? (?P<year>\d{{4}})",
-    )
-]
-_EITHER_ORDER = _DATES[1]
-_ANY_DATE = re.compile(
-    "|".join(re.sub(r"\?P<\w+>", "?:", date.pattern) for date in _DATES), re.IGNORECASE | re.ASCII
+_EITHER_ORDER = re.compile(r"(?P<first>\d\d?)[-/](?P<second>\d\d?)[-/]\d\d.*", re.ASCII)
+# The parser would take almost anything, such as the version 1.2.3, the size 10-12 or the code 4M.
+_DATE_LIKE = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?([-/]\d\d?[-/](\d\d)?|\.\d\d?\.\d\d)\d\d)([T ,].*)?"
+    r"|(?=.*[a-z]{3})\D*\d\w*\W.*\d.*",
+    re.IGNORECASE | re.ASCII,
 )
-_SHORTEST_DATE = len("1/2/19")
-_CLOCK = re.compile(
-    r"(?P<hour>\d\d?)(?P<rest>:\d\d(:\d\d([.,]\d+)?)?) ?(?P<half>[AP]M)? ?"
-    r"(Z|UTC|GMT)?(?P<offset>[-+]\d\d(:?\d\d)?)?",
-    re.IGNORECASE,
-)
+_LONGEST_DATE = 64
+_ZONE_BEFORE_OFFSET = re.compile(r"(GMT|UTC)(?=[-+])")  # which the parser would turn round
 _COMPACT = re.compile(r"((?:19|20)\d{6})(\d{4}|\d{6})?", re.ASCII)
 
 
@@ -75,26 +64,18 @@ class DateForm:
     def seconds(self, text: str) -> float:
         """NaN if it is no date, or one whose order is in doubt."""
         seconds = iso_seconds(text)
-        if math.isnan(seconds):
-            for date in filter(None, (pattern.fullmatch(text) for pattern in _DATES)):
-                return iso_seconds(self._in_iso(date))
-        return seconds
-
-    def _in_iso(self, date: re.Match[str]) -> str:
-        """Or "", if its order is in doubt or its time of day is not understood."""
-        if not (clock := _CLOCK.fullmatch(date["clock"] or "0:00")):
-            return ""
-        if date.re is not _EITHER_ORDER:
-            day, month = date["day"], date["month"].lower()
-        elif self.order or int(date["first"]) == int(date["second"]):
-            day, month = date.group("first", "second")[:: 1 if self.order == "day-first" else -1]
-        else:
-            return ""
-        year = int(date["year"])
-        if len(date["year"]) == 2:
-            year += 2000 if year < 69 else 1900  # as POSIX has it
-        number = _MONTHS.index(month) + 1 if month in _MONTHS else int(month)
-        return f"{year:04}-{number:02}-{int(day):02}T{_clock_in_iso(clock)}"
+        if not math.isnan(seconds):
+            return seconds
+        date = _EITHER_ORDER.fullmatch(text)
+        is_day_first = self.order == "day-first" if date else not text[:4].isdecimal()
+        moment = _parsed(text, dayfirst=is_day_first, tzinfos=_known_offset)
+        if moment is None:
+            return math.nan
+        if date and not (self.order or moment.day == moment.month):
+            return math.nan
+        if date and int(date["first"]) != (moment.day if is_day_first else moment.month):
+            return math.nan
+        return seconds_of(moment)
 
     def is_in_doubt(self, text: str) -> bool:
         """Whether it could be read if only the order of day and month were known."""
@@ -115,14 +96,41 @@ class DateForm:
 
 
 def looks_like_date(text: str) -> bool:
-    return len(text) >= _SHORTEST_DATE and _ANY_DATE.fullmatch(text) is not None
+    return _parsed(text, ignoretz=True) is not None
 
 
-def _clock_in_iso(clock: re.Match[str]) -> str:
-    hour = int(clock["hour"])
-    if clock["half"]:
-        hour = hour % 12 + 12 * (clock["half"].upper() == "PM")
-    return f"{hour:02}{clock['rest']}{clock['offset'] or ''}"
+class _Calendar(parser.parserinfo):
+    def convertyear(self, year: int, century_specified: bool = False) -> int:
+        """A year of two digits is read as POSIX has it, and not by today's date."""
+        return year if century_specified or year >= 100 else year + (2000 if year < 69 else 1900)
+
+
+_PARSER = parser.parser(_Calendar())
+_NO_DATES = datetime(4, 1, 1), datetime(8, 3, 31)
+
+
+def _parsed(text: str, **settings: Any) -> datetime | None:
+    """Return None unless the text gives a day, a month and a year."""
+    if len(text) > _LONGEST_DATE or not _DATE_LIKE.fullmatch(text):
+        return None
+    text = _ZONE_BEFORE_OFFSET.sub("", text)
+    try:
+        moment = _PARSER.parse(text, _NO_DATES[0], **settings)
+        # The parser fills what is absent from a default, so a second one shows if any is.
+        may_lack = moment.year < 1000 or 1 in (moment.month, moment.day)
+        if may_lack and moment != _PARSER.parse(text, _NO_DATES[1], **settings):
+            return None
+        moment.utcoffset()  # It raises if that is out of range.
+    except (ValueError, ArithmeticError):
+        return None
+    return moment
+
+
+def _known_offset(zone: str | None, offset: int | None) -> int | None:
+    """A name such as CST stands for several zones."""
+    if zone and offset is None:
+        raise ValueError(zone)
+    return offset
 
 
 def seconds_of(moment: datetime) -> float:

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from stream_nb.cells.scanners import Tag
-from stream_nb.cells.text_column import TextColumn
+from stream_nb.cells.text_column import Cell, TextColumn
 from stream_nb.errors import RecordError, brief
 from stream_nb.schema.catalog import Catalog
 from stream_nb.schema.converting import tokens_of
@@ -71,7 +71,15 @@ class ValueConverter:
             slot = Slot.LABEL
         elif column.role == Role.FEATURE and name == schema.id:
             slot = Slot.FEATURE_AND_ID
-        return Field(name, slot, fit, self.markers, convert)
+        if slot != Slot.LABEL:
+            return Field(name, slot, fit, self.markers, convert)
+        field = Field(name, slot, fit, self.markers, partial(self._label, convert))
+        field.met = self._catalog.labels.met
+        return field
+
+    def _label(self, convert: Callable[[Any], Any], value: Any) -> Any:
+        label = convert(value)
+        return self._catalog.labels.read(label) if isinstance(label, str) else label
 
     def _key(self, name: Hashable, value: Any) -> Any:
         value = plain(value)
@@ -208,14 +216,10 @@ def plain(value: Any) -> Any:
 
 def as_cells(values: Sequence[Any]) -> TextColumn:
     """Return plain values as the cells that a scanner gives, for inference and for rare values."""
-    texts, tags = zip(*map(_cell, values), strict=True)
-    encoded = [text.encode(errors="replace") for text in texts]
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-    heap = np.frombuffer(b"".join(encoded), np.uint8)
-    return TextColumn(heap, offsets[:-1], offsets[1:], np.array(tags, np.uint8))
+    return TextColumn.of([*map(as_cell, values)])
 
 
-def _cell(value: Any) -> tuple[str, Tag]:
+def as_cell(value: Any) -> Cell:
     if value is None:
         return "", Tag.ABSENT
     if isinstance(value, str):

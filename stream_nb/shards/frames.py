@@ -21,12 +21,12 @@ from stream_nb.frames.series import ArrowSeries, in_seconds
 from stream_nb.lineage import Shard
 from stream_nb.metrics import Decision
 from stream_nb.metrics.decision import top_places
-from stream_nb.models.values import check_spellings
 from stream_nb.notices import Notices
 from stream_nb.options import Option, split
 from stream_nb.records import arrays
 from stream_nb.schema import Schema, fold
 from stream_nb.schema.checks import ABSENT
+from stream_nb.schema.labels import Labels
 from stream_nb.scorer import Scorer
 from stream_nb.shards.base import resolve_shards, roles_of
 from stream_nb.shards.partial import Partial, learn_in_time
@@ -162,7 +162,7 @@ class FrameTraining:
         total.add_model(model, self.base, "the frame cannot be added to the model")
         model.lineage = self.base.lineage_as_base()
         pass_on(total.notices, notices)
-        check_spellings(model, notices)
+        Labels(self._schema).require_one_spelling(model.classes)
         return model
 
 

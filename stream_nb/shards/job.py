@@ -13,9 +13,9 @@ from pyarrow import fs
 from stream_nb.errors import SourceError, brief
 from stream_nb.location import Location, PathOrUri, PathsOrUris
 from stream_nb.models import AdaptiveBayes
-from stream_nb.models.values import check_spellings
 from stream_nb.notices import Code, Notices
 from stream_nb.options import Option
+from stream_nb.schema.labels import Labels
 from stream_nb.shards import backends
 from stream_nb.shards.adaptive import learn_bundles
 from stream_nb.shards.backends import Advance, Backend, Total, Work
@@ -31,6 +31,7 @@ from stream_nb.shards.validation import CrossValidation, Folds, models_to_test
 from stream_nb.sources import (
     Reading,
     ReadOptions,
+    schema_for,
     unite_readings,
 )
 
@@ -145,7 +146,7 @@ class _Training:
         model = total.models[0]
         model.lineage = self.base.lineage_as_base() + self.plan.shards
         pass_on(total.notices, self.notices)
-        check_spellings(model, self.notices)
+        Labels(schema_for(self.base, self.reading)).require_one_spelling(model.classes)
         if others is not None:
             score = partial(others.score_piece, classes=model.classes)
             report = self._total(score, self.plan.pieces, "Scoring").report(model, split)

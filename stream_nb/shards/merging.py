@@ -12,10 +12,10 @@ from stream_nb.lineage import Lineage
 from stream_nb.loading import load
 from stream_nb.location import LocalPath, Location, PathsOrUris
 from stream_nb.models import merge
-from stream_nb.models.values import check_spellings
 from stream_nb.notices import Code, Notices
 from stream_nb.options import Option
 from stream_nb.schema import fold
+from stream_nb.schema.labels import plain_spelling
 from stream_nb.snapshot.files import CHECKPOINT
 
 if TYPE_CHECKING:
@@ -95,9 +95,8 @@ def merge_snapshots(
         raise MergeError(f"{loaded[-1]} cannot be merged: {error}{other}") from None
     if len(files) > 1:
         notices = Notices()
-        _note_twins(notices, "classes", total.classes, str)
+        _note_twins(notices, "classes", total.classes, plain_spelling)
         _note_twins(notices, "features", total.families, lambda name: fold(str(name)))
-        check_spellings(total, notices)
     return total
 
 

@@ -161,7 +161,7 @@ class ReadOptions:
             option=option if option == "categorical" else column.option or option,
             is_key=option not in ("text", "numeric"),
             keeps_type=reading == Reading.EMPTY and column.role != Role.ID,
-            trims_point_zero=column.trims_point_zero and option != "string",
+            is_verbatim=column.is_verbatim or option == "string",
         )
 
 
@@ -181,6 +181,8 @@ def unite_readings(sources: Mapping[str, Mapping[str, Reading]]) -> dict[str, Re
             known = united.setdefault(name, Reading.EMPTY)
             if known == Reading.EMPTY:
                 united[name], first_in[name] = reading, source
+            elif {known, reading} == {Reading.NUMERIC, Reading.ROW_NUMBER}:  # as in a short file
+                united[name] = Reading.ROW_NUMBER
             elif reading not in (known, Reading.EMPTY):
                 raise SourceError(
                     f"column {brief(name)} is read as {known} in {first_in[name]} but as "

@@ -25,6 +25,7 @@ from stream_nb.schema.batches import Batch, BatchExecutor
 from stream_nb.schema.catalog import Catalog
 from stream_nb.schema.checks import Checks
 from stream_nb.schema.rows import RowExecutor
+from stream_nb.schema.schema import USUAL
 from stream_nb.sources.dicts import DictFeed, read_group
 from stream_nb.sources.options import ReadOptions
 from stream_nb.sources.rows import Rows
@@ -112,7 +113,7 @@ class Reader:
     ) -> None:
         self.options, self.notices = options or ReadOptions(), notices or Notices()
         self._constants = constants or {}
-        schema = schema or self.options.applied_to(Schema(missing=frozenset([None])))
+        schema = schema or self.options.applied_to(USUAL)
         schema = schema.with_readings(readings) if readings else schema
         schema = replace(schema, is_closed=True) if only_readings else schema
         if isinstance(source, str | os.PathLike | Location | pa.RecordBatchReader):

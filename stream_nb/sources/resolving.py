@@ -13,7 +13,6 @@ from stream_nb.models import NaiveBayes
 from stream_nb.models.model import Model
 from stream_nb.models.reading import learned_schema, reading_of_keys
 from stream_nb.models.report import require_model
-from stream_nb.models.values import compared_keys, key_counts
 from stream_nb.notices import Code, Notices
 from stream_nb.schema import Column, Reading, Role, Schema, fold
 from stream_nb.sources.options import ReadOptions
@@ -107,7 +106,7 @@ def schema_for(model: Model, options: ReadOptions, *, scoring: bool = False) -> 
             Reading.CATEGORY if has_strings else reading,
             is_learned=reading != Reading.EMPTY and not has_strings,
         )
-        schema = schema.with_columns({options.label: label})
+        schema = replace(schema.with_columns({options.label: label}), classes=tuple(model.classes))
     return options.applied_to(schema)
 
 
@@ -169,14 +168,10 @@ def use_model(reader: Reader, model: Model) -> None:
 
 
 def remember(model: Model, reader: Reader) -> None:
-    """Keep in a model's schema how its data is being read, and check the keys that it has learned.
+    """Keep in a model's schema how its data is being read.
 
     It is cheap enough to call before every checkpoint.
     """
     catalog = reader.catalog
     if catalog.is_sampled and not catalog.schema.is_closed:
         model.schema = catalog.merged_into(model.schema)
-    if catalog.is_sampled and (counts := key_counts(model)) != reader.checks.key_counts:
-        reader.checks.key_counts = counts
-        for name, keys in compared_keys(model).items():
-            reader.checks.judge_learned(name, keys)

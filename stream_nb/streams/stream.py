@@ -404,7 +404,7 @@ class Stream:
         >>> stream.model.classes
         ['cherry', 'lime']
         """
-        with self._lock, self._model.frame_to_learn(X, t) as frame:
+        with self._lock, self._model.frame_to_learn(X, t, y) as frame:
             self._take_frame(frame.labelled(y), None, True)
         self._journal_schema()
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection, Generator, Iterator, MutableMapping
 from contextlib import closing
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from stream_nb.cells.scanners import BARE_DELIMITERS, MAX_RECORD_BYTES, Scan, scan_csv, scan_json
 from stream_nb.cells.sparse_columns import SparseColumns, is_sparse
-from stream_nb.cells.text_column import TextColumn
+from stream_nb.cells.text_column import Literals, TextColumn
 from stream_nb.errors import SourceError
 from stream_nb.notices import Code
 from stream_nb.options import Option
@@ -33,6 +34,8 @@ RAW_BYTES = 1 << 16
 BATCH_BYTES_PER_COLUMN = 512
 # A record that is too long is passed over, unless even that would take long.
 MAX_LINE_BYTES = 256 << 20
+
+_TOTAL = re.compile(r"(grand |sub)?(totals?|sum)\b:?", re.IGNORECASE)
 
 DOUBTFUL_QUOTE = Code(
     "doubtful quote",
@@ -220,6 +223,10 @@ class TextFeed(Feed):
         batch = scanned_batch(scan, names, {"line": lines}, position)
         if batch.columns.pop("", None) is not None:
             self.notices.add(UNNAMED_COLUMN, place=self.name)
+        if header.delimiter and self._options.label is not None and _ends_in_totals(batch):
+            batch.faults.setdefault(
+                batch.size - 1, "the row holds the totals of the others; remove it"
+            )
         return batch
 
 
@@ -275,6 +282,20 @@ def scanned_batch(
     columns = (SparseColumns.of if is_sparse(scan) else _dense_columns)(scan, names, spoilt)
     faults = scan.faults | dict.fromkeys(spoilt, not_utf8())
     return RawBatch(scan.rows, columns, places, raw, position, faults)
+
+
+def _ends_in_totals(batch: RawBatch) -> bool:
+    """Say whether the last row alone is called a total, and has a number that could be one."""
+    if batch.size < 3 or not _TOTAL.search(batch.raw(batch.size - 1)):
+        return False
+    is_named = is_sum = False
+    for cells in batch.columns.values():
+        if _TOTAL.fullmatch(last := cells.text(batch.size - 1)):
+            is_named |= Literals(cells, None, ()).texts(cells.tags > 0).count(last) == 1
+        for decimal in ".,":
+            numbers = Literals(cells, decimal, ()).numbers
+            is_sum |= bool(numbers[-1] >= 0.99 * np.nansum(numbers[:-1]) > 0)
+    return is_named and is_sum
 
 
 def _dense_columns(
