@@ -102,8 +102,11 @@ class Notices:
         kept, self._kept = self._kept, []
         return kept
 
-    def __iadd__(self, other: Notices) -> Notices:
+    def update(self, other: Notices) -> None:
         for notice in other:
             if not self.has(notice.code, notice.subject):
                 self.add(notice.code, notice.subject, notice.place, **notice.facts)
+
+    def __iadd__(self, other: Notices) -> Notices:
+        self.update(other)
         return self

@@ -107,8 +107,9 @@ class ReadingMethods(Internals):
     ) -> dict[Hashable, Column]:
         """Return the columns that the schema needs, given values of features that are new or on
         trial. The caller holds the lock, and the core has a row for those that are `staged`."""
-        new, layout, trials = {}, self._shown.layout, self._trials
-        takes_numbers = "categories" in layout.nominal.takes and not layout.numeric.is_vocabulary
+        new, settings, trials = {}, self._shown.layout.arguments, self._trials
+        numeric, nominal = settings["numeric"], settings["nominal"]
+        takes_numbers = "categories" in nominal.takes and not numeric.is_vocabulary
         for name, values in firsts.items():
             if name not in trials:
                 column = new_column(values, takes_numbers)

@@ -253,7 +253,7 @@ class Catalog:
         """
         readings, features, schema = self.readings.copy(), list(self.features), self.schema
         forms = {
-            "probation": self._threshold,
+            "threshold": self._threshold,
             "trials": list(self.trials),
             "decimal": self.decimal,
             "dates": [self.dates.order, self.dates.compact],
@@ -273,7 +273,7 @@ class Catalog:
     def restore(self, state: Mapping[str, Any]) -> None:
         """Take up a bookmark's columns, under the schema of this run."""
         saved = {name: Reading(reading) for name, reading in state["readings"].items()}
-        features, threshold = list(state["features"]), state["probation"]
+        features, threshold = list(state["features"]), state["threshold"]
         if len({name for name in features if saved.get(name) in WITH_VALUES}) != len(features):
             raise ValueError("the features do not match the columns")
         if type(threshold) is not int or threshold < 0:

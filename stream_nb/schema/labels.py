@@ -86,8 +86,8 @@ class Labels:
     def _with_na(self, labels: pa.Array, cells: TextColumn, faults: dict[int, str]) -> pa.Array:
         """Among other abbreviations, NA may as well be North America."""
         texts, codes = arrays.encoded(labels)
-        rows = np.flatnonzero((cells.tags == Tag.BARE) & (cells.ends - cells.starts == 2))
-        rows = [row for row in rows[codes[rows] < 0].tolist() if cells.text(row) == "NA"]
+        pairs = np.flatnonzero((cells.tags == Tag.BARE) & (cells.ends - cells.starts == 2))
+        rows = [row for row in pairs[codes[pairs] < 0].tolist() if cells.text(row) == "NA"]
         like = next((t for t in [*self.met, *texts] if len(t) > 1 and t.isupper()), None)
         if not rows or like is None:
             return labels

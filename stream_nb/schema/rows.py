@@ -140,8 +140,9 @@ class RowExecutor(FieldReader):
             self._by_name[name] = field
             if catalog.readings[name] == Reading.EMPTY != reading:
                 catalog.choose(name, reading, first := as_cell(plain(value)))
-                if name in catalog.trials:
-                    catalog.trials[name].verdict(first)
+                if trial := catalog.trials.get(name):
+                    trial.verdict(first)
+                    trial.records_left -= 1
         for name in passed_over:
             catalog.pass_over(name, 1)
         if catalog.is_full:

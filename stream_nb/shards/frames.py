@@ -30,7 +30,6 @@ from stream_nb.schema.labels import Labels
 from stream_nb.scorer import Scorer
 from stream_nb.shards.base import resolve_shards, roles_of
 from stream_nb.shards.partial import Partial, learn_in_time
-from stream_nb.shards.pieces import pass_on
 from stream_nb.shards.times import Timing
 from stream_nb.sources import (
     Reader,
@@ -161,7 +160,7 @@ class FrameTraining:
         model = total.models[0]
         total.add_model(model, self.base, "the frame cannot be added to the model")
         model.lineage = self.base.lineage_as_base()
-        pass_on(total.notices, notices)
+        notices += total.notices
         Labels(self._schema).require_one_spelling(model.classes)
         return model
 

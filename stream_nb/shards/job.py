@@ -24,7 +24,7 @@ from stream_nb.shards.cache import Cache, CacheUse
 from stream_nb.shards.folds import Split, sample_times
 from stream_nb.shards.learning import Task, learn_piece
 from stream_nb.shards.partial import Partial, learn_in_time
-from stream_nb.shards.pieces import Piece, pass_on
+from stream_nb.shards.pieces import Piece
 from stream_nb.shards.plan import Plan, files_of, make_plan, refuse_repeats, stream_plan, survey
 from stream_nb.shards.times import Timing
 from stream_nb.shards.validation import CrossValidation, Folds, models_to_test
@@ -145,7 +145,7 @@ class _Training:
                 total.add_model(total.models[0], other, "the files cannot be added to the model")
         model = total.models[0]
         model.lineage = self.base.lineage_as_base() + self.plan.shards
-        pass_on(total.notices, self.notices)
+        self.notices.update(total.notices)
         Labels(schema_for(self.base, self.reading)).require_one_spelling(model.classes)
         if others is not None:
             score = partial(others.score_piece, classes=model.classes)
@@ -163,7 +163,7 @@ class _Training:
 
     def _review(self, total: Partial) -> None:
         self._readings(total)
-        pass_on(total.notices, self.notices)
+        self.notices.update(total.notices)
         if self.options.rejects is not None:
             total.rejects.save(self.options.rejects, self.options.kafka, names_source=True)
         self._account_for_records(total)

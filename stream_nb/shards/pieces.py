@@ -15,7 +15,6 @@ from stream_nb.models import batches
 from stream_nb.notices import Notices
 from stream_nb.options import Spelling, spelled, spelling
 from stream_nb.schema import Schema
-from stream_nb.schema.spellings import SECOND_SPELLING
 from stream_nb.sources import Reader, Reading, ReadOptions, Rows
 
 # A model spreads a larger batch over threads of its own, but each task has only one core.
@@ -90,13 +89,6 @@ class Piece:
                 advance(reached - done)
                 done = reached
         advance(self.size - done)
-
-
-def pass_on(found: Notices, notices: Notices) -> None:
-    """Tell what a worker found. Spellings are left to the whole model, which shows more of them."""
-    for notice in found:
-        if notice.code != SECOND_SPELLING and not notices.has(notice.code, notice.subject):
-            notices.add(notice.code, notice.subject, notice.place, **notice.facts)
 
 
 def most_rows(rows: Rows) -> int:

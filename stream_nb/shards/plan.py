@@ -21,7 +21,7 @@ from stream_nb.schema.checks import NO_COLUMN
 from stream_nb.schema.inference import SAMPLE_RECORDS
 from stream_nb.schema.names import Patterns, instead_of
 from stream_nb.shards.backends import Backend, unwatched
-from stream_nb.shards.pieces import Piece, pass_on
+from stream_nb.shards.pieces import Piece
 from stream_nb.sources import (
     ARROW_FILE_MAGIC,
     MAGICS,
@@ -113,7 +113,7 @@ def make_plan(
     surveys = backend.map(look, [Piece(file, options, open_schema) for file in files])
     _check_names(files, surveys, options, schema, notices)
     for found in surveys:
-        pass_on(found.notices, notices)
+        notices += found.notices
     readings = {BASE_MODEL: dict(learned)}
     readings |= {file.path: found.readings for file, found in zip(files, surveys, strict=True)}
     united = unite_readings(readings)

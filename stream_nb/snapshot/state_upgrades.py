@@ -101,7 +101,7 @@ def _split_into_parts(state: Json) -> Json:
     if "requests" in state:
         first, settings = state["requests"]["journal"], _server_settings(state, holding)
         parts["journal"] = {"first": first, "covered": 0, "settings": settings}
-        parts["requests"] = {"bookmark": state["requests"]["reader"]}
+        parts["requests"] = {"bookmark": _with_trials(state["requests"]["reader"])}
     return parts | {
         "model": {"given": state["given"]},
         "metrics": taken
@@ -176,9 +176,15 @@ def _parts_of_job(state: Json, records: int) -> Json:
             "taken": state["taken"].get(name, 0),
             "is_replayable": state["replayable"],
             "is_live": bool(state.get("followed")),
-            "bookmark": state[name],
+            "bookmark": _with_trials(state[name]),
         }
     return parts
+
+
+def _with_trials(bookmark: Json) -> Json:
+    columns: Json = bookmark["columns"] | {"trials": []}
+    columns["threshold"] = columns.pop("probation")
+    return bookmark | {"columns": columns}
 
 
 STATE_STEPS: list[Callable[[Json], Json]] = [_add_stream, _split_into_parts]
