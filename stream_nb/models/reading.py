@@ -70,10 +70,12 @@ def learned_schema(model: Internals, *, scoring: bool = False) -> Schema:
 def method_schema(model: Internals, kept: Schema) -> Schema:
     """Return the schema for a model's own methods: that of the columns that it has kept."""
     learned = learned_schema(model)
+    # A number that is no feature of its own is the count of a word, whose name must be exact.
+    words = (Reading.NUMERIC, Reading.BOOLEAN) if learned.takes_words else ()
     columns = {
         name: learned.columns.get(name, column)
         for name, column in kept.columns.items()
-        if name in learned.columns or column.role != Role.FEATURE or not learned.takes_words
+        if name in learned.columns or column.role != Role.FEATURE or column.reading not in words
     }
     return replace(learned, columns=columns)
 

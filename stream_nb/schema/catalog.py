@@ -85,6 +85,7 @@ class Catalog:
         self.readings: dict[Any, Reading] = {}
         self.features: dict[Any, None] = {}  # in the order that their readings were chosen
         self.labels, self.trials = Labels(schema), dict[Hashable, Trial]()
+        self.guessed_categories: set[Hashable] = set()  # the first few, which `Checks` watches
         self.sightings: Counter[Hashable] = Counter()
         # The readings of a source whose ids and labels are matched with this one's.
         self.partner: Mapping[Hashable, Reading] = {}
@@ -168,6 +169,8 @@ class Catalog:
             return
         if what := _LEFT_OUT_VALUES.get(reading):
             self.notices.add(LEFT_OUT_COLUMN, name, self.source.name, what=what)
+        if reading == Reading.CATEGORY and len(self.guessed_categories) < MOST_TRIALS:
+            self.guessed_categories.add(name)
         is_final = self.source.looks_ahead or schema.takes_words or name in schema.columns
         has_room = len(self.trials) < MOST_TRIALS and type(name) is str
         if first and has_room and not is_final and Trial.is_due(reading, first):
@@ -199,6 +202,7 @@ class Catalog:
             del self.readings[name]
             self.features.pop(name, None)
             self.trials.pop(name, None)
+            self.guessed_categories.discard(name)
         self.spelled.clear()
         self._by_fold.clear()
         self._by_fold.update({fold(name): name for name in [*self.readings, *self.schema.columns]})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any
 
@@ -9,10 +10,12 @@ import numpy as np
 import pyarrow as pa
 
 from stream_nb.errors import SourceError, brief
-from stream_nb.notices import Code, Notices
+from stream_nb.notices import Code, Notice, Notices
+from stream_nb.options import Option
 from stream_nb.records import arrays
 from stream_nb.records.sparse_records import SparseRecords
 from stream_nb.schema.catalog import Catalog
+from stream_nb.schema.inference import MOST_CODES
 from stream_nb.schema.labels import plain_spelling
 from stream_nb.schema.names import Patterns, instead_of
 from stream_nb.schema.schema import Reading, Role
@@ -27,17 +30,23 @@ MOSTLY_UNKNOWN = Code(
     "most values of column {subject!r}, such as {value!r}, are unknown to the model, and so are no "
     "evidence; it knows values such as {example!r}",
 )
+LATE_NUMBERS = Code(
+    "late numbers",
+    "column {subject!r} began as categories, but holds numbers; pass {remedy}, or else "
+    "{about[categorical]}",
+)
 NO_COLUMN = Code("no column", "{message}")
 NO_FEATURES = Code("no features", "{message}. The answers so far are the priors")
 ABSENT = Code("absent features", "{source} lacks features that the model uses: {names!r}")
 
-JUDGED_VALUES = 100  # A column that is being scored is judged again and again, by so many.
+JUDGED_VALUES = 100  # A column is judged again and again, by so many.
 _VALUES_OF_A_BATCH = 34
 _FEWEST_VALUES = 20
+_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
 
 
 class Checks:
-    """Samples the values that are read for scoring. Only a wrong source is refused."""
+    """Samples the categories that the executors have read, all through the source."""
 
     def __init__(self, catalog: Catalog, *, checks_names: bool = True) -> None:
         self._catalog, self._source = catalog, catalog.source
@@ -85,17 +94,17 @@ class Checks:
 
     def watch(self, features: Mapping[Hashable, Any] | SparseRecords, size: int) -> None:
         """Look at some records. Each column is an Arrow array or a list."""
-        if not self._catalog.schema.is_scoring:
-            return
+        is_scoring = self._catalog.schema.is_scoring
+        watched = self._categories if is_scoring else self._catalog.guessed_categories
         if isinstance(features, SparseRecords):
-            features = dict(features.columns(features.places_of(self._categories)))
-        for name in filter(self._categories.__contains__, features):
+            features = dict(features.columns(features.places_of(watched)))
+        for name in filter(watched.__contains__, features):
             sample = self._samples.setdefault(name, [])
             most = _VALUES_OF_A_BATCH if name in self._judged else JUDGED_VALUES
             sample += _spread(features[name], most)
             if len(sample) >= JUDGED_VALUES:
                 self._judge(name)
-        if not self._records and self._source.fixed_columns:
+        if is_scoring and not self._records and self._source.fixed_columns:
             self._tell_of_columns()
         if self._records < JUDGED_VALUES <= self._records + size:
             self._tell_of_no_features()
@@ -104,8 +113,21 @@ class Checks:
     def _judge(self, name: Hashable) -> None:
         self._judged.add(name)
         notices, sample = self._catalog.notices, self._samples.pop(name)
-        if tell_of_unknown(notices, name, sample, self._categories[name], self._source.name):
+        if not self._catalog.schema.is_scoring:
+            self._require_categories(name, set(map(str, sample)))
+        elif tell_of_unknown(notices, name, sample, self._categories[name], self._source.name):
             del self._categories[name]
+
+    def _require_categories(self, name: Hashable, values: set[str]) -> None:
+        """Numbers may follow a long run of a word such as "unknown". A stream must go on."""
+        numbers = set(filter(_NUMBER.fullmatch, values))
+        words = sorted(values - numbers)
+        if sum("." in number for number in numbers) > MOST_CODES and len(words) <= 2:
+            remedy = f"{Option('numeric', name)} {Option('missing', *words) if words else ''}"
+            facts = {"remedy": remedy.strip()}
+            if self._source.looks_ahead:
+                raise SourceError(str(Notice(LATE_NUMBERS, name, self._source.name, facts)))
+            self._catalog.notices.add(LATE_NUMBERS, name, self._source.name, remedy=facts["remedy"])
 
     def _tell_of_no_features(self) -> None:
         try:

@@ -162,7 +162,7 @@ class Converter:
 
     def _refuse_non_numbers(self, literals: Literals, unfit: np.ndarray) -> None:
         categorical = self._option("categorical")
-        is_named = self._column.reading == Reading.NUMERIC and self._column.origin != Origin.MODEL
+        is_named = self._column.origin in (Origin.OPTION, Origin.SETTINGS)
 
         def why(text: str) -> str:
             remedy = (

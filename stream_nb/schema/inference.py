@@ -19,7 +19,7 @@ from stream_nb.schema.times import looks_like_date
 SAMPLE_RECORDS = 1000
 MOST_CODES = 32  # A column of codes in quotes has no more different ones than this.
 NUMBERS = (Kind.WHOLE, Kind.NUMBER, Kind.PADDED, Kind.UNSURE)
-_FEWEST_ROW_NUMBERS = 50
+FEWEST_ROW_NUMBERS = 50
 _SHORTEST_POSTCODE = 5
 # A number with a unit, or with a thousands separator that we don't read.
 _QUANTITY = re.compile(
@@ -136,9 +136,10 @@ def _has_addresses(sample: Literals) -> bool:
 
 def _counts_rows(sample: Literals) -> bool:
     """Say whether each value is a whole number that is 1 more than the last."""
-    if len(sample.kinds) < _FEWEST_ROW_NUMBERS or not sample.where(Kind.WHOLE).all():
+    numbers, is_whole = sample.numbers[sample.has_value], sample.where(Kind.WHOLE)
+    if len(numbers) < FEWEST_ROW_NUMBERS or is_whole.sum() < len(numbers):
         return False
-    return bool((np.diff(sample.numbers) == 1).all())
+    return bool((np.diff(numbers) == 1).all())
 
 
 def _of_keys(sample: Literals, column: Column) -> Reading:

@@ -13,7 +13,7 @@ from stream_nb.records import arrays
 from stream_nb.records.sparse_records import NO_POOL, SparseRecords, by_row
 from stream_nb.schema.catalog import Catalog
 from stream_nb.schema.converting import ARROW_TYPES
-from stream_nb.schema.inference import MIXED, sorts
+from stream_nb.schema.inference import FEWEST_ROW_NUMBERS, MIXED, sorts
 from stream_nb.schema.schema import Reading
 
 
@@ -59,6 +59,7 @@ def choices(
             bounds[1:],
             strict=False,
         ):
+            sort = sort if end - first < FEWEST_ROW_NUMBERS else MIXED
             reading = by_sort.get(sort) or catalog.infer(names[place], sample[first:end])
             if sort != MIXED:
                 by_sort[sort] = reading

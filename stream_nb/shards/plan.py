@@ -120,7 +120,6 @@ def make_plan(
 
     @cache
     def imposing(seen: frozenset[str]) -> Schema:
-        own = {name: kind if fold(name) in seen else Reading.EMPTY for name, kind in united.items()}
         return open_schema.with_readings(own)
 
     pieces: list[Piece] = []
@@ -129,7 +128,8 @@ def make_plan(
         # to be of another kind than elsewhere, both files can be named.
         seen = {fold(name) for name, kind in found.readings.items() if kind != Reading.EMPTY}
         if any(piece.is_text for piece in found.pieces):
-            seen = set()  # It is read from its start, and so comes to the same readings by itself.
+            # It comes to the same readings by itself, unless it is too short to show row numbers.
+            seen = {fold(name) for name, kind in united.items() if kind == Reading.ROW_NUMBER}
         pieces += [replace(piece, schema=imposing(frozenset(seen))) for piece in found.pieces]
     shards = [found.shard for found in surveys if found.shard]
     pieces.sort(key=lambda piece: -piece.size)

@@ -141,6 +141,6 @@ def test_records_past_a_limit_are_refused():
             reader().read_dict(record)
 
 
-def test_dicts_get_the_advice_that_a_file_does(caplog):
-    one_by_one(iter({"user": f"u{i:x}z", "day": "2024-03-01"} for i in range(100)))
-    assert "ignore='user'" in caplog.text and "time='day'" in caplog.text
+def test_dicts_get_the_notices_that_a_file_does(caplog):
+    one_by_one(iter({"day": "2024-03-01", "x": i / 8 if i else "unknown"} for i in range(100)))
+    assert "'day' holds timestamps" in caplog.text and "numeric='x'" in caplog.text

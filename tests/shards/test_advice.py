@@ -70,23 +70,13 @@ def test_an_outlier_in_each_file_is_left_out_with_no_warning(write, tmp_path, ca
     assert not recwarn.list
 
 
-@pytest.mark.parametrize(
-    "texts",
-    [
-        ["colour,label\nred,yes\nblue,no\n", "colour,label\nred,yes.\nblue,no.\n"],
-        ["colour,label\nred,yes\nblue,no\n", "colour,label\nRed,yes\nBlue,no\n"],
-        ["colour,label\nred,yes\nRed,no\n", "colour,label\nRed,yes\nred,no\n"],
-    ],
-)
-def test_a_second_spelling_in_any_shard_gets_one_warning(write, tmp_path, caplog, texts):
-    files = [write(f"{number}.csv", text) for number, text in enumerate(texts)]
-    nb.train(files, label="label")
-    [warning] = caplog.messages
-    for file in files:
+def test_a_second_spelling_of_a_label_in_a_merge_gets_one_warning(write, tmp_path, caplog):
+    for number, label in enumerate(["yes", "yes."]):
+        file = write(f"{number}.csv", f"colour,label\nred,{label}\n")
         nb.train(file, label="label").save(file.with_suffix(".arrow"))
-    caplog.clear()
     nb.merge_snapshots(tmp_path / "*.arrow")
-    assert caplog.messages == [warning]
+    [warning] = caplog.messages
+    assert "'yes' and 'yes.' are two classes" in warning
 
 
 def test_a_partition_named_na_is_a_category(tmp_path):

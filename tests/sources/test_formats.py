@@ -118,11 +118,11 @@ def test_an_endless_line_is_refused(tmp_path, monkeypatch, head, filler):
 @pytest.mark.slow
 def test_ever_new_keys_are_no_bad_records(tmp_path):
     wide = {f"wide{n}": 1 for n in range(9000)}
-    records = [{"x": n, "y": "a", f"user{n}": 1} for n in range(11_000)]
+    records = [{"x": 2 * n, "y": "a", f"user{n}": 1} for n in range(11_000)]
     records[5000] |= wide
     path = saved(tmp_path, "\n".join(map(json.dumps, records)), "data.jsonl")
     batches = Reader(path, ReadOptions(label="y"))
-    assert [x for rows in batches for x in rows.features["x"].to_pylist()] == list(range(11_000))
+    assert [x for rows in batches for x in rows.features["x"].to_pylist()] == [*range(0, 22_000, 2)]
 
 
 def test_a_uri_means_its_path_as_written_or_else_decoded(tmp_path):

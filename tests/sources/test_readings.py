@@ -1,4 +1,4 @@
-"""What each column is taken for, and the advice given where that is in doubt."""
+"""What each column is taken for, and what is refused where that is in doubt."""
 
 import pickle
 import re
@@ -50,28 +50,19 @@ def test_a_doubtful_decimal_mark_is_refused(tmp_path):
     assert [read(path, decimal=mark)[0]["x"] for mark in ".,"] == [1234, 1.234]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("values", "advice"),
-    [
-        (range(100), "looks like an id.*ignore='x'"),
-        ([f"u{i * 7919:x}" for i in range(100)], "looks like an id.*ignore='x'"),
-        (["2024-03-01T09:30:00Z", "2024-03-02 10:00"], "timestamps.*time='x'"),
-        (["01234", "90210"], "leading zero.*categorical='x'"),
-        (["12 kg", "13 kg"], "numbers written as text.*numeric='x'"),
-        (["red", "Red"], "both 'Red' and 'red'"),
-    ],
+    ("values", "what"),
+    [(range(100), "numbers of the rows"), (["2024-03-01T09:30Z", "3 Feb 2019"], "timestamps")],
 )
-def test_advice(tmp_path, caplog, values, advice):
-    read(column(tmp_path, values), label="y")
+def test_a_column_that_is_left_out_is_named(tmp_path, caplog, values, what):
+    assert read(column(tmp_path, values), label="y")[0] == {"y": "a"}
     (message,) = caplog.messages
-    assert re.search(advice, message)
+    assert re.search(f"column 'x' holds .*{what} and is left out", message)
 
 
-@pytest.mark.slow
-def test_numbers_after_a_long_run_of_a_word_get_advice(tmp_path, caplog):
-    nb.run(column(tmp_path, ["unknown"] * 300_000 + [i / 8 for i in range(50)]), "y")
-    assert re.search("numbers.*numeric='x'", caplog.text)
+def test_numbers_after_a_long_run_of_a_word_are_refused(tmp_path):
+    with pytest.raises(SourceError, match=r"holds numbers; pass numeric='x' missing='unknown'"):
+        nb.run(column(tmp_path, ["unknown"] * 1500 + [i / 8 for i in range(3000)]), "y")
 
 
 def test_ordinary_columns_get_no_advice(caplog):

@@ -34,17 +34,10 @@ def column(tmp_path, values):
 
 
 CASES = {
-    "US dates": (["1/25/2019", "2/1/2019"], 3),
-    "dates in doubt": (["1/2/2019", "3/2/2019"], 3),
-    "dates in words": (["3 Feb 2019", "4 Feb 2019 9:00"], 3),
-    "dates that no clock reads": (["2019-02-03 9:00 CEST", "2019-02-04 9:00 CEST"], 2),
-    "tickets": (["PC 17599", *range(1000, 1009)], 2),
     "a word among numbers": ([1.5, 2.5, 3.5, "tbd"], 2),
-    "leading zeros": (["01234", "90210"], 2),
     "a late leading zero": ([90210, 90211] * 600 + ["01234"], 2),
     "a doubtful mark": (['"1,234"', 5], 2),
-    "numbers after a run of words": (["unknown"] * 1001 + [i / 8 for i in range(30)], 2),
-    "ids": (range(100), 1),
+    "numbers after a run of words": (["unknown"] * 1001 + [i / 8 for i in range(3000)], 2),
 }
 
 
@@ -66,24 +59,27 @@ def test_files_that_disagree(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("array", "count"),
+    ("array", "option"),
     [
-        (pa.array([["a"], ["b"]]), 1),
-        (pa.array([[1], [2]]), 1),
-        (pa.array([[{"a": 1}], []]), 0),
-        (pa.array([0, 1], pa.date32()), 3),
-        (pa.array([0, 1], pa.time32("s")), 2),
-        (pa.array([0, 1], pa.duration("s")), 2),
+        (pa.array([["a"], ["b"]]), "--text"),
+        (pa.array([[1], [2]]), "--text"),
+        (pa.array([[{"a": 1}], []]), "--ignore"),
+        (pa.array([0, 1], pa.date32()), "--time"),
+        (pa.array([0, 1], pa.time32("s")), "--categorical"),
+        (pa.array([0, 1], pa.duration("s")), "--categorical"),
     ],
     ids=str,
 )
-def test_learning_from_parquet(tmp_path, array, count):
+def test_a_column_of_parquet_is_left_out_unless_it_is_named(tmp_path, array, option):
     pq.write_table(pa.table({"y": ["a", "b"], "z": [1, 2], "x": array}), tmp_path / "a.parquet")
-    follow(["run", tmp_path / "a.parquet", "--label", "y"], count)
+    command = ["run", tmp_path / "a.parquet", "--label", "y"]
+    assert re.search(r"column 'x' holds .* left out", invoke(*command).stderr)
+    done = invoke(*command, option, "x")
+    assert done.exit_code == 0 and "column 'x'" not in done.stderr
 
 
 @pytest.mark.parametrize(
-    ("known", "value"), [([1.5, 2.5], "$5.1"), ([True, False], "maybe"), (["a", "b"], ["a"])]
+    ("known", "value"), [([1.5, 2.5], "5.1 kg"), ([True, False], "maybe"), (["a", "b"], ["a"])]
 )
 def test_scoring_a_value_that_the_model_cannot_take(tmp_path, known, value):
     snapshot = tmp_path / "model.arrow"

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stream_nb as nb
-from stream_nb.models import values
+from stream_nb.errors import SourceError
 from stream_nb.schema import Column, Reading, Schema
 from stream_nb.schema.schema import IGNORED, WEIGHT, kept
 from stream_nb.sources import (
@@ -161,14 +161,9 @@ def test_mostly_unknown_values_get_one_warning(tmp_path, caplog, before):
     assert "'colour', such as 'GREEN'" in message and "'green'" in message
 
 
-@pytest.mark.parametrize("late", ["5,Green,pear", "5,green,pear."])
-def test_a_second_spelling_gets_one_warning_however_late(tmp_path, caplog, late):
-    learned(saved(tmp_path, FRUIT + "5.5,green,pear\n" * 5000 + f"{late}\n"))
-    (message,) = caplog.messages
-    assert "holds both" in message
-    caplog.clear()
-    learned(saved(tmp_path, FRUIT + f"{late}\n" * 600))
-    assert len(caplog.messages) == 1
+def test_a_second_spelling_of_a_label_is_refused_however_late(tmp_path):
+    with pytest.raises(SourceError, match=r"'pear\.' beside 'pear'"):
+        learned(saved(tmp_path, FRUIT + "5.5,green,pear\n" * 5000 + "5,green,pear.\n"))
 
 
 def test_a_reader_can_take_up_another_model():
@@ -209,7 +204,7 @@ def test_a_malformed_schema_is_refused(value):
         Schema.from_json(value)
 
 
-@pytest.mark.parametrize("module", [resolving, options, values])
+@pytest.mark.parametrize("module", [resolving, options])
 def test_docstring_examples(module):
     outcome = doctest.testmod(module)
     assert outcome.attempted and not outcome.failed

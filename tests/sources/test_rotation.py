@@ -9,6 +9,7 @@ import time
 
 import pytest
 
+from stream_nb.notices import Notices
 from stream_nb.sources import Reader, ReadOptions, SourceError
 from stream_nb.sources.transport import log_feed, log_file
 
@@ -67,7 +68,7 @@ class Follower:
             self.path,
             ReadOptions(label="y", numeric="n"),
             follow=follow,
-            warn=lambda topic, message: self.warnings.append(message),
+            notices=Notices(lambda notice: self.warnings.append(str(notice))),
         )
         if self.state:
             self.reader.restore(self.state)

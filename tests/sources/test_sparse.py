@@ -52,9 +52,8 @@ SMALL = [
     (text_column, "_LEAST_ENCODED_ROWS", 4),
     (batches, "SAMPLE_RECORDS", 8),
     (batches, "MOST_FILLED_IN", 12),
-    (checks, "WATCHED_VALUES", 8),
     (checks, "_FEWEST_VALUES", 6),
-    (checks, "_JUDGED_VALUES", 4),
+    (checks, "JUDGED_VALUES", 4),
     (checks, "_VALUES_OF_A_BATCH", 2),
 ]
 
@@ -238,7 +237,7 @@ def test_a_model_leaves_out_what_it_ignores(tmp_path):
 
 @pytest.mark.slow
 def test_one_wide_record_costs_only_its_own_cells(tmp_path):
-    records = [{"x": row} for row in range(70_000)]
+    records = [{"x": 2 * row} for row in range(70_000)]
     records[2000] = {f"k{key}": 1 for key in range(9000)}
     reader = Reader(write(tmp_path / "in.jsonl", records), constants={"day": "monday"})
     all_rows = list(filter(None, reader.batches()))
