@@ -187,11 +187,12 @@ def tell_of_unknown(
 
 def _spread(values: pa.Array | list[Any], most: int) -> list[Hashable]:
     """Return some values that are not missing, from all over a batch, as it may be sorted."""
+    if isinstance(values, pa.Array) and values.null_count:
+        values = values.drop_null()
+    count = min(len(values), most)
+    places = np.arange(count) * len(values) // max(count, 1)
     if isinstance(values, list):
-        values = values[:: len(values) // most or 1][:most]
+        values = [values[place] for place in places]
     else:
-        values = values.drop_null() if values.null_count else values
-        count = min(len(values), most)
-        places = np.arange(count) * len(values) // max(count, 1)
         values = values.take(arrays.from_numpy(places)).to_pylist()
     return [value for value in values if not isinstance(value, list)]
