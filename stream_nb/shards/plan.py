@@ -120,6 +120,7 @@ def make_plan(
 
     @cache
     def imposing(seen: frozenset[str]) -> Schema:
+        own = {name: kind if fold(name) in seen else Reading.EMPTY for name, kind in united.items()}
         return open_schema.with_readings(own)
 
     pieces: list[Piece] = []
