@@ -107,8 +107,8 @@ class ReadingMethods(Internals):
     ) -> dict[Hashable, Column]:
         """Return the columns that the schema needs, given values of features that are new or on
         trial. The caller holds the lock, and the core has a row for those that are `staged`."""
-        new, settings, trials = {}, self._shown.layout.arguments, self._trials
-        numeric, nominal = settings["numeric"], settings["nominal"]
+        new, layout, trials = {}, self._shown.layout, self._trials
+        numeric, nominal = layout.parts[layout.numeric][1], layout.parts[layout.nominal][1]
         takes_numbers = "categories" in nominal.takes and not numeric.is_vocabulary
         for name, values in firsts.items():
             if name not in trials:
