@@ -32,6 +32,7 @@ SECTIONS = {
     "run_wabbit": "Beside Vowpal Wabbit",
     "widths": "Sources with many columns",
     "stream": "A live Stream",
+    "waiting": "Millions of waiting events",
     "stream_soak": "A run left running",
     "kills": "Kills",
     "serve": "stream-nb serve",

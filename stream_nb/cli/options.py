@@ -174,9 +174,7 @@ learning_options = _together(
         "--max-waiting",
         metavar="N",
         type=click.IntRange(1),
-        default=100_000,
-        show_default=True,
-        help="How many events may wait for a label.",
+        help="How many events may wait for a label. By default, as many as fit in 1 GiB.",
     ),
     click.option(
         "--max-age",
@@ -187,7 +185,7 @@ learning_options = _together(
     click.option(
         "--hold-labels",
         is_flag=True,
-        help="Learn every event at --max-age, so that quick labels don't outweigh slow ones.",
+        help="Learn every event at --max-age, in order, with the latest label that it was given.",
     ),
     click.option(
         "--silence-means",

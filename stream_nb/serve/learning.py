@@ -87,8 +87,7 @@ class LearningService(Service):
     def _labels(self) -> list[Hashable]:
         """Return the classes, and the labels that may yet become classes."""
         room = self._learner.room
-        kept = room.early_labels.to_list() + (room.events.to_list() if room.holds else [])
-        return [*self.model.classes, *(event.label for event in kept)]
+        return [*self.model.classes, *room.early_labels.labels(), *room.events.labels()]
 
     def take(self, route: str, body: bytes) -> tuple[Any, bool]:
         requests, is_list = bodies.decode(route, body)

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import base64
 import json
-import math
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
+
+from stream_nb.snapshot.former_events import first_events, id_row, table_rows
 
 Json = dict[str, Any]
 
@@ -22,7 +21,7 @@ def _add_stream(state: Json) -> Json:
     """The waiting events become rows, as they are read from their Arrow files."""
     learner, settings = state["learner"], state["settings"]
     metrics, ids = learner["metrics"], learner.get("ids")
-    waiting = _first_waiting_events(state) if ids else []
+    waiting = first_events(state) if ids else []
     room = dict.fromkeys(["expired", "orphans", "repeated", "replaced"], 0) | (ids or {}).get(
         "counts", {}
     )
@@ -40,11 +39,11 @@ def _add_stream(state: Json) -> Json:
         "suspect": None,
         "is_timed": bool(settings["--time"]),
         "fields": [[], []],
-        "waiting": waiting,
-        "early_labels": [],
-        "unproven": [],
-        "expired": [],
-        "labelled": [(key, False) for key in ids["labelled"]] if ids else [],
+        "waiting": iter(waiting),
+        "early_labels": (),
+        "unproven": (),
+        "expired": (),
+        "labelled": map(id_row, ids["labelled"] if ids else ()),
         "settings": {name: settings[name] for name in ("--label", "--id", "--time")},
         "summary": {"columns": state["source"]["columns"]["readings"]},
         "replayable": state["source"]["kind"] != "pipe or iterable",
@@ -52,42 +51,6 @@ def _add_stream(state: Json) -> Json:
         "source": state["source"] | {"columns": _FIRST_COLUMNS | state["source"]["columns"]},
         "outputs": state["outputs"],
     }
-
-
-def _first_waiting_events(state: Json) -> list[Json]:
-    stored, counts = state["learner"]["events"], state["counts"]
-    batch = pa.ipc.open_stream(base64.b64decode(stored["features"])).read_next_batch()
-    batch.validate(full=True)
-
-    def column(name: str, kind: str, *width: int) -> np.ndarray:
-        return np.frombuffer(base64.b64decode(stored[name]), kind).reshape(batch.num_rows, *width)
-
-    events = zip(
-        state["learner"]["ids"]["waiting"],
-        batch.to_pylist(),
-        column("times", "<f8").tolist(),
-        column("guesses", "<i4", 3).tolist(),
-        column("probabilities", "<f8", stored["classes"]),
-        strict=True,
-    )
-    return [
-        {
-            "id": key,
-            "label": None,
-            "features": {name: x for name, x in features.items() if x is not None and x == x},
-            "number": number,
-            "served": (number + 1) * counts["predicted"] // counts["records"],
-            "time": time if state["settings"]["--time"] else math.nan,
-            "likeliest": guess,
-            "decided": guess,
-            "majority": majority,
-            "previous": previous,
-            "classes": stored["classes"],
-            "probabilities": np.nan_to_num(probabilities).tobytes(),
-            "is_rounded": False,
-        }
-        for (key, number, _), features, time, (guess, majority, previous), probabilities in events
-    ]
 
 
 def _split_into_parts(state: Json) -> Json:
@@ -114,6 +77,8 @@ def _split_into_parts(state: Json) -> Json:
             "clock": state["clock"],
             "suspect": state["suspect"],
             "in_doubt": state["unproven"],
+            "latest_event_time": (state["clock"] or {}).get("now"),
+            "delays": None,
         },
         "pace": {"unlabelled": 0, "lag": float(counts["waiting"])},
         "waiting_room": {
@@ -190,11 +155,18 @@ def _with_trials(bookmark: Json) -> Json:
 STATE_STEPS: list[Callable[[Json], Json]] = [_add_stream, _split_into_parts]
 STATE_VERSION = len(STATE_STEPS) + 1
 FORMER_JOURNAL = ".log"  # the suffix of the files that `former_requests` reads
-FORMER_TABLES = ["unproven"]  # whose files an old checkpoint may name
+FORMER_TABLES = ["waiting", "early_labels", "labelled", "expired", "unproven"]  # in Arrow files
 
 
-def upgraded_state(version: int, state: Json) -> Json:
-    """Return the state of a readable checkpoint, as this release would have written it."""
+def upgraded_state(
+    version: int, state: Json, read: Callable[[Json | None], Iterable[pa.RecordBatch]]
+) -> Json:
+    """Return the state of a readable checkpoint, as this release would have written it.
+
+    In place of each queue's files, an old state has an iterator of its rows.
+    """
+    if version == 2:
+        state |= {name: table_rows(read(state[name])) for name in FORMER_TABLES if name in state}
     for step in STATE_STEPS[version - 1 :]:
         state = step(state)
     return state

@@ -1,4 +1,4 @@
-# A record as it reaches a stream, from a dict or a batch, and the copy of it that can wait.
+# A record as it reaches a stream, from a dict or a batch.
 
 NOT_PORTABLE = "cannot be kept in a checkpoint: use a string, a number, bytes or a tuple of them"
 cdef Py_ssize_t MOST_ID_DIGITS = 100
@@ -12,12 +12,14 @@ cdef struct Record:
     Py_ssize_t row
     Value label
     double time  # NaN if it has none
+    double weight
 
 
 cdef object record_of(object x, object y, object t, Record* record):
     """Returns the features as a dict, which the caller keeps for as long as it uses the record."""
     x = x if isinstance(x, dict) else as_record(x)
     record.features, record.binding, record.time = <PyObject*>x, NULL, time_of(t)
+    record.weight = 1
     read_object(y, &record.label)
     return x
 
@@ -129,38 +131,23 @@ cdef Py_ssize_t read_stored(Batch batch, Py_ssize_t cell, Value* value) except -
     return batch.dense + place
 
 
-cdef bint is_bare(dict features) noexcept:
-    """Whether `features_of` would only copy it."""
-    cdef Value value
-    for item in features.values():
-        if not read_simple(<PyObject*>item, &value) or value.kind == MISSING:
-            return False
-    return True
-
-
 cdef dict features_of(const Record* record):
-    """The values that it has, safe from whatever the caller does to its own afterwards."""
+    """Return the values that it has. This may be the caller's own dict, so pack it to keep it."""
     if record.binding != NULL:
         return features_in_row((<Binding>record.binding).batch, <list>record.names, record.row)
-    cdef dict given = <dict>record.features, features = dict(given)
+    given = <object>record.features
+    if type(given) is not dict:
+        given = dict(given)
+    for item in (<dict>given).values():
+        if is_missing(item):
+            return {name: x for name, x in (<dict>given).items() if not is_missing(x)}
+    return given
+
+
+cdef inline bint is_missing(object item) except -1:
     cdef Value value
-    for name, item in given.items():
-        if not read_simple(<PyObject*>item, &value):
-            read_object(item, &value)
-            features[name] = copied(item, 0)
-        if value.kind == MISSING:
-            del features[name]
-    return features
-
-
-cdef object copied(object item, int depth):
-    if depth > 2 * MAX_KEY_DEPTH:  # past any nesting that a model takes
-        return None
-    if isinstance(item, Mapping):
-        return {name: copied(inner, depth + 1) for name, inner in item.items()}
-    if isinstance(item, np.ndarray):
-        return item.tolist()
-    return [copied(inner, depth + 1) for inner in item] if isinstance(item, list) else item
+    read_object(item, &value)
+    return value.kind == MISSING
 
 
 cdef dict features_in_row(Batch batch, list names, Py_ssize_t row):
@@ -183,9 +170,7 @@ cdef inline int keep(dict features, object name, const Value* value) except -1:
     if value.kind == TOKENS:
         features[name] = tokens_of(value)
     elif value.kind != MISSING:
-        features[name] = python_value(value) if value.source == NULL else (
-            copied(python_value(value), 0)
-        )
+        features[name] = python_value(value)
     return 0
 
 

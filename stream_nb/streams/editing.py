@@ -3,29 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from itertools import chain
 
 import numpy as np
 
 from stream_nb.metrics.labels import find_label, label_text
 from stream_nb.metrics.outcomes import mapped
 from stream_nb.snapshot.arguments import decode, encode
-from stream_nb.streams.events import probabilities_of
 from stream_nb.streams.folder import Checkpoint
 from stream_nb.streams.parts import ClockState, MetricsState, RoomState
 from stream_nb.streams.performance import Performance
 from stream_nb.streams.profiling import ProfilesState
-from stream_nb.streams.stored_events import Row
-
-_GUESSES = "likeliest", "decided", "majority", "previous"
+from stream_nb.streams.stored_queues import Row, stored
 
 
 def drop_values(checkpoint: Checkpoint, is_lost: Callable[[Hashable], bool]) -> None:
     """Take from each waiting event the features that are lost."""
     room = checkpoint.state("waiting_room", RoomState)
-    room.waiting = (
-        row | {"features": {name: x for name, x in row["features"].items() if not is_lost(name)}}
-        for row in room.waiting
-    )
+    room.waiting = waiting = stored(room.waiting)
+    if any(map(is_lost, chain.from_iterable(waiting.load().names()))):
+        room.waiting = (
+            row
+            | {"features": {name: x for name, x in row["features"].items() if not is_lost(name)}}
+            for row in waiting
+        )
     checkpoint.put("waiting_room", room)
     drop_profiles_of(checkpoint, is_lost)
 
@@ -39,15 +40,17 @@ def drop_profiles_of(checkpoint: Checkpoint, is_lost: Callable[[Hashable], bool]
 
 
 def write_ids_as_text(checkpoint: Checkpoint) -> None:
-    def text(key: Hashable) -> str | None:
-        return None if key is None else label_text(key)
-
+    """A whole number and its text are one id already."""
     room = checkpoint.state("waiting_room", RoomState)
-    room.waiting = (row | {"id": text(row["id"])} for row in room.waiting)
-    room.early_labels = (row | {"id": text(row["id"])} for row in room.early_labels)
-    room.labelled = ((text(key), was_silent) for key, was_silent in room.labelled)
-    room.expired = ((text(key), was_silent) for key, was_silent in room.expired)
+    for name in "waiting", "early_labels", "labelled", "expired":
+        setattr(room, name, rows := stored(getattr(room, name)))
+        if not set(map(type, rows.load().ids())) <= {int, str}:
+            setattr(room, name, map(_with_id_as_text, rows))
     checkpoint.put("waiting_room", room)
+
+
+def _with_id_as_text(row: Row) -> Row:
+    return row if row["id"] is None else row | {"id": label_text(row["id"])}
 
 
 def rename_classes(checkpoint: Checkpoint, fates: Mapping[Hashable, Hashable]) -> None:
@@ -58,11 +61,12 @@ def rename_classes(checkpoint: Checkpoint, fates: Mapping[Hashable, Hashable]) -
     classes = len(metrics.scoreboard["labels"])
     recoding.change_metrics(metrics)
     drop_profiles_of(checkpoint, lambda _: len(metrics.scoreboard["labels"]) < classes)
-    room.waiting = waiting = recoding.events(room.waiting)
+    room.waiting = stored(recoding.events(room.waiting))
     room.early_labels = recoding.events(room.early_labels)
     clock.in_doubt = recoding.events(clock.in_doubt)
-    held = sum(row["label"] is not None for row in waiting)
-    room.counts = room.counts | {"waiting": len(waiting), "held": held}
+    clock.delays = clock.delays and clock.delays | {"lags": []}
+    waiting = room.waiting.load()
+    room.counts = room.counts | {"waiting": waiting.size, "held": waiting.labelled_count}
     for name, state in ("metrics", metrics), ("waiting_room", room), ("clock", clock):
         checkpoint.put(name, state)
 
@@ -101,19 +105,16 @@ class _Recoding:
         if positive is not None and (place := find_label(positive, changed)) >= 0:
             metrics.positive = encode(self._fates[changed[place]])
 
-    def events(self, rows: Iterable[Row]) -> list[Row]:
+    def events(self, rows: Iterable[Row]) -> Iterable[Row]:
         """An event whose label is dropped goes with it."""
         kept = (row for row in rows if self._fates.get(row["label"], True) is not None)
-        return list(map(self._event, kept))
+        return map(self._event, kept)
 
     def _event(self, row: Row) -> Row:
-        known = row["classes"]
-        classes = int(self._codes[:known].max(initial=-1)) + 1
-        said = self._joined(probabilities_of(row)[:, :known])
+        said = row["probabilities"]
+        classes = int(self._codes[: said.shape[1]].max(initial=-1)) + 1
         return row | {
             "label": self._fates.get(row["label"], row["label"]),
-            "classes": classes,
-            "probabilities": said[:, :classes].tobytes(),
-            "is_rounded": False,
-            **{name: self._code(row[name]) for name in _GUESSES},
+            "probabilities": self._joined(said)[:, :classes],
+            "guesses": {name: self._code(code) for name, code in row["guesses"].items()},
         }

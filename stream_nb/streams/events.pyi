@@ -1,6 +1,4 @@
-from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterable, Mapping
-from enum import IntEnum
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,36 +10,39 @@ from stream_nb.metrics import Answers, Decision
 from stream_nb.notices import Notices
 from stream_nb.profiles.stage import Profiles
 
-def probabilities_of(row: dict[str, Any]) -> np.ndarray: ...
-
-class Event:
-    id: Hashable
-    label: Hashable
-    number: int
-    time: float
-    def to_row(self, label: Hashable, time: float) -> dict[str, Any]: ...
-    @staticmethod
-    def from_row(row: dict[str, Any], label_count: int) -> Event: ...
+class Segment:
+    file: Any
+    def take_patches(self) -> bytes: ...
 
 class Queue:
     size: int
-    def push(self, event: Event) -> int: ...
-    def labelled_count(self) -> int: ...
-    def to_list(self) -> list[Event]: ...
+    labelled_count: int
+    def __init__(self, rows: Iterable[dict[str, Any]] = ()) -> None: ...
+    def __iter__(self) -> Iterator[dict[str, Any]]: ...
+    def segments_to_save(self) -> list[Segment]: ...
+    def add_saved(self, patches: bytes, file: Any) -> None: ...
+    def check(self, label_count: int, records: int) -> None: ...
+    def ids(self) -> Iterator[Hashable]: ...
+    def names(self) -> Iterator[tuple[Hashable, ...]]: ...
+    def labels(self) -> Iterator[Hashable]: ...
 
 class WaitingRoom:
     events: Queue
     early_labels: Queue
-    labelled: OrderedDict[Hashable, bool]
-    expired: OrderedDict[Hashable, bool]
+    labelled: Queue
+    expired: Queue
     known_fields: set[Hashable]
     common_fields: set[Hashable]
     counts: dict[str, int]
+    max_age: float
     holds: bool
-    def __init__(self, max_waiting: int, max_age: float | None, holds: bool) -> None: ...
-    def restore_ids(
-        self, labelled: Iterable[tuple[Hashable, bool]], expired: Iterable[tuple[Hashable, bool]]
+    def __init__(
+        self, max_waiting: int | None, max_bytes: int, max_age: float | None, holds: bool
     ) -> None: ...
+
+class Delays:
+    def state(self) -> dict[str, Any] | None: ...
+    def restore(self, state: dict[str, Any] | None) -> None: ...
 
 class Scoreboard:
     labels: list[Hashable]
@@ -65,13 +66,14 @@ class Learner:
     room: WaitingRoom
     scoreboard: Scoreboard
     clock: TimeGuard
-    in_doubt: list[Event]
+    delays: Delays
+    in_doubt: Queue
+    latest_event_time: float
     records: int
     predicted: int
     rejected: int
     is_timed: bool | None
     is_saved: bool
-    owns_dicts: bool
     takes_json: bool
     place: Callable[[], str] | None
     suspect: tuple[str, float]
@@ -82,14 +84,24 @@ class Learner:
     def silence_means(
         self, label: Hashable, find: Callable[[Hashable], Hashable] | None = None
     ) -> None: ...
-    def learn(self, x: Mapping[Any, Any], y: Hashable, key: Hashable, t: Any) -> str: ...
+    def learn(
+        self, x: Mapping[Any, Any], y: Hashable, key: Hashable, t: Any, weight: float = 1
+    ) -> str: ...
     def has_label(self, key: Hashable) -> bool: ...
     def release_labels(self) -> None: ...
     def believe_gap(self) -> None: ...
     profiles: Profiles | None
     def as_event(self, x: Any, t: Any) -> tuple[dict[Hashable, Any], float]: ...
     def reject(self) -> None: ...
-    def event(self, x: Mapping[Any, Any], y: Hashable, key: Hashable, t: Any) -> str | None: ...
+    def event(
+        self,
+        x: Mapping[Any, Any],
+        y: Hashable,
+        key: Hashable,
+        t: Any,
+        is_labelled: bool = False,
+        weight: float = 1,
+    ) -> str | None: ...
     def label(self, key: Hashable, y: Hashable, t: Any) -> str: ...
     def label_all(self, records: list[tuple[Any, Any, Any, Any]]) -> list[str]: ...
     def check_all(self, records: Iterable[tuple[Any, Any, Any, Any]]) -> None: ...
@@ -103,15 +115,3 @@ class Replay:
     def advance(self, stop: int) -> None: ...
     def skip(self) -> None: ...
     def answers(self) -> tuple[np.ndarray, Answers]: ...
-
-class Kind(IntEnum):
-    FLOAT = 0
-    WHOLE = 1
-    FLAG = 2
-    STRING = 3
-    UNTYPED = 4
-    NOTHING = 5
-
-def by_type(
-    values: list[Any],
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, bytes]: ...

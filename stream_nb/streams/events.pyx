@@ -2,11 +2,11 @@
 
 cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize
-from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.dict cimport PyDict_GetItem
+from cpython.pyport cimport PY_SSIZE_T_MAX
 from cpython.ref cimport PyObject
-from cpython.unicode cimport PyUnicode_AsUTF8AndSize
-from libc.math cimport INFINITY, NAN, exp2
-from libc.stdint cimport INT32_MAX, int32_t, int64_t, int8_t
+from libc.math cimport INFINITY, NAN, exp2, fabs, sqrt
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t, uint64_t, uint8_t
 from libc.string cimport memcpy
 
 from stream_nb.engine.core cimport (
@@ -23,15 +23,18 @@ from stream_nb.records.buffer cimport Buffer, reserve
 from stream_nb.records.columnar cimport (
     THE_TIME, Batch, Cells, cells_of, is_pooled, read_cell, read_index, read_pooled,
 )
+from stream_nb.records.packing cimport (
+    Packer, Unpacker, packed_bytes, put, put_integer, put_raw, take, take_integer,
+)
 from stream_nb.records.values cimport (
-    MISSING, OTHER, TOKENS, Value, python_value, read_object, read_simple,
+    MAX_VALUE, MAX_WEIGHT, MISSING, OTHER, TOKENS, Value, python_value, read_object, read_simple,
 )
 from stream_nb.stores.classes cimport class_weights, tie_order
 from stream_nb.stores.keys cimport ABSENT
 
 import datetime
+import secrets
 import uuid
-from collections import OrderedDict
 from collections.abc import Hashable, Mapping
 
 import numpy as np
@@ -43,13 +46,16 @@ from stream_nb.metrics import OUTCOME, Answers
 from stream_nb.options import Option
 from stream_nb.records.values import Refusal
 from stream_nb.snapshot.arguments import decode, encode
-from stream_nb.stores.spelling import MAX_KEY_DEPTH, plain, portable_spelling
+from stream_nb.stores.spelling import plain, portable_spelling
 from stream_nb.streams import advice
 
 include "arrivals.pxi"
+include "event.pxi"
+include "segment.pxi"
+include "queue.pxi"
 include "waiting.pxi"
 include "scoreboard.pxi"
 include "pace.pxi"
+include "delays.pxi"
 include "learner.pxi"
 include "replay.pxi"
-include "typed_values.pxi"

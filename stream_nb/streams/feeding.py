@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Callable, Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -57,6 +58,11 @@ class Feeder:
     @property
     def classes(self) -> int:
         return self._stream.model.core.classes.count
+
+    @property
+    def label_horizon(self) -> float:
+        age = self._learner.room.max_age
+        return self._learner.latest_event_time + age if math.isfinite(age) else math.inf
 
     def open_readers(self) -> dict[str, Reader]:
         model, options, labels = self._stream.model, self._stream.reading, self._labels

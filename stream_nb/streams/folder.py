@@ -14,7 +14,7 @@ import re
 import secrets
 import shutil
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -30,7 +30,7 @@ from stream_nb.options import Option
 from stream_nb.snapshot.files import CHECKPOINT, SPARE, journals_in, read_table, write_table
 from stream_nb.snapshot.state_upgrades import FORMER_TABLES, STATE_VERSION, upgraded_state
 from stream_nb.streams.forks import after_fork
-from stream_nb.streams.stored_events import event_batches, event_rows, id_batches, id_rows
+from stream_nb.streams.stored_queues import QUEUES, SEGMENT_FILE, SegmentFile, StoredQueue, stored
 
 Json = dict[str, Any]
 S = TypeVar("S")
@@ -40,23 +40,16 @@ _SNAPSHOT_KEY = b"stream_nb"
 _STATE_KEY = b"stream_nb.run"
 _VERSION_KEY = b"stream_nb.run.version"
 _CHECKSUM_KEY = b"stream_nb.run.sha256"
-# The fields of a part's state that are iterables of rows, each with its way to Arrow and back.
-TABLES: dict[str, tuple[Any, Any]] = {
-    "waiting": (event_batches, event_rows),
-    "early_labels": (event_batches, event_rows),
-    "in_doubt": (event_batches, event_rows),
-    "labelled": (id_batches, id_rows),
-    "expired": (id_batches, id_rows),
-    "entities": (iter, iter),
-}
+TABLES = ["entities"]  # the fields of a part's state that are iterables of Arrow batches
 _TABLE_FILE = re.compile(rf"({'|'.join([*TABLES, *FORMER_TABLES])})-[0-9a-f]{{16}}\.arrow")
+_SIDE_FILE = re.compile(f"{_TABLE_FILE.pattern}|{SEGMENT_FILE.pattern}")
 
 
 class Checkpoint:
     """A checkpoint holds the state of each part under the part's name.
 
-    A state is a dataclass whose fields are JSON, but for those in `TABLES` and the model's
-    `snapshot`.
+    A state is a dataclass whose fields are JSON, but for those in `TABLES` and `QUEUES`, and the
+    model's `snapshot`.
     """
 
     def __init__(self, parts: Mapping[str, Json] | None = None) -> None:
@@ -144,10 +137,13 @@ class StateFolder:
 
     def save(self, checkpoint: Checkpoint) -> None:
         parts = {name: dict(fields) for name, fields in checkpoint.parts.items()}
-        files, before = set(), self._version()
+        files, queues, before = set[str](), [], self._version()
         try:
-            for fields, name in _tables_in(parts):
-                fields[name] = self._write_batches(name, TABLES[name][0](fields[name]))
+            for fields, name in _fields_in(parts, QUEUES):
+                queues.append(queue := stored(fields[name]))
+                fields[name] = queue.save(self.path, name, files)
+            for fields, name in _fields_in(parts, TABLES):
+                fields[name] = self._write_batches(name, iter(fields[name]))
                 if fields[name]:
                     files.add(fields[name]["name"])
             self._write_checkpoint(parts)
@@ -156,8 +152,10 @@ class StateFolder:
                 for file in files:
                     (self.path / file).unlink(missing_ok=True)
             raise
+        for queue in queues:
+            files.update(queue.committed())
         self._write_spare()
-        tables = (path for path in self.path.iterdir() if _TABLE_FILE.fullmatch(path.name))
+        tables = (path for path in self.path.iterdir() if _SIDE_FILE.fullmatch(path.name))
         self.delete(path for path in tables if path.name not in files)
 
     def _version(self) -> object:
@@ -233,11 +231,16 @@ class StateFolder:
         if metadata.get(_CHECKSUM_KEY) != _checksum(metadata):
             raise StateError(f"{self.file} is damaged: its run state does not match its checksum")
         with self.validating():
-            state = upgraded_state(int(version), json.loads(metadata[_STATE_KEY]))
+            state = upgraded_state(
+                int(version), json.loads(metadata[_STATE_KEY]), self._read_batches
+            )
             parts = {name: dict(fields) for name, fields in state.items()}
-            for fields, name in _tables_in(parts):
-                if not isinstance(fields[name], list):  # An upgrade may give the rows themselves.
-                    fields[name] = TABLES[name][1](self._read_batches(fields[name]))
+            for fields, name in _fields_in(parts, TABLES):
+                fields[name] = self._read_batches(fields[name])
+            for fields, name in _fields_in(parts, QUEUES):
+                if isinstance(fields[name], list):  # An upgrade gives the rows themselves.
+                    files = [SegmentFile(**file) for file in fields[name]]
+                    fields[name] = StoredQueue(files, self.path)
             return parts
 
     def _read_batches(self, file: Json | None) -> Iterable[pa.RecordBatch]:
@@ -266,8 +269,8 @@ class StateFolder:
             raise StateError(f"{self.file} is damaged: {brief(error)}") from None
 
 
-def _tables_in(parts: Mapping[str, Json]) -> list[tuple[Json, str]]:
-    return [(fields, name) for fields in parts.values() for name in TABLES if name in fields]
+def _fields_in(parts: Mapping[str, Json], names: Collection[str]) -> list[tuple[Json, str]]:
+    return [(fields, name) for fields in parts.values() for name in names if name in fields]
 
 
 def _checksum(metadata: Mapping[bytes, bytes]) -> bytes:

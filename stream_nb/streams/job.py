@@ -64,6 +64,10 @@ class Consumer(Protocol):
     def classes(self) -> int:
         """This is the number of probabilities in an answer."""
 
+    @property
+    def label_horizon(self) -> float:
+        """This is the latest time of a label that cannot expire an event which is still to come."""
+
     def open_readers(self) -> dict[str, Reader]:
         """Open the "source", and any "label_source"."""
 
@@ -348,10 +352,9 @@ class Job(Part[JobState]):
                 # What cannot be read again is dealt with first. Its reader then ends by itself.
                 if self.reader.replayable and self._stop.is_set():
                     return
-                if is_ready and any(cursor.left for cursor in cursors):
-                    self._open_outputs()
-                    self._step(*cursors)
-                else:
+                if not (
+                    is_ready and any(cursor.left for cursor in cursors) and self._step(*cursors)
+                ):
                     self._outputs.wait()
                     self._pass_empty_batches(cursors)
                 self._between_steps()
@@ -362,14 +365,18 @@ class Job(Part[JobState]):
                 if cursor.rows is not None and not len(cursor.rows):
                     cursor.advance(0)
 
-    def _step(self, events: Cursor, labels: Cursor | None = None) -> None:
+    def _step(self, events: Cursor, labels: Cursor | None = None) -> bool:
+        """Take the records that are due, and say whether there were any."""
+        self._open_outputs()
         classes = self._consumer.classes
         if events.rows is not None and events.rows.labels is not None:
             classes += len(arrays.encoded(events.rows.labels[events.done :][:STEP_ROWS])[0])
             if not events.done:
                 self._consumer.look_ahead(events.rows, self._rejects)
         most = min(max(64, STEP_PROBABILITIES // max(classes, 1)), STEP_ROWS)
-        count, places = interleave(events, labels, most)
+        count, places = interleave(events, labels, most, self._consumer.label_horizon)
+        if not count and not places:
+            return False
         rows, refusal = _next_rows(events, count), None
         with self._checkpoints.lock:
             self._checkpoints.is_consistent = False
@@ -390,6 +397,7 @@ class Job(Part[JobState]):
             self._checkpoints.is_consistent = True
         if refusal is not None:
             raise refusal
+        return True
 
 
 def _next_rows(cursor: Cursor | None, count: int) -> Rows | None:

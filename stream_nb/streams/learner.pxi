@@ -4,7 +4,6 @@
 # that have come of age leave the room, and only then is it answered, kept or learned.
 
 
-cdef int64_t LEARNED = -1  # the number of an event that is kept only until its time is judged
 cdef dict NO_FEATURES = {}
 cdef tuple DATES = (datetime.date, np.datetime64)
 cdef Py_ssize_t FEW_OUTCOMES = 500  # of single records, after which the metrics are told
@@ -21,12 +20,13 @@ cdef class Learner:
     cdef public Profiles profiles  # None if they are off
     cdef Event profiled  # the latest that did not wait, as the profiles take it
     cdef readonly Pace pace
-    cdef public list in_doubt  # events whose times lie ahead of the clock
+    cdef readonly Delays delays
+    cdef public Queue in_doubt  # events that were learned while their times lay ahead of the clock
+    cdef public double latest_event_time
     cdef public int64_t records, predicted, rejected
     cdef public object is_timed, place, suspect
     cdef public bint is_saved  # so it must take no key that a snapshot cannot hold
-    cdef public bint owns_dicts  # which nothing changes afterwards, so that they can wait uncopied
-    cdef public bint takes_json  # so that those hold nothing that a checkpoint cannot
+    cdef public bint takes_json  # so that its dicts hold nothing that a checkpoint cannot
     cdef object silence, find_silence, notices
     cdef double half_life
     cdef bint needs_time, fills_labels, is_at_label
@@ -38,9 +38,10 @@ cdef class Learner:
     ):
         self.core, self.room, self.scoreboard, self.notices = core, room, scoreboard, notices
         self.pace = Pace()
-        self.in_doubt, self.forecasts, self.half_life = [], Buffer(), INFINITY
+        self.in_doubt, self.forecasts, self.half_life = Queue(), Buffer(), INFINITY
         if core.reads_time:
             self.half_life = core.clock.half_life
+        self.delays, self.latest_event_time = Delays(self.half_life), -INFINITY
         tolerance = min(room.max_age / 2, TOLERATED_HALF_LIVES * self.half_life)
         self.clock = TimeGuard(tolerance, core.reads_time and core.clock.counts_seconds)
         if core.reads_time and core.clock.counting == "time":
@@ -68,18 +69,20 @@ cdef class Learner:
     def has_label(self, key):
         """Whether the id has been given a label, be that learned or held."""
         key = id_of(key)
-        cdef Event event = self.room.events.by_id.get(key)
+        cdef Event event = self.room.events.find(key)
         if event is not None:
             return event.label is not None
-        return key in self.room.labelled
+        return self.room.labelled.has(key)
 
     def release_labels(self):
         """Learn the labels that were held before a restart, as they no longer are."""
         cdef Event event
         with self.core.lock:
-            for event in self.room.events.to_list():
-                if event.label is not None:
-                    self.room.events.remove(event)
+            held, self.room.events = self.room.events, Queue()
+            for event in held.each_event():
+                if event.label is None:
+                    self.room.events.push(event)
+                else:
                     self.learn_event(event, event.label)
 
     def believe_gap(self):
@@ -101,19 +104,21 @@ cdef class Learner:
         self.records += 1
         self.rejected += 1
 
-    def learn(self, x, y, key, t):
+    def learn(self, x, y, key, t, double weight=1):
         """Take in what is known to be an event with its label, and say what became of it."""
         cdef int64_t overflowed = self.room.counts.overflowed
-        self.event(x, y, key, t, True)
+        self.event(x, y, key, t, True, weight)
         if not self.room.holds:
             return "learned"
         return "held" if self.room.counts.overflowed == overflowed else "expired"
 
-    def event(self, x, y, key, t, bint is_labelled=False):
+    def event(self, x, y, key, t, bint is_labelled=False, double weight=1):
         """Take in a record. Returns what became of its label if it was only that, or else None."""
         cdef Record record
         x = record_of(x, y, t, &record)
-        key = id_of(key)
+        key, record.weight = id_of(key), weight
+        if not 0 < weight <= MAX_WEIGHT:
+            raise refused(weight, Refusal("is not above 0 and at most 1e50"), role="weight")
         if self.scoreboard.pending_count >= FEW_OUTCOMES:
             self.scoreboard.flush()
         if self.core.reads_time and isinstance(t, DATES):
@@ -207,19 +212,20 @@ cdef class Learner:
         cdef double time
         record.time = self.clock.in_own_unit(record.time)
         self.check(record, False)
-        cdef int32_t row = self.answer(record, learning)
+        # A mere question moves no clock.
+        cdef int32_t row = self.answer(record, learning, record.time if learning else NAN)
         if self.is_profiled(record.time):
             with gil:
-                self.profiled = labelled(features_of(record), None, record.time)
+                self.profiled = new_event(None, features_of(record), None, record.time)
                 self.correct(self.profiled, learning)
         if learning:
             time = self.learning_time(record.time)
             if time < record.time:
                 with gil:
-                    self.in_doubt.append(
-                        labelled(features_of(record), python_value(&record.label), record.time)
-                    )
-            self.core.learn(row, 1, time)
+                    self.in_doubt.push(self.event_of(record, None, python_value(&record.label)))
+            self.core.learn(row, record.weight, time)
+            if self.core.reads_time:
+                self.delays.see_label(self.scoreboard.code_of(row), time, False)
             self.pace.see_label(0, self.scoreboard.scored)
             self.scoreboard.score_answer(row)
             if self.is_profiled(record.time):
@@ -239,7 +245,7 @@ cdef class Learner:
             return None
         if may_be_label and key is not None and label is not None and (
             not has_features(record)
-            or (self.room.common_fields or key in self.room.events.by_id)
+            or (self.room.common_fields or self.room.events.has(key))
             and self.room.takes_for_label(key, features_of(record))
         ):
             return self.take_label(key, label, record.time)
@@ -254,19 +260,12 @@ cdef class Learner:
 
     cdef int keep(self, const Record* record, object key, object label) except -1:
         """Answer an event, and let it wait: for its label, or until it is of age."""
-        cdef Event event = Event.__new__(Event), early = None
         self.check(record, True)
         if label is not None:
             self.check_label(label)
-        if self.owns_dicts and record.binding == NULL and (
-            self.takes_json or is_bare(<dict>record.features)
-        ):
-            event.features = <dict>record.features
-        else:
-            event.features = features_of(record)
-        self.answer(record, False)
-        event.id, event.label, event.time = key, label, record.time
-        event.number, event.served = self.records, self.predicted
+        cdef Event event = self.event_of(record, key, label), early = None
+        self.answer(record, False, record.time)
+        event.served = self.predicted
         if self.is_profiled(event.time):
             self.correct(event, True)
         self.scoreboard.note_answer(event)
@@ -276,7 +275,7 @@ cdef class Learner:
             self.advise_on_replacing(record, key)
         self.room.make_way(key, label is not None)
         if self.room.early_labels.size and label is None:
-            early = self.room.early_labels.by_id.get(key)
+            early = self.room.early_labels.find(key)
         if early is not None:
             self.room.early_labels.remove(early)
             self.room.counts.orphans -= 1
@@ -284,15 +283,19 @@ cdef class Learner:
             if not self.room.holds:
                 return self.learn_event(event, early.label)
         overflowed = self.room.counts.overflowed
-        if self.room.admit(event) and event.time > self.clock.now:
-            self.in_doubt.append(event)
+        self.room.admit(event)
         if self.room.counts.overflowed > overflowed:
             code = advice.NEWEST_DROPPED if self.room.holds else advice.OLDEST_DROPPED
-            self.notices.add(code, most=self.room.max_waiting)
+            self.notices.add(code, most=self.room.events.size)
         return 0
 
+    cdef Event event_of(self, const Record* record, object key, object label):
+        cdef Event event = new_event(key, features_of(record), label, record.time)
+        event.number, event.weight = self.records, record.weight
+        return event
+
     cdef int advise_on_replacing(self, const Record* record, object key) except -1:
-        cdef Event earlier = self.room.events.by_id.get(key)
+        cdef Event earlier = self.room.events.find(key)
         if earlier is not None and earlier.features.keys() - features_of(record).keys():
             shared = sorted(earlier.features.keys() & features_of(record).keys(), key=str)
             self.notices.add(advice.REPLACED_BY_LESS, id=key, shared=shared)
@@ -303,17 +306,17 @@ cdef class Learner:
         time = self.clock.in_own_unit(time)
         # A label may bear its event's time, so one from the past says nothing of the clock.
         self.tick(NAN if time < self.clock.now else time)
-        cdef Event event = self.room.events.by_id.get(key)
+        cdef Event event = self.room.events.find(key)
         self.records += 1
         if event is None:
             return self.take_stray_label(key, label, time)
         if self.room.holds:
             self.room.counts.repeated += event.label is not None
-            event.label = label
+            self.room.events.relabel(event, label)
             return "held"
         self.room.events.remove(event)
         # An event that came out of order can grow stale behind a fresher one.
-        if self.room.is_stale(event) or time - event.time > self.room.max_age:
+        if self.room.is_stale(event.time, event.number) or time - event.time > self.room.max_age:
             self.room.expire(event)
             self.room.counts.orphans += 1
             return "orphan"
@@ -321,26 +324,24 @@ cdef class Learner:
         return "learned"
 
     cdef object take_stray_label(self, object key, object label, double time):
-        cdef Event early = self.room.early_labels.by_id.get(key)
-        if self.room.labelled.get(key):
+        cdef Event early = self.room.early_labels.find(key), learned = self.room.labelled.find(key)
+        if learned is not None and learned.is_silent:
             self.room.counts.orphans += 1
             self.notices.add(advice.AFTER_SILENCE, id=key)
             return "orphan"
-        if key in self.room.expired:
+        if self.room.expired.has(key):
             self.room.counts.orphans += 1
             return "orphan"
-        if early is not None or key in self.room.labelled:
+        if early is not None or learned is not None:
             self.room.counts.repeated += 1
             if early is not None and self.room.holds:
-                early.label = label
+                self.room.early_labels.relabel(early, label)
             return "repeated"
-        early = labelled(None, label, time if time == time else self.clock.now)
-        early.id, early.number = key, self.records - 1
+        early = new_event(key, None, label, time if time == time else self.clock.now)
+        early.number = self.records - 1
         if self.is_timed is False:
             early.time = NAN
         self.room.park(early)
-        if early.time > self.clock.now:
-            self.in_doubt.append(early)
         return "orphan"
 
     cdef int check(self, const Record* record, bint waits) except -1 nogil:
@@ -404,10 +405,12 @@ cdef class Learner:
                 self.core.stage_record(<object>record.features, mode)
         return row
 
-    cdef int32_t answer(self, const Record* record, bint learning) except -3 nogil:
+    cdef int32_t answer(self, const Record* record, bint learning, double time) except -3 nogil:
         cdef int32_t row = self.stage(record, learning)
-        if self.tick(record.time):
+        if self.tick(time):
             row = self.stage(record, learning)
+        if time > self.latest_event_time:
+            self.latest_event_time = self.clock.now if self.clock.now < time else time
         self.core.announce(self.pace.see_answer())
         self.scoreboard.answer()
         self.predicted += 1
@@ -450,15 +453,16 @@ cdef class Learner:
         elif change == REWOUND:
             self.notices.add(REWOUND_CLOCK, None, self.where(), before=before, now=now)
             self.core.rewind(now)
-            self.in_doubt += self.room.events.to_list() + self.room.early_labels.to_list()
-        for event in self.in_doubt:
-            if event.time > now:
-                event.time = now
-            elif change == CONFIRMED and event.number == LEARNED:
+            self.delays.newest = min(self.delays.newest, now)
+            self.latest_event_time = min(self.latest_event_time, now)
+        self.room.events.clamp_times(now, change == REWOUND)
+        self.room.early_labels.clamp_times(now, change == REWOUND)
+        while self.in_doubt.size:
+            event = self.in_doubt.pop_oldest()
+            if change == CONFIRMED and event.time <= now:
                 # It was learned before the gap. This adds what it would have weighed beyond that.
-                weight = 1 - exp2((before - event.time) / self.half_life)
+                weight = event.weight * (1 - exp2((before - event.time) / self.half_life))
                 self.core.learn(self.stage_event(event, event.label), weight, event.time)
-        self.in_doubt = []
         return self.pass_on_notices(self.where())
 
     cdef int learn_due(self) except -1:
@@ -497,14 +501,17 @@ cdef class Learner:
                 of_label[k - 1] = said[k * event.classes + code]
         self.core.review(of_label, self.predicted - event.served)
         self.pace.see_label(self.predicted - event.served, self.scoreboard.scored)
-        if time < event.time:
-            self.in_doubt.append(labelled(event.features, label, event.time))
-        self.core.learn(row, 1, time)
+        self.core.learn(row, event.weight, self.delays.time_to_learn(time))
+        if self.core.reads_time:
+            self.delays.see_label(self.scoreboard.code_of(row), time, not self.room.holds)
         self.scoreboard.score(row, event.guesses, said, event.classes)
         if self.is_profiled(event.time):
             self.teach_profiles(event, row, label_time)
-        self.room.counts.silent += event.label is None and self.room.holds
-        self.room.remember(event.id, event.label is None and self.room.holds)
+        event.is_silent, event.label = event.label is None and self.room.holds, label
+        self.room.counts.silent += event.is_silent
+        self.room.remember(event.id, event.is_silent)
+        if time < event.time:
+            self.in_doubt.push(event)
         return self.pass_on_notices(describe(event)) if self.core.classes.notices.pending else 0
 
     cdef int32_t stage_event(self, Event event, object label) except -3:
@@ -538,13 +545,6 @@ cdef class Learner:
         return self.place() if self.place is not None else f"record {self.records + 1:,}"
 
 
-cdef Event labelled(dict features, object label, double time):
-    cdef Event event = Event.__new__(Event)
-    event.features, event.label, event.time, event.number = features, label, time, LEARNED
-    event.guesses = Guesses(-1, -1, -1, -1)
-    return event
-
-
 cdef bint holds(object name, object feature) except -1:
     """Whether a field of a record is the feature, or has it nested within."""
     return name == feature or isinstance(feature, str) and feature.startswith(f"{name}.")
@@ -552,5 +552,5 @@ cdef bint holds(object name, object feature) except -1:
 
 cdef str describe(Event event):
     if event.id is None:
-        return "an event" if event.number == LEARNED else f"record {event.number + 1:,}"
+        return f"record {event.number + 1:,}"
     return f"the event with id {brief(event.id)}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import deque
 from collections.abc import Callable
 from itertools import islice
@@ -75,13 +76,21 @@ class Cursor:
         self._batches.close()
 
 
-def interleave(events: Cursor, labels: Cursor | None, most: int) -> tuple[int, list[int]]:
-    """How many events to take next, and for each label to take, how many of them come before it."""
+def interleave(
+    events: Cursor, labels: Cursor | None, most: int, horizon: float
+) -> tuple[int, list[int]]:
+    """How many events to take next, and for each label to take, how many of them come before it.
+
+    While the events are idle, the labels go ahead of them, but no further than the time `horizon`.
+    """
     if labels is None or not labels.left:
         return min(events.left, most), []
     due = [events.keys(most), labels.keys(most)]
     if events.left:  # One source may write its timestamps in a smaller unit than the other.
         due = [convert_times(due[n], due[1 - n][-1], False) for n in (0, 1)]
+    elif not events.has_ended and horizon < math.inf:
+        times = convert_times(due[1], horizon, False) if math.isfinite(horizon) else due[1]
+        return 0, [0] * int(np.searchsorted(times, horizon, "right"))
     (count, _), order = merge_due(due, awaited=[0, 1] if events.left else [1])
     positions = np.flatnonzero(order >= count)
     return count, (positions - np.arange(len(positions))).tolist()

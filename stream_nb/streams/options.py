@@ -11,6 +11,8 @@ from stream_nb.durations import as_number
 from stream_nb.errors import brief
 from stream_nb.options import Option
 
+ROOM_BYTES = 1 << 30  # of packed events that may wait, unless `max_waiting` is given
+
 
 @dataclass(frozen=True)
 class Waiting:
@@ -19,13 +21,15 @@ class Waiting:
     `Stream` describes each.
     """
 
-    max_waiting: int = 100_000
+    max_waiting: int | None = None
     max_age: float | str | datetime.timedelta | None = None
     silence_means: Hashable = None
     hold_labels: bool = False
 
     def __post_init__(self) -> None:
-        if not isinstance(self.max_waiting, int) or not 1 <= self.max_waiting < 1 << 31:
+        if self.max_waiting is not None and not (
+            isinstance(self.max_waiting, int) and 1 <= self.max_waiting < 1 << 31
+        ):
             raise ValueError(
                 f"{Option('max_waiting')} must be from 1 to 2**31 - 1, "
                 f"not {brief(self.max_waiting)}"

@@ -1,14 +1,13 @@
 """The parts of a stream, each with the state that a checkpoint holds of it.
 
-They are restored in the order of this file. Capturing copies only references, so it is quick, and
-the rows of a state can be read later, on any thread.
+They are restored in the order of this file. Capturing copies only what has changed, so it is quick.
 """
 
 from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -18,15 +17,14 @@ from stream_nb.snapshot.arguments import decode, encode
 from stream_nb.sources import Reader, remember, saved_count
 from stream_nb.streams.advice import MANY, TIME_IN_DOUBT, review_labels
 from stream_nb.streams.checkpoints import Part, changed_option
-from stream_nb.streams.events import Event
 from stream_nb.streams.folder import Json
 from stream_nb.streams.options import Waiting
 from stream_nb.streams.performance import Performance
+from stream_nb.streams.stored_queues import Row, StoredQueue, stored
 
 if TYPE_CHECKING:
     from stream_nb.models.model import Model
-    from stream_nb.streams.events import Learner, Pace
-    from stream_nb.streams.stored_events import Row
+    from stream_nb.streams.events import Learner, Pace, Queue
 
 UNKNOWN_POSITIVE = Code("unknown positive", "{error}")
 HOLDING_CHANGED = Code("holding changed", "since the checkpoint, {change}")
@@ -136,6 +134,8 @@ class ClockState:
     clock: Json | None
     suspect: tuple[str, float] | None  # the place and the time of the first record in doubt
     in_doubt: Iterable[Row]  # events that were learned while their times were in doubt
+    latest_event_time: float | None
+    delays: Json | None
 
 
 class ClockPart(Part[ClockState]):
@@ -156,9 +156,14 @@ class ClockPart(Part[ClockState]):
             self._notices.add(TIME_IN_DOUBT, None, place, time=time, now=clock.now)
 
     def capture(self) -> ClockState:
-        learner = self._learner
-        learned = [event for event in learner.in_doubt if event.number < 0]
-        return ClockState(learner.clock.state(), learner.suspect, _rows(learned))
+        learner, latest = self._learner, self._learner.latest_event_time
+        return ClockState(
+            clock=learner.clock.state(),
+            suspect=learner.suspect,
+            in_doubt=StoredQueue.of(learner.in_doubt),
+            latest_event_time=latest if math.isfinite(latest) else None,
+            delays=learner.delays.state(),
+        )
 
     def restore(self, state: ClockState) -> None:
         learner = self._learner
@@ -166,7 +171,10 @@ class ClockPart(Part[ClockState]):
             learner.clock.restore(state.clock)
         place, time = state.suspect or ("a record", 0.0)
         learner.suspect = str(place), float(time)
-        learner.in_doubt = list(_events(state.in_doubt, learner))
+        learner.in_doubt = _checked(state.in_doubt, learner)
+        if state.latest_event_time is not None:
+            learner.latest_event_time = state.latest_event_time
+        learner.delays.restore(state.delays)
 
 
 @dataclass
@@ -204,8 +212,8 @@ class RoomState:
     common_fields: list[Any]
     waiting: Iterable[Row]
     early_labels: Iterable[Row]
-    labelled: Iterable[tuple[Hashable, bool]]
-    expired: Iterable[tuple[Hashable, bool]]
+    labelled: Iterable[Row]
+    expired: Iterable[Row]
 
 
 class RoomPart(Part[RoomState]):
@@ -228,53 +236,40 @@ class RoomPart(Part[RoomState]):
             is_timed=self._learner.is_timed,
             known_fields=encode(list(room.known_fields)),
             common_fields=encode(list(room.common_fields)),
-            waiting=_rows(room.events.to_list()),
-            early_labels=_rows(room.early_labels.to_list()),
-            labelled=_ids(room.labelled),
-            expired=_ids(room.expired),
+            waiting=StoredQueue.of(room.events),
+            early_labels=StoredQueue.of(room.early_labels),
+            labelled=StoredQueue.of(room.labelled),
+            expired=StoredQueue.of(room.expired),
         )
 
     def restore(self, state: RoomState) -> None:
         learner, room = self._learner, self._learner.room
         counts = {name: saved_count(count) for name, count in state.counts.items()}
-        room.counts = {name: counts[name] for name in room.counts}
         room.known_fields = set(map(decode, state.known_fields))
         room.common_fields = set(map(decode, state.common_fields))
-        room.restore_ids(state.labelled, state.expired)
-        for queue, rows in (room.events, state.waiting), (room.early_labels, state.early_labels):
-            latest = -1
-            for event in _events(rows, learner):
-                if not latest < event.number < learner.records:
-                    raise ValueError("an event waits that was never read")
-                latest = event.number
-                queue.push(event)
-                if event.time > learner.clock.now:
-                    learner.in_doubt.append(event)
-        if room.events.size != counts["waiting"]:
+        room.events, room.early_labels, room.labelled, room.expired = (
+            _checked(rows, learner)
+            for rows in (state.waiting, state.early_labels, state.labelled, state.expired)
+        )
+        if isinstance(state.waiting, StoredQueue) and not state.waiting.is_whole:
+            counts["expired"] += max(counts["waiting"] - room.events.size, 0)
+        elif room.events.size != counts["waiting"]:
             raise ValueError("the waiting events are not those that were counted")
+        room.counts = {name: counts[name] for name in room.counts}
         if learner.is_timed is None and room.events.size and state.is_timed is not None:
             learner.is_timed = bool(state.is_timed)
         if state.holding and (change := changed_option(state.holding, self._holding)):
             self._notices.add(HOLDING_CHANGED, change=change)
-        if counts["held"] and not room.holds:
+        if room.events.labelled_count and not room.holds:
             learner.release_labels()
 
 
 def room_counts(learner: Learner) -> dict[str, int]:
     room = learner.room
-    held = room.events.labelled_count() if room.holds else 0
-    return {"waiting": room.events.size, "held": held, **room.counts}
+    return {"waiting": room.events.size, "held": room.events.labelled_count, **room.counts}
 
 
-def _ids(latest: dict[Hashable, bool]) -> Iterator[tuple[Hashable, bool]]:
-    """No id is ever moved within its OrderedDict, so the dict beneath has the same order."""
-    return zip(list(dict.keys(latest)), list(dict.values(latest)), strict=True)
-
-
-def _rows(events: list[Event]) -> Iterator[Row]:
-    labels, times = [event.label for event in events], [event.time for event in events]
-    return map(Event.to_row, events, labels, times)
-
-
-def _events(rows: Iterable[Row], learner: Learner) -> Iterator[Event]:
-    return (Event.from_row(row, len(learner.scoreboard.labels)) for row in rows)
+def _checked(rows: Iterable[Row], learner: Learner) -> Queue:
+    queue = stored(rows).load()
+    queue.check(len(learner.scoreboard.labels), learner.records)
+    return queue

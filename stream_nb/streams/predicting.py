@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import math
 import os
 import threading
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -171,7 +172,7 @@ class AnswersState:
 class Answerer(Part[AnswersState]):
     """This is a scorer as the consumer of a job. With a `file`, it takes up each replacement."""
 
-    state_type, is_journaled = AnswersState, False
+    state_type, is_journaled, label_horizon = AnswersState, False, math.inf
 
     def __init__(
         self,

@@ -58,7 +58,7 @@ cdef class Replay:
             if end <= self.done:
                 self.current += 1
                 continue
-            self.record.names = <PyObject*>self.names
+            self.record.names, self.record.weight = <PyObject*>self.names, 1
             try:
                 self.run_batch(binding, end, only_checks)
             except BaseException as refusal:

@@ -18,6 +18,7 @@ from stream_nb.streams.checkpoints import Checkpoints, first_change
 from stream_nb.streams.editing import drop_values, rename_classes, write_ids_as_text
 from stream_nb.streams.folder import Json
 from stream_nb.streams.parts import MetricsState, ModelState, RoomState
+from stream_nb.streams.stored_queues import stored
 
 if TYPE_CHECKING:
     from stream_nb.models.model import Model
@@ -88,9 +89,9 @@ def _resumed(checkpoints: Checkpoints, saved: Model, options: ReadOptions) -> Mo
             write_ids_as_text(checkpoint)
         if options.label in options.string:
             room = checkpoint.state("waiting_room", RoomState)
-            room.waiting = list(room.waiting)
+            room.waiting = stored(room.waiting)
             checkpoint.put("waiting_room", room)
-            if texts := texts | _as_texts([row["label"] for row in room.waiting], options):
+            if texts := texts | _as_texts(set(room.waiting.load().labels()), options):
                 rename_classes(checkpoint, texts)
     return model
 

@@ -28,7 +28,7 @@ from stream_nb.streams.events import Learner, Replay, Scoreboard, WaitingRoom
 from stream_nb.streams.folder import Json
 from stream_nb.streams.forks import Forked, after_fork
 from stream_nb.streams.journal import Actions, Journal
-from stream_nb.streams.options import Waiting
+from stream_nb.streams.options import ROOM_BYTES, Waiting
 from stream_nb.streams.parts import (
     ClockPart,
     MetricsPart,
@@ -78,12 +78,11 @@ class Stream:
     reading
         `run` and `serve` pass this, to fit the model to the way that they read their records.
     **options
-        - `max_waiting`: how many events may wait for a label, which is 100,000 by default.
+        - `max_waiting`: how many events may wait for a label. By default, as many as fit in 1 GiB.
         - `max_age`: how long an event may wait: in records, or in units of `t` if events have one.
           It also takes a timedelta, or text such as "90s", "15m", "12h" and "7d".
         - `silence_means`: the label of an event that has none by `max_age`. It implies the next.
-        - `hold_labels`: learn every event at `max_age`, in order, so that quick labels don't
-          outweigh slow ones.
+        - `hold_labels`: learn every event at `max_age`, in order, with its latest label.
         - `positive`, `threshold`, `min_probability`: the decision that the metrics judge. It is
           `positive` once its probability reaches `threshold`, and no answer below
           `min_probability`. By default it is the likeliest class.
@@ -172,7 +171,7 @@ class Stream:
 
     def _new_learner(self, waiting: Waiting, holds: bool, performance: Performance) -> Learner:
         core = self._model.core
-        room = WaitingRoom(waiting.max_waiting, waiting.age, holds)
+        room = WaitingRoom(waiting.max_waiting, ROOM_BYTES, waiting.age, holds)
         learner = Learner(
             core, room, Scoreboard(core, self.decision, performance.add), self.notices
         )
@@ -180,7 +179,7 @@ class Stream:
             learner.require_times()
             learner.clock.counts_seconds = True
         learner.is_saved = self.checkpoints.folder is not None
-        learner.owns_dicts = has_readers = self.reading.label is not None
+        has_readers = self.reading.label is not None
         if waiting.silence_means is not None:
             learner.silence_means(waiting.silence_means, self._typed if has_readers else None)
         core.evict_at_limits(True)
@@ -308,8 +307,8 @@ class Stream:
     def learn(self, x: Mapping[Any, Any], y: Hashable, t: Any = None) -> str:
         """Take an event that comes with its label: predict it, score that prediction, and learn it.
 
-        Returns "learned". If labels are held it returns "held", or "expired" when `max_waiting`
-        events already wait.
+        Returns "learned". If labels are held it returns "held", or "expired" when the waiting room
+        is full.
 
         Parameters
         ----------

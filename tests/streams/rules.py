@@ -7,12 +7,12 @@ import math
 class Rules:
     """Each record is given the time that it should count as: for a wrong one, the latest."""
 
-    def __init__(self, model, max_waiting, max_age, silence, holds):
+    def __init__(self, model, max_waiting, max_age, silence, holds, is_timed):
         self.model, self.max_waiting, self.max_age = model, max_waiting, max_age
         self.silence, self.holds = silence, holds or silence is not None
         self.waiting, self.early, self.labelled, self.expired = [], {}, {}, {}
         self.counts = collections.Counter()
-        self.now = -math.inf
+        self.now, self.is_timed = -math.inf, is_timed
 
     def is_stale(self, entry):
         return self.max_age is not None and self.now - entry["t"] > self.max_age
@@ -54,7 +54,7 @@ class Rules:
         self.waiting = [other for other in self.waiting if other is not event]
 
     def event(self, x, y, key, t):
-        self.tick(t)
+        self.tick(-math.inf if self.is_timed and key is None and y is None else t)
         self.counts["predicted"] += 1
         probabilities = self.model.predict_proba_one(x)
         event = {"x": x, "y": y, "id": key, "t": t, "is_findable": True}

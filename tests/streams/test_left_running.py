@@ -2,11 +2,22 @@
 
 import json
 import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import stream_nb as nb
-from tests.streams.running import events, invoke, learned_by, read, with_late_labels, write
+from tests.streams.running import (
+    as_lines,
+    events,
+    invoke,
+    learned_by,
+    read,
+    wait_for,
+    with_late_labels,
+    write,
+)
 
 
 def timed(count, step=60, start=1_700_000_000):
@@ -91,7 +102,7 @@ def test_a_short_stream_follows_a_modest_jump_at_once_and_a_long_one_at_its_end(
             stream.predict({"x": 1}, id=key, t=t)
         assert stream.summary().learned == 3
         for t in 1e7, 1e7 + 60:
-            stream.predict({"x": 1}, t=t)
+            stream.predict({"x": 1}, id=t, t=t)
         assert stream.summary().learned == 3
     assert stream.summary().learned == 4
 
@@ -229,6 +240,32 @@ def test_labels_of_their_own_give_what_one_file_would(tmp_path, small_blocks, wr
     assert merged.model.class_counts == expected.model.class_counts
     assert wrong or merged.metrics == expected.metrics
     assert [line["file"] for line in read(tmp_path / "bad.jsonl")] == [str(tmp_path / "labels.csv")]
+
+
+@pytest.mark.slow
+def test_labels_wait_for_a_followed_log_of_events_that_lags(tmp_path):
+    records, stop = fraud(600), threading.Event()
+    stream = [r for r in records if "y" not in r]
+    flags = {"id": "id", "time": "t", "max_age": "1h", "silence_means": "fine"}
+    flags["labels"] = write(tmp_path / "labels.jsonl", [r for r in records if "y" in r])
+    source, state = write(tmp_path / "events.jsonl", stream[:200]), tmp_path / "state"
+
+    def saved():
+        return nb.streams.saved_summary(state) if (state / "checkpoint.arrow").exists() else None
+
+    with ThreadPoolExecutor(1) as pool:
+        live = {"follow": True, "state": state, "checkpoint_every": 0.01, "stop": stop}
+        running = pool.submit(nb.run, source, "y", **flags, **live)
+        try:
+            wait_for(lambda: (summary := saved()) and summary.orphans)
+            with open(source, "a") as log:
+                log.write(as_lines(stream[200:]))
+            wait_for(lambda: saved().records == len(records))
+        finally:
+            stop.set()
+    followed, afterwards = running.result(), nb.run(source, "y", **flags)
+    assert (followed.orphans, followed.held) == (0, afterwards.held)
+    assert followed.model.class_counts == afterwards.model.class_counts
 
 
 def test_an_id_column_warns_once_and_can_be_ignored_on_resuming(tmp_path):

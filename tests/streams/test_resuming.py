@@ -189,8 +189,8 @@ def test_a_newer_or_altered_state_is_refused(halfway):
         ("metrics.scoreboard", {"labels": [], "counts": [], "majority": -1, "previous": -1}),
         ("metrics.performance.history.width", 0),
         ("waiting_room.waiting", None),
-        ("waiting_room.waiting.name", "../in.jsonl"),
-        ("waiting_room.waiting.crc32", 7),
+        ("waiting_room.waiting.0.name", "../in.jsonl"),
+        ("waiting_room.waiting.0.crc32", 7),
         ("source.bookmark.columns.readings", {"x": "purple"}),
         ("source.bookmark.columns.features", ["never read"]),
         ("source.bookmark.columns.decimal", 5),
@@ -205,7 +205,7 @@ def test_a_malformed_state_with_the_right_checksum_is_refused(halfway, path, val
         state = part = json.loads(text)
         *outer, last = path.split(".")
         for key in outer:
-            part = part[key]
+            part = part[int(key) if key.isdigit() else key]
         part[last] = value
         return json.dumps(state).encode()
 

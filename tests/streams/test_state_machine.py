@@ -1,5 +1,6 @@
 """A Stream under any sequence of calls, crashes and restarts, beside the documented rules."""
 
+import math
 import shutil
 import tempfile
 from pathlib import Path
@@ -31,9 +32,9 @@ def new_model():
     return nb.NaiveBayes(features={"n": nb.Poisson()})
 
 
-def rules_for(limits):
+def rules_for(limits, is_timed):
     names = "max_waiting", "max_age", "silence_means", "hold_labels"
-    return Rules(new_model(), *map(limits.get, names))
+    return Rules(new_model(), *map(limits.get, names), is_timed)
 
 
 def assert_agrees(summary, rules):
@@ -49,7 +50,7 @@ class Machine(RuleBasedStateMachine):
     @initialize(limits=LIMITS, is_timed=st.booleans())
     def open(self, limits, is_timed):
         self.root, self.limits, self.is_timed = Path(tempfile.mkdtemp()), limits, is_timed
-        self.rules, self.now, self.folders = rules_for(limits), 0, 0
+        self.rules, self.folders = rules_for(limits, is_timed), 0
         self.resume(None)
         self.checkpoint()
 
@@ -63,12 +64,15 @@ class Machine(RuleBasedStateMachine):
         self.state = state
         self.stream = nb.Stream(new_model(), state=state, checkpoint_every=1e6, **self.limits)
 
+    @property
+    def now(self):
+        return max(self.rules.now, 0)
+
     def times(self, step):
         """The `t` for the stream, and what the rules age by."""
         if not self.is_timed:
             return None, self.rules.counts["records"]
         t = self.now + step
-        self.now = max(self.now, t)
         return t, t
 
     @rule(x=FEATURES, key=st.none() | IDS, step=STEPS)
@@ -103,23 +107,24 @@ class Machine(RuleBasedStateMachine):
         with pytest.raises(nb.RecordError, match="negative"):
             self.stream.predict(x | {"n": -1}, id=key, t=self.now + step if self.is_timed else None)
 
-    @precondition(lambda self: self.is_timed and self.rules.counts["records"])
+    @precondition(lambda self: self.is_timed and self.rules.now > -math.inf)
     @rule(x=FEATURES, key=IDS, count=st.integers(1, 9))
     def meet_wrong_times(self, x, key, count):
-        now = self.now = self.rules.now
+        now = self.rules.now
         for _ in range(count):
             self.stream.predict(x, id=key, t=now + 1e15)
             self.rules.event(x, None, key, now)
-        self.predict(x, None, 0)
+        self.stream.predict(x, id=key, t=now)
+        self.rules.event(x, None, key, now)
 
-    @precondition(lambda self: self.is_timed and self.rules.counts["records"])
-    @rule(x=FEATURES)
-    def cross_a_gap(self, x):
+    @precondition(lambda self: self.is_timed and self.rules.now > -math.inf)
+    @rule(y=LABELS)
+    def cross_a_gap(self, y):
         """By the tenth record beyond it, the gap has been followed."""
-        self.now += 10**6
+        t = self.now + 10**6
         for _ in range(10):
-            self.stream.predict(x, t=self.now)
-            self.rules.event(x, None, None, self.now)
+            self.stream.label(f"beyond {t}", y, t=t)
+            self.rules.label(f"beyond {t}", y, t, t)
 
     @rule()
     def checkpoint(self):
@@ -166,7 +171,7 @@ LATE_LABELS = st.fixed_dictionaries({"id": IDS, "y": LABELS, "at": TIMES})
 )
 def test_a_run_follows_the_same_rules(tmp_path_factory, records, limits, is_timed, step):
     """From dicts, or from a file in steps of any size."""
-    folder, rules, lines = tmp_path_factory.getbasetemp(), rules_for(limits), []
+    folder, rules, lines = tmp_path_factory.getbasetemp(), rules_for(limits, is_timed), []
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(job, "STEP_ROWS", step)
         summary = nb.run(

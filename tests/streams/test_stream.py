@@ -169,7 +169,7 @@ def test_many_classes_wait_in_little_room_and_score_the_same_after_a_restart(tmp
         stream.predict_many(X, ids=range(2000))
     (waiting,) = tmp_path.glob("waiting-*")
     assert waiting.stat().st_size < 2000 * 600
-    assert pa.ipc.open_file(waiting).read_all().num_rows == 2000
+    assert saved_summary(tmp_path).waiting == 2000
     with nb.Stream(state=tmp_path) as resumed:
         resumed.label_many(range(2000), y)
     assert resumed.summary().log_loss == pytest.approx(expected, rel=1e-6)

@@ -1,0 +1,254 @@
+# A segment holds packed events in their order of arrival. It only grows, and is freed whole.
+#
+# Each entry is a `Head` and then packed values. Labels and the names of features repeat, so each
+# has an entry of its own, to which the events point. A segment's file is a series of patches,
+# which give its bytes when they are applied in order: so saving appends only what has changed.
+
+
+cdef enum:
+    # The flags of an entry.
+    SHARED = 1  # It is a label or some names, and no event.
+    REMOVED = 2
+    UNLISTED = 4  # Its id does not find it.
+    SILENT = 8
+
+cdef packed struct Head:
+    uint8_t flags
+    uint32_t label_at
+    double time
+    # The rest never changes.
+    uint32_t size  # of the whole entry
+    uint32_t names_at
+    int64_t number
+
+cdef struct Patch:
+    uint32_t offset
+    uint32_t size  # of the bytes that follow
+
+cdef uint32_t NOWHERE = 0xFFFFFFFF
+cdef Py_ssize_t CHANGING_BYTES = 13  # at the start of a head
+cdef Py_ssize_t SEGMENT_BYTES = 8 << 20
+cdef Py_ssize_t MOST_SHARED = 1000  # values that are at hand to be shared again
+
+
+@cython.final
+@cython.no_gc
+cdef class Segment:
+    """`file` is for whoever saves it."""
+
+    cdef Packer entries, patches
+    cdef Py_ssize_t saved  # the bytes that have been handed over to be saved
+    cdef Py_ssize_t count, event_bytes, removed_bytes
+    cdef uint32_t start  # No event before this offset is left,
+    cdef uint32_t unjudged  # and none before this one has a time ahead of the clock.
+    cdef dict foreign  # by offset, the objects of an entry that have no packed form
+    cdef dict offset_by_bytes, shared_by_offset
+    cdef tuple latest_names
+    cdef uint32_t latest_names_at
+    cdef public object file
+
+    def __cinit__(self):
+        self.entries, self.patches = Packer(), Packer()
+        self.foreign, self.offset_by_bytes, self.shared_by_offset = {}, {}, {}
+
+    cdef inline Head* head(self, uint32_t offset) noexcept:
+        """The pointer holds until the segment next grows."""
+        return <Head*>(<char*>self.entries.buffer.data + offset)
+
+    cdef inline uint32_t next_event(self, uint32_t offset) noexcept:
+        """Return the first offset of an event from this one on, or else the end."""
+        while offset < self.entries.size and self.head(offset).flags & (SHARED | REMOVED):
+            offset += self.head(offset).size
+        return offset
+
+    cdef inline uint32_t event_after(self, uint32_t offset) noexcept:
+        return self.next_event(offset + self.head(offset).size)
+
+    cdef inline Py_ssize_t live_bytes(self) noexcept:
+        return self.entries.size - self.removed_bytes
+
+    cdef inline Unpacker body(self, uint32_t offset) noexcept:
+        cdef const uint8_t* start = <const uint8_t*>self.head(offset)
+        cdef Unpacker source = Unpacker(start + sizeof(Head), start + self.head(offset).size, NULL)
+        if self.foreign:
+            source.foreign = PyDict_GetItem(self.foreign, offset)
+        return source
+
+    cdef int64_t append(self, Head head, const void* body, Py_ssize_t size, list foreign) except -1:
+        cdef Py_ssize_t offset = self.entries.size, end = offset + sizeof(Head) + size
+        cdef Py_ssize_t capacity = self.entries.buffer.nbytes
+        if end > INT32_MAX:
+            raise OverflowError("an event of over 2 GiB cannot wait")
+        if end >= capacity:  # By doubling, a full segment has nothing to spare.
+            self.entries.buffer.grow(max(end + 1, 4096, min(2 * capacity, SEGMENT_BYTES)))
+        if foreign is not None:
+            self.foreign[offset] = foreign
+        head.size = end - offset
+        put_raw(self.entries, &head, sizeof(Head))
+        put_raw(self.entries, body, size)
+        if not head.flags & SHARED:
+            self.count += 1
+            self.event_bytes += head.size
+        return offset
+
+    cdef int64_t share(self, object value, Packer scratch) except -1:
+        """Return the offset of an entry that holds this label, or this tuple of names."""
+        if value is None:
+            return NOWHERE
+        scratch.size, scratch.foreign = 0, None
+        put(scratch, value)
+        cdef bytes data = packed_bytes(scratch)
+        offset = self.offset_by_bytes.get(data) if scratch.foreign is None else None
+        if offset is None:
+            offset = self.append(
+                Head(SHARED, NOWHERE, 0, 0, NOWHERE, 0), <char*>data, len(data), scratch.foreign
+            )
+            if scratch.foreign is None:
+                keep_at_hand(self.offset_by_bytes, data, offset)
+        return offset
+
+    cdef int64_t share_names(self, dict features, Packer scratch) except -1:
+        if features is None:
+            return NOWHERE
+        if not has_exactly(features, self.latest_names):
+            names = tuple(features)
+            self.latest_names_at, self.latest_names = self.share(names, scratch), names
+        return self.latest_names_at
+
+    cdef object shared(self, uint32_t offset):
+        if offset == NOWHERE:
+            return None
+        value = self.shared_by_offset.get(offset)
+        if value is None:
+            self.require_entry(offset)
+            value = self.first_value(offset)
+            keep_at_hand(self.shared_by_offset, offset, value)
+        return value
+
+    cdef inline object first_value(self, uint32_t offset):
+        """For an event, this is its id."""
+        cdef Unpacker source = self.body(offset)
+        return take(&source)
+
+    cdef int64_t add(self, Event event, Packer scratch) except -1:
+        cdef Head head = Head(SILENT * event.is_silent, 0, event.time, 0, 0, event.number)
+        head.label_at = self.share(event.label, scratch)
+        head.names_at = self.share_names(event.features, scratch)
+        scratch.size, scratch.foreign = 0, None
+        event.put_body(scratch)
+        return self.append(head, scratch.buffer.data, scratch.size, scratch.foreign)
+
+    cdef int64_t copy(self, Segment other, uint32_t offset, dict moved, Packer scratch) except -1:
+        """Add another segment's event. `moved` has our offsets for its shared entries."""
+        cdef Head head = other.head(offset)[0]
+        for at in head.label_at, head.names_at:
+            if at not in moved:
+                moved[at] = self.share(other.shared(at), scratch)
+        head.label_at, head.names_at = moved[head.label_at], moved[head.names_at]
+        return self.append(
+            head, other.head(offset) + 1, head.size - sizeof(Head), other.foreign.get(offset)
+        )
+
+    cdef Event event(self, uint32_t offset):
+        cdef Head head = self.head(offset)[0]
+        cdef Event event = new_event(None, None, self.shared(head.label_at), head.time)
+        cdef Unpacker source = self.body(offset)
+        event.take_body(&source, self.shared(head.names_at))
+        event.number, event.is_silent = head.number, head.flags & SILENT != 0
+        event.segment, event.offset = self, offset
+        return event
+
+    cdef int remove(self, uint32_t offset) except -1:
+        self.head(offset).flags |= REMOVED
+        self.count -= 1
+        self.removed_bytes += self.head(offset).size
+        if self.foreign:
+            self.foreign.pop(offset, None)
+        return self.note_change(offset)
+
+    cdef int clamp_times(self, double now) except -1:
+        cdef uint32_t offset = self.next_event(self.unjudged)
+        while offset < self.entries.size:
+            if self.head(offset).time > now:
+                self.head(offset).time = now
+                self.note_change(offset)
+            offset = self.event_after(offset)
+        self.unjudged = offset
+        return 0
+
+    cdef inline int note_change(self, uint32_t offset) except -1:
+        return self.add_patch(offset, CHANGING_BYTES) if offset < self.saved else 0
+
+    cdef int add_patch(self, uint32_t offset, uint32_t size) except -1:
+        cdef Patch patch = Patch(offset, size)
+        put_raw(self.patches, &patch, sizeof(Patch))
+        return put_raw(self.patches, self.head(offset), size)
+
+    def take_patches(self):
+        """Return what to append to its file, to bring that up to date."""
+        if self.saved < self.entries.size:
+            self.add_patch(self.saved, self.entries.size - self.saved)
+        patches = packed_bytes(self.patches)
+        self.patches, self.saved = Packer(), self.entries.size
+        return patches
+
+    cdef int apply_patches(self, bytes patches) except -1:
+        cdef const char* at = patches
+        cdef Py_ssize_t left = len(patches), end
+        cdef Patch patch
+        while left:
+            if left < <Py_ssize_t>sizeof(Patch):
+                raise ValueError("a segment is cut short")
+            memcpy(&patch, at, sizeof(Patch))
+            at, left = at + sizeof(Patch), left - sizeof(Patch)
+            end = <Py_ssize_t>patch.offset + patch.size
+            if patch.size > left or patch.offset > self.entries.size or end > INT32_MAX:
+                raise ValueError("a patch lies outside its segment")
+            reserve(self.entries.buffer, end + 1)
+            memcpy(self.head(patch.offset), at, patch.size)
+            self.saved = self.entries.size = max(self.entries.size, end)
+            at, left = at + patch.size, left - patch.size
+        return self.count_entries()
+
+    cdef int count_entries(self) except -1:
+        cdef uint32_t offset = 0
+        cdef Head* head
+        while offset < self.entries.size:
+            self.require_entry(offset)
+            head = self.head(offset)
+            if head.flags & SHARED:
+                data = (<char*>head)[sizeof(Head):head.size]
+                keep_at_hand(self.offset_by_bytes, data, offset)
+            else:
+                self.event_bytes += head.size
+                self.count += not head.flags & REMOVED
+                self.removed_bytes += head.size if head.flags & REMOVED else 0
+            offset += head.size
+        return 0
+
+    cdef int require_entry(self, uint32_t offset) except -1:
+        cdef Py_ssize_t left = self.entries.size - <Py_ssize_t>offset
+        if not <Py_ssize_t>sizeof(Head) < left or not (
+            sizeof(Head) < self.head(offset).size <= left
+        ):
+            raise ValueError("an entry lies outside its segment")
+        return 0
+
+
+cdef int keep_at_hand(dict cache, object key, object value) except -1:
+    if len(cache) >= MOST_SHARED:
+        cache.clear()
+    cache[key] = value
+    return 0
+
+
+cdef bint has_exactly(dict features, tuple names) except -1:
+    """In their order, which records mostly repeat."""
+    cdef Py_ssize_t place = 0
+    if names is None or len(features) != len(names):
+        return False
+    for name in features:
+        if name is not names[place] and name != names[place]:
+            return False
+        place += 1
+    return True
