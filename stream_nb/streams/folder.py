@@ -26,11 +26,20 @@ from stream_nb.errors import SnapshotError, StateError, brief
 from stream_nb.location import local_path
 from stream_nb.location.disk import PRIVATE, atomic_writer, make_private_folder
 from stream_nb.models import from_arrow
+from stream_nb.notices import Notices
 from stream_nb.options import Option
 from stream_nb.snapshot.files import CHECKPOINT, SPARE, journals_in, read_table, write_table
 from stream_nb.snapshot.state_upgrades import FORMER_TABLES, STATE_VERSION, upgraded_state
 from stream_nb.streams.forks import after_fork
-from stream_nb.streams.stored_queues import QUEUES, SEGMENT_FILE, SegmentFile, StoredQueue, stored
+from stream_nb.streams.stored_queues import (
+    GIVEN_UP,
+    QUEUES,
+    SEGMENT_FILE,
+    SegmentFile,
+    StoredQueue,
+    damaged,
+    stored,
+)
 
 Json = dict[str, Any]
 S = TypeVar("S")
@@ -206,11 +215,21 @@ class StateFolder:
         try:
             return self._load(self.file)
         except (SnapshotError, StateError) as error:
-            with suppress(OSError, SnapshotError, StateError):
-                self._load(spare := self.path / SPARE)
-                cause = error if isinstance(error, StateError) else f"{self.file}: {error}"
-                error = StateError(f"{cause}. Copy {spare} over that file, and nothing is lost")
-            raise error from None
+            if not (remedy := self._remedy()):
+                raise
+            cause = error if isinstance(error, StateError) else f"{self.file}: {error}"
+            raise StateError(f"{cause}. {remedy}") from None
+
+    def _remedy(self) -> str | None:
+        """Say how to keep what is whole, though the checkpoint cannot be loaded."""
+        with suppress(OSError, SnapshotError, StateError):
+            self._load(spare := self.path / SPARE)
+            return f"Copy {spare} over that file, and nothing is lost"
+        with suppress(OSError, SnapshotError):
+            from_arrow(read_table(self.file))
+            base = Option("base", str(self.file))
+            return f"Its model is whole, and {base} goes on from that in a new folder"
+        return None
 
     def _load(self, file: Path) -> Checkpoint:
         table = read_table(file)
@@ -250,8 +269,11 @@ class StateFolder:
             raise ValueError(f"it names the file {brief(file['name'])}")
         path = self.path / file["name"]
         data = path.read_bytes() if path.exists() else b""
+        if path.exists() and not data:
+            Notices().add(GIVEN_UP, path)
+            return
         if zlib.crc32(data) != file["crc32"]:
-            raise StateError(f"{self.path} is damaged: {path.name} is missing or has been altered")
+            raise damaged(path)
         reader = pa.ipc.open_file(data, options=pa.ipc.IpcReadOptions(use_threads=False))
         for batch in map(reader.get_batch, range(reader.num_record_batches)):
             batch.validate(full=True)

@@ -251,7 +251,7 @@ class RoomPart(Part[RoomState]):
             _checked(rows, learner)
             for rows in (state.waiting, state.early_labels, state.labelled, state.expired)
         )
-        if isinstance(state.waiting, StoredQueue) and not state.waiting.is_whole:
+        if not (isinstance(state.waiting, StoredQueue) and state.waiting.is_whole):
             counts["expired"] += max(counts["waiting"] - room.events.size, 0)
         elif room.events.size != counts["waiting"]:
             raise ValueError("the waiting events are not those that were counted")

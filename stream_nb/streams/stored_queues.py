@@ -55,10 +55,14 @@ class SegmentFile:
                 return None
             if len(data := whole[: self.size]) == self.size and zlib.crc32(data) == self.crc32:
                 return data
-        raise StateError(
-            f"{folder} is damaged: {self.name} is missing or has been altered. Put an empty file "
-            "in its place to give up the events or ids in it, and keep all else"
-        )
+        raise damaged(path)
+
+
+def damaged(path: Path) -> StateError:
+    return StateError(
+        f"{path.parent} is damaged: {path.name} is missing or has been altered. Put an empty file "
+        "in its place to give up what it held, and keep all else"
+    )
 
 
 class StoredQueue:

@@ -245,6 +245,40 @@ def test_a_damaged_checkpoint_is_named_and_its_spare_restores_all(tmp_path, plac
         assert resumed.summary() == stream.summary()
 
 
+@pytest.mark.parametrize("name", ["waiting", "labelled", "entities", "waiting of 0.2"])
+def test_a_damaged_file_beside_the_checkpoint_is_named_and_can_be_given_up(tmp_path, name):
+    state = tmp_path / "killed"
+    if name == "waiting of 0.2":
+        shutil.copytree(FILES / "0.2" / "runs" / "jsonl" / "state", state)
+    else:
+        with nb.Stream(state=tmp_path / "live", profiles=True, **NEVER) as stream:
+            for key, x in enumerate(events(400)):
+                stream.predict({"c": x["c"]}, id=key, t=key)
+                stream.label(max(key - 3, 0), x["y"])
+            stream.checkpoint()
+            stream.learn({"c": "p"}, "in the journal", t=400)
+            killed(tmp_path)
+    expected, path = nb.load(state).class_counts, min(state.glob(f"{name.split()[0]}-*"))
+    flip(path, 4 * path.stat().st_size)
+    with pytest.raises(nb.StateError, match=f"{path.name} .* Put an empty file in its place"):
+        nb.Stream(state=state)
+    path.write_bytes(b"")
+    for _ in range(2):
+        with nb.Stream(state=state) as resumed:
+            assert resumed.model.class_counts == expected
+            assert bool(resumed.summary().waiting) != name.startswith("waiting")
+
+
+def test_with_no_spare_the_model_of_a_damaged_checkpoint_is_a_base(tmp_path):
+    state = shutil.copytree(FILES / "0.2" / "runs" / "jsonl" / "state", tmp_path / "state")
+    expected, file = nb.load(state).class_counts, state / "checkpoint.arrow"
+    file.write_bytes(file.read_bytes().replace(b'"predicted"', b'"predicteD"'))
+    with pytest.raises(nb.StateError, match=r"model is whole, and base=.*checkpoint.arrow"):
+        nb.Stream(state=state)
+    with nb.Stream(state=tmp_path / "new", base=file) as stream:
+        assert stream.model.class_counts == expected
+
+
 PROGRAM = """
 import os, sys, stream_nb as nb
 stream = nb.Stream(state=sys.argv[1], checkpoint_every=1e6)
