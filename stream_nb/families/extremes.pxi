@@ -88,6 +88,11 @@ cdef inline void release_near(Extremes* cell, double unit) noexcept nogil:
 
 
 cdef inline void add_extreme(Extremes* cell, Extreme extreme, double unit) noexcept nogil:
+    # A flag's two values come in no order, so they are counted with no branch between them.
+    cdef Extreme* same = cell.held + (extreme.value == cell.held[1].value)
+    if cell.count == 2 and cell.rest.weight == 0 and same.value == extreme.value:
+        same.weight += extreme.weight
+        return
     if is_near(&cell.rest, extreme.value, unit):
         combine(&cell.rest, as_moment(extreme))
     else:

@@ -126,3 +126,11 @@ def test_an_edit_makes_categories_only_of_phrases_that_were_kept():
     assert many.edit(priors="uniform").table("body") == many.table("body")
     with pytest.raises(ValueError, match="learned as free text"):
         many.edit(features={"body": nb.Categorical()})
+
+
+def test_a_run_learns_it_with_no_warning(caplog):
+    X, y = messages(300)
+    texts = [*X["body"].to_pylist()[2:], "Call me at noon", "call me at noon"]
+    records = [{"body": text, "y": label} for text, label in zip(texts, y.tolist(), strict=True)]
+    assert nb.run(records, "y").metrics.accuracy > 0.85
+    assert not caplog.records

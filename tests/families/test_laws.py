@@ -80,7 +80,8 @@ def assert_exact_without_outliers(table, rows, name, family):
     """What is left out lies far from the rest, whose statistics are exact."""
     outliers = {(row["label"], value) for row in table for value in row["left_out"]}
     kept = [row for row in rows if (row.y, row.x.get(name)) not in outliers]
-    _, mean, variance = reference.moments(reference.observations(kept, name), 0)
+    weight, mean, variance = reference.moments(reference.observations(kept, name), 0)
+    variance *= weight / sum(w for _, w in reference.observations(rows, name))
     assert all((Fraction(value) - mean) ** 2 > 0.99e6 * variance > 0 for _, value in outliers)
     for row in table:
         assert_exact_rows([row], reference.observations(kept, name, row["label"]), family)

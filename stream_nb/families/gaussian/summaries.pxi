@@ -20,8 +20,9 @@ ctypedef struct ColumnSums:
 ctypedef struct Workspace:
     double* values  # SUM_UNROLL columns
     int32_t* order  # the tile's rows, class by class
-    RowSums* rows  # these three have an entry per class
+    RowSums* rows  # these four have an entry per class
     ColumnSums* column
+    Extremes** extremes
     int32_t* counts
     int classes
 
@@ -199,19 +200,19 @@ cdef bint is_ordinary(MomentBlock block, int32_t row, const Workspace* work) noe
 cdef int add_extremes(
     MomentBlock block, const Tiled* column, const Tile* tile, Workspace* work
 ) except -1 nogil:
+    cdef Extremes** cells = work.extremes
     cdef double weight
     cdef Py_ssize_t i
     read_numbers(column.cells, tile.start, tile.count, work.values)
     for i in range(work.classes):
         if work.column[i].weight > 0:
             split(block, column.feature, i)
+    for i in range(work.classes):  # only now, as splitting moves them
+        cells[i] = extremes_of(block, column.feature, i)
     for i in range(tile.count):
         weight = tile.weights[i] if tile.weights else 1
         if weight > 0 and work.values[i] == work.values[i]:
-            add_extreme(
-                extremes_of(block, column.feature, tile.labels[i]), Extreme(work.values[i], weight),
-                1,
-            )
+            add_extreme(cells[tile.labels[i]], Extreme(work.values[i], weight), 1)
     return 0
 
 
@@ -247,13 +248,14 @@ cdef int add_columns(
     cdef int classes = block.classes.count
     cdef Py_ssize_t values = SUM_UNROLL * LEARN_ROWS, done = 0
     cdef int32_t order[LEARN_ROWS]
-    cdef Py_ssize_t per_class = sizeof(RowSums) + sizeof(ColumnSums) + sizeof(int32_t)
+    cdef Py_ssize_t per_class = sizeof(RowSums) + sizeof(ColumnSums) + 2 * sizeof(void*)
     cdef Workspace work
     reserve(block.scratch, 64 + values * sizeof(double) + classes * per_class)
     work.values = aligned(block.scratch.data)
     work.rows = <RowSums*>(work.values + values)
     work.column = <ColumnSums*>(work.rows + classes)
-    work.counts = <int32_t*>(work.column + classes)
+    work.extremes = <Extremes**>(work.column + classes)
+    work.counts = <int32_t*>(work.extremes + classes)
     work.classes, work.order = classes, order
     while done < count:
         add_group(block, tiled + done, min(<Py_ssize_t>GROUP, count - done), tile, &work)
