@@ -263,13 +263,6 @@ class PredictionWriter(Writer):
 
 
 class RejectWriter(Writer):
-    def write(self, rows: Rows, reasons: Mapping[int, str], file: str | None = None) -> None:
-        """Write the place, the reason and the text of each row that has a reason."""
-        indices = sorted(reasons)
-        places = {unit: at[indices] for unit, at in rows.places.items()}
-        texts = list(map(rows.raw, indices))
-        self.write_records(places, [reasons[row] for row in indices], texts, file)
-
     def write_records(
         self,
         places: Mapping[str, np.ndarray],
