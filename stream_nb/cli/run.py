@@ -24,6 +24,7 @@ from stream_nb.cli.startup import quick_imports
 @options.json_option
 @options.state_options
 @options.source_options
+@options.weight_option
 @options.duplicates_option
 @options.learning_options
 @options.decision_options

@@ -82,7 +82,7 @@ class BatchExecutor:
             ids = self._ids_of_feature(columns[schema.id])
         else:
             ids = None if schema.id is None else _decoded(array(schema.id))
-        weights = array(schema.weight) if schema.weight in readings else None
+        weights = array(schema.weight) if catalog.has_weights else None
 
         names = list(catalog.features)  # Sums depend on their order, so it is always the same.
         if len(names) > MOST_FILLED_IN and not self._source.fixed_columns:

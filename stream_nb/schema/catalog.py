@@ -190,6 +190,12 @@ class Catalog:
             self.features[name] = None
 
     @property
+    def has_weights(self) -> bool:
+        """A source need not have a column of weights that only the model remembers."""
+        name = self.schema.weight
+        return name is not None and (name in self.readings or bool(self.schema.column(name).option))
+
+    @property
     def is_full(self) -> bool:
         listed = max(len(self.readings), len(self.spelled) // 2)
         return listed > MAX_COLUMNS + len(self.schema.columns)

@@ -56,6 +56,16 @@ class RowExecutor(FieldReader):
             catalog.is_sampled = True
             self._checks.require_features()
 
+    def read_weight(self, record: Mapping[Any, Any]) -> float | None:
+        """Return the weight of a record that has been read, or None if it is missing."""
+        catalog = self._catalog
+        if not catalog.has_weights:
+            return 1
+        for written, value in _flat(record).items():
+            if catalog.spelled.get(written) == catalog.schema.weight and value is not None:
+                return self._values.convert(catalog.schema.weight, Reading.NUMERIC, value)
+        return None
+
     def mark(self) -> None:
         """Note the point that `undo` goes back to. The catalog is copied only if it changes."""
         self._is_marked, self._marked_dates, self._go_back = True, self._catalog.dates, None

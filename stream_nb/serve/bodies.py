@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Hashable, Iterable
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -51,6 +51,7 @@ class LabelledEvent(_Body):
     label: Label
     id: Id | None = None
     time: Time = None
+    weight: Annotated[float, msgspec.Meta(ge=0, le=1e50)] = 1.0
 
 
 class Answer(msgspec.Struct, omit_defaults=True, gc=False):

@@ -98,7 +98,8 @@ class LearningService(Service):
                 records = self._checked(requests, is_list)
                 labels = () if route == "predict" else map(itemgetter(1), records)
                 new_labels = self._label_names.check(labels, is_list)
-                self._write(route, records, is_durable)
+                weights = [each.weight for each in requests] if route == "learn" else None
+                self._write((_ACTIONS[route], records, weights), is_durable)
             except (RecordError, OSError):
                 self._reader.undo()
                 raise
@@ -115,8 +116,8 @@ class LearningService(Service):
             raise placed(error, is_list, len(records)) from None
         return records
 
-    def _write(self, route: str, records: list[Record], is_durable: bool) -> None:
-        journal, action = self._journal, (_ACTIONS[route], records, None)
+    def _write(self, action: tuple[Any, ...], is_durable: bool) -> None:
+        journal = self._journal
         if is_durable:
             readings = journal.changed_readings(self.stream.readers, ["requests"])
             journal.append([*readings, action], maps=False)
@@ -128,7 +129,7 @@ class LearningService(Service):
     def _apply(self, route: str, requests: list[Any], records: list[Record]) -> list[Any]:
         if route == "predict":
             return self._predict_all(requests, records)
-        return self._label_all(records) if route == "label" else self._learn_all(records)
+        return self._label_all(records) if route == "label" else self._learn_all(requests, records)
 
     def _predict_all(self, requests: list[bodies.Event], records: list[Record]) -> list[Any]:
         answers = answer_all(self._learner, requests, records, self._known, self._doubt)
@@ -149,11 +150,11 @@ class LearningService(Service):
     def _label_all(self, records: list[Record]) -> list[Any]:
         return list(map(_RECEIPTS.__getitem__, self._learner.label_all(records)))
 
-    def _learn_all(self, records: list[Record]) -> list[Any]:
-        learner = self._learner
+    def _learn_all(self, requests: list[bodies.LabelledEvent], records: list[Record]) -> list[Any]:
+        has_label, learn = self._learner.has_label, self._learner.learn
         return [
-            _RECEIPTS["repeated" if learner.has_label(key) else learner.learn(x, y, key, t)]
-            for x, y, key, t in records
+            _RECEIPTS["repeated" if has_label(key) else learn(x, y, key, t, request.weight)]
+            for request, (x, y, key, t) in zip(requests, records, strict=True)
         ]
 
     def flush(self) -> None:

@@ -139,6 +139,7 @@ class Reader:
         self._feed.times_of = lambda batch: batches.times_ahead(batch.columns, batch.size)
         # Gives the features, the label, the id and the time of a record, or else a `RecordError`.
         self.read_dict, self.read_parts = rows.read, rows.read_parts
+        self.read_weight = rows.read_weight
 
     def use(self, schema: Schema) -> None:
         """Read the rest with another schema. What is known of how the source is written stays."""

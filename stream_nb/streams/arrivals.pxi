@@ -182,3 +182,24 @@ cdef list tokens_of(const Value* cell):
         read_cell(<const Cells*>cell.source, cell.integer + place, &item)
         tokens.append(python_value(&item))
     return tokens
+
+
+cdef inline double weight_in(const Value* value) except? -1 nogil:
+    """A missing weight is NaN, as a late label or a mere question needs none."""
+    return NAN if value.kind == MISSING else check_weight(value)
+
+
+cdef double weight_of(object weight) except? -1:
+    cdef Value value
+    try:
+        read_object(weight, &value)
+        return weight_in(&value)
+    except Refusal as refusal:
+        raise refused(weight, refusal, role="weight") from None
+
+
+cdef inline int require_weight(const Record* record) except -1 nogil:
+    if record.weight != record.weight:
+        with gil:
+            raise RecordError("the weight is missing", role="weight")
+    return 0

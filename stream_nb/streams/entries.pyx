@@ -175,10 +175,11 @@ cdef class EntryWriter:
         self.copy()
         return fate
 
-    def learn(self, x, y, key, t):
-        self.stage([(<int>LEARN, [(x, y, key, t)], None)])
+    def learn(self, x, y, key, t, weight):
+        is_plain = type(weight) is int and weight == 1
+        self.stage([(<int>LEARN, [(x, y, key, t)], None if is_plain else [weight])])
         self.make_room()
-        fate = self.learner.learn(x, y, key, t)
+        fate = self.learner.learn(x, y, key, t, weight)
         self.copy()
         return fate
 

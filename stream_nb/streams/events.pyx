@@ -21,13 +21,15 @@ from stream_nb.metrics.counting cimport NO_ANSWER, Rule, decide, likeliest_of
 from stream_nb.profiles.stage cimport Profiles
 from stream_nb.records.buffer cimport Buffer, reserve
 from stream_nb.records.columnar cimport (
-    THE_TIME, Batch, Cells, cells_of, is_pooled, read_cell, read_index, read_pooled,
+    THE_TIME, THE_WEIGHT, Batch, Cells, cells_of, is_pooled, read_cell, read_index,
+    read_pooled,
 )
 from stream_nb.records.packing cimport (
     Packer, Unpacker, packed_bytes, put, put_integer, put_raw, take, take_integer,
 )
 from stream_nb.records.values cimport (
-    MAX_VALUE, MAX_WEIGHT, MISSING, OTHER, TOKENS, Value, python_value, read_object, read_simple,
+    MAX_VALUE, MAX_WEIGHT, MISSING, OTHER, TOKENS, Value, check_weight, python_value, read_object,
+    read_simple,
 )
 from stream_nb.stores.classes cimport class_weights, tie_order
 from stream_nb.stores.keys cimport ABSENT

@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pyarrow as pa
 
 from stream_nb.errors import RecordError, brief
 from stream_nb.metrics import Answers
@@ -97,12 +98,12 @@ class Feeder:
         self._check_dates(None if events is None else events.times)
         return _Step(self._stream, events, labels, places, self._actions, self.is_journaled)
 
-    def take(self, x: Mapping[Any, Any], y: Hashable, key: Hashable, t: Any) -> bool:
+    def take(self, x: Mapping[Any, Any], y: Hashable, key: Hashable, t: Any, w: Any) -> bool:
         if self._awaits_times:
             self._check_dates(t)
-        is_event = self._learner.event(x, y, key, t) is None
+        is_event = self._learner.event(x, y, key, t, False, w) is None
         if self.is_journaled:
-            self._actions.append((Action.EVENTS, [(x, y, key, t)], None))
+            self._actions.append((Action.EVENTS, [(x, y, key, t)], [w]))
         return is_event
 
     def keep(self) -> None:
@@ -137,7 +138,12 @@ class Feeder:
 
     def summary_fields(self) -> dict[str, Any]:
         options, (reader, *label_reader) = self._stream.reading, self._stream.readers
-        roles = {options.label: "label", options.id: "id", options.time: "time"}
+        roles: dict[Hashable, str] = {
+            options.label: "label",
+            options.id: "id",
+            options.time: "time",
+        }
+        roles[reader.catalog.schema.weight] = "weight"
         readings = reader.readings | ({options.label: "label"} if label_reader else {})
         return {
             "source": reader.name,
@@ -185,7 +191,9 @@ class _Step:
         self._replay, self.labels_done = None, 0
         if events is not None:
             frame = stream.model.frame(events.frame, events.times)
-            frame = frame if events.labels is None else frame.labelled(events.labels)
+            if events.labels is not None or events.weights is not None:
+                labels_or_none = pa.nulls(len(events)) if events.labels is None else events.labels
+                frame = frame.labelled(labels_or_none, events.weights)
             ids = None if events.ids is None else arrays.to_list(events.ids)
             self._replay = Replay(self._learner, frame, ids)
             if is_journaled:

@@ -77,7 +77,7 @@ class Consumer(Protocol):
     def step(self, events: Rows | None, labels: Rows | None, places: list[int]) -> Step:
         """`places` says how many of the events come before each label."""
 
-    def take(self, x: Mapping[Any, Any], y: Hashable, key: Hashable, t: Any) -> bool:
+    def take(self, x: Mapping[Any, Any], y: Hashable, key: Hashable, t: Any, w: Any) -> bool:
         """Take one record, and say whether it was an event. A `RecordError` changes nothing."""
 
     def latest_answer(self) -> tuple[Hashable, dict[Hashable, float]]:
@@ -320,6 +320,7 @@ class Job(Part[JobState]):
         consumer, checkpoints = self._consumer, self._checkpoints
         outputs, reader, line = self._outputs, self.reader, 0
         consumer.locate(lambda: f"{reader.name}, line {line}")
+        has_weights = reader.catalog.schema.weight is not None
         for line, record in enumerate(reader.dicts(), 1):
             if line == 1:
                 self._open_outputs()
@@ -327,7 +328,9 @@ class Job(Part[JobState]):
                 checkpoints.is_consistent = False
                 try:
                     x, y, key, t = reader.read_dict(record)
-                    is_event = consumer.take(x, y, key, t)
+                    is_event = consumer.take(
+                        x, y, key, t, reader.read_weight(record) if has_weights else 1
+                    )
                 except RecordError as error:
                     checkpoints.is_consistent = not self._rejects.allowed
                     self._rejects.add_dict(reader.name, line, record, error.reason)

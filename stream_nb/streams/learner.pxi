@@ -104,7 +104,7 @@ cdef class Learner:
         self.records += 1
         self.rejected += 1
 
-    def learn(self, x, y, key, t, double weight=1):
+    def learn(self, x, y, key, t, weight=1):
         """Take in what is known to be an event with its label, and say what became of it."""
         cdef int64_t overflowed = self.room.counts.overflowed
         self.event(x, y, key, t, True, weight)
@@ -112,13 +112,11 @@ cdef class Learner:
             return "learned"
         return "held" if self.room.counts.overflowed == overflowed else "expired"
 
-    def event(self, x, y, key, t, bint is_labelled=False, double weight=1):
+    def event(self, x, y, key, t, bint is_labelled=False, weight=1):
         """Take in a record. Returns what became of its label if it was only that, or else None."""
         cdef Record record
         x = record_of(x, y, t, &record)
-        key, record.weight = id_of(key), weight
-        if not 0 < weight <= MAX_WEIGHT:
-            raise refused(weight, Refusal("is not above 0 and at most 1e50"), role="weight")
+        key, record.weight = id_of(key), weight_of(weight)
         if self.scoreboard.pending_count >= FEW_OUTCOMES:
             self.scoreboard.flush()
         if self.core.reads_time and isinstance(t, DATES):
@@ -192,6 +190,8 @@ cdef class Learner:
                     "either all of a batch's events have a time, or none", role="time"
                 )
             self.batch_is_timed = record.time == record.time
+        if waits or label is not None:
+            require_weight(record)
         self.stage(record, label is not None)
         return 0
 
@@ -204,7 +204,11 @@ cdef class Learner:
 
     cdef int take_alone(self, Record* record) except -1 nogil:
         """Answer an event that does not wait, and learn it if it has its label."""
-        cdef bint is_silent = self.fills_labels and record.label.kind == MISSING
+        if record.weight == 0:
+            record.label.kind = MISSING
+        cdef bint is_silent = (
+            self.fills_labels and record.label.kind == MISSING and record.weight != 0
+        )
         if is_silent:
             with gil:
                 read_object(self.silent_label(), &record.label)
@@ -212,6 +216,8 @@ cdef class Learner:
         cdef double time
         record.time = self.clock.in_own_unit(record.time)
         self.check(record, False)
+        if learning:
+            require_weight(record)
         # A mere question moves no clock.
         cdef int32_t row = self.answer(record, learning, record.time if learning else NAN)
         if self.is_profiled(record.time):
@@ -249,7 +255,9 @@ cdef class Learner:
             and self.room.takes_for_label(key, features_of(record))
         ):
             return self.take_label(key, label, record.time)
-        if label is None or self.room.holds:
+        if record.weight == 0:  # There is nothing to learn, and so nothing to wait for.
+            self.take_alone(record)
+        elif label is None or self.room.holds:
             self.keep(record, key, label)
         else:
             self.take_alone(record)
@@ -261,6 +269,7 @@ cdef class Learner:
     cdef int keep(self, const Record* record, object key, object label) except -1:
         """Answer an event, and let it wait: for its label, or until it is of age."""
         self.check(record, True)
+        require_weight(record)
         if label is not None:
             self.check_label(label)
         cdef Event event = self.event_of(record, key, label), early = None

@@ -216,7 +216,7 @@ class Answerer(Part[AnswersState]):
         assert events is not None
         return _Step(self.scorer, events, self.counts)
 
-    def take(self, x: Mapping[Any, Any], y: Hashable, key: Hashable, t: Any) -> bool:
+    def take(self, x: Mapping[Any, Any], y: Hashable, key: Hashable, t: Any, w: Any) -> bool:
         self._answer = self.scorer.answer(x)
         self.counts.predicted += 1
         return True

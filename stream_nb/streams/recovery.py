@@ -118,7 +118,7 @@ def _journaled(folder: StateFolder, state: JournalState) -> Iterator[tuple[Path,
 class Player:
     """This does each action of a journal again. Records were read before they were written.
 
-    `weights` is None where each record weighs 1, as all that a stream takes do so far.
+    `weights` is None where each record weighs 1.
     """
 
     def __init__(self, stream: Stream, parts: dict[str, Json]) -> None:
@@ -138,16 +138,16 @@ class Player:
                 self._methods[action](*arguments)
 
     def _events(self, records: list[Record], weights: list[float] | None) -> None:
-        for record in records:
-            self._learner.event(*record)
+        for record, weight in zip(records, weights or itertools.repeat(1), strict=False):
+            self._learner.event(*record, weight=weight)
 
     def _labels(self, records: list[Record], weights: list[float] | None) -> None:
         self._learner.label_all(records)
 
     def _learn(self, records: list[Record], weights: list[float] | None) -> None:
-        for x, y, key, t in records:
+        for (x, y, key, t), weight in zip(records, weights or itertools.repeat(1), strict=False):
             if not self._learner.has_label(key):
-                self._learner.learn(x, y, key, t)
+                self._learner.learn(x, y, key, t, weight)
 
     def _frame(self, frame: tuple[Any, ...], ids: list[Hashable] | None) -> None:
         rows = cast("Frame", PackedFrame(*frame))

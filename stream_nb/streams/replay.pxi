@@ -102,6 +102,10 @@ cdef class Replay:
             read_cell(&batch.times.cells, self.record.row, &batch.at_value)
             if batch.at_value.kind != MISSING:
                 read_time(&batch.at_value, &self.record.time)
+        if batch.weights is not None:
+            batch.at_column = THE_WEIGHT
+            read_cell(&batch.weights.cells, self.record.row, &batch.at_value)
+            self.record.weight = weight_in(&batch.at_value)
         if batch.labels is not None:
             read_cell(&batch.labels.cells, self.record.row, &self.record.label)
         return 0

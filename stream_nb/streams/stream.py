@@ -304,7 +304,7 @@ class Stream:
         with self._lock:
             return self._open_intake().label(id, y, t)
 
-    def learn(self, x: Mapping[Any, Any], y: Hashable, t: Any = None) -> str:
+    def learn(self, x: Mapping[Any, Any], y: Hashable, t: Any = None, w: float = 1) -> str:
         """Take an event that comes with its label: predict it, score that prediction, and learn it.
 
         Returns "learned". If labels are held it returns "held", or "expired" when the waiting room
@@ -318,6 +318,8 @@ class Stream:
             Its label.
         t
             Its time, as a number or a datetime.
+        w
+            Its weight. The model learns it as if it had come so many times.
 
         Examples
         --------
@@ -325,7 +327,7 @@ class Stream:
         'learned'
         """
         with self._lock:
-            return self._open_intake().learn(self._model.read_record(x, True), y, None, t)
+            return self._open_intake().learn(self._model.read_record(x, True), y, None, t, w)
 
     def predict_many(self, X: Any, ids: Any = None, t: Any = None) -> Any:
         """`predict` for each row of a frame. The probabilities are in X's own kind of frame.
@@ -384,7 +386,7 @@ class Stream:
                 self.journal.append([(Action.LABELS, records, None)])
             return list(map(self.learner.label, ids, labels, times))
 
-    def learn_many(self, X: Any, y: Any, t: Any = None) -> None:
+    def learn_many(self, X: Any, y: Any, t: Any = None, w: Any = None) -> None:
         """`learn` for each row of a frame, in order.
 
         Parameters
@@ -395,6 +397,8 @@ class Stream:
             A column of labels, matched to the rows by position.
         t
             A column of times, or the name of one of X's.
+        w
+            A column of weights, or one for every row.
 
         Examples
         --------
@@ -404,7 +408,7 @@ class Stream:
         ['cherry', 'lime']
         """
         with self._lock, self._model.frame_to_learn(X, t, y) as frame:
-            self._take_frame(frame.labelled(y), None, True)
+            self._take_frame(frame.labelled(y, w), None, True)
         self._journal_schema()
 
     def _take_frame(self, frame: Frame, ids: list[Hashable] | None, is_labelled: bool) -> Replay:
