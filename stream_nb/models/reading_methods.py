@@ -69,7 +69,8 @@ class ReadingMethods(Internals):
             reader = MethodReader(method_schema(self, schema))
             if schema is self.schema:  # Another thread may have changed it meanwhile.
                 self._state.reader = reader
-                self._read = reader.read if reader.has_work else _as_given
+                self._read = reader.read
+                self._has_schema = self._has_schema and reader.has_work
         return self._state.reader
 
     def _meet(self, record: Mapping[Any, Any], known: int) -> bool:
@@ -77,12 +78,8 @@ class ReadingMethods(Internals):
 
         The caller holds the lock, and has staged the record.
         """
-        flat, names, before = (
-            flattened(record, self._core.ignored),
-            self._nominals.keys,
-            self.schema,
-        )
-        declared = self._arguments["features"] or ()
+        flat, names = flattened(record, self._core.ignored), self._nominals.keys
+        declared, before = self._arguments["features"] or (), self.schema
         staged = {names[row] for row in range(known, len(names))}.difference(declared)
         firsts = {name: [flat.get(name)] for name in [*staged, *self._trials]}
         self._add_columns(self._new_columns(firsts, 1, staged))
@@ -237,15 +234,11 @@ def _are_equal(one: Series, other: Series, count: int) -> bool:
         return False
 
 
-def _as_given(record: dict[Any, Any]) -> dict[Any, Any]:
-    return record
-
-
 def _read(
     frame: Frame, reader: MethodReader, given_as: Mapping[Hashable, Hashable] | None = None
 ) -> None:
     """Rename, drop and convert a frame's dense columns. Those that fit are not copied."""
-    if not (frame.named_series and reader.has_work):
+    if not frame.named_series:
         return
     ours, read = reader.respelled(dict(frame.named_series)), []
     for written, series in frame.named_series:

@@ -39,7 +39,7 @@ class Trial:
     def __init__(self, reading: Reading, schema: Schema, decimal: str | None = None) -> None:
         self._reading, self._schema, self._decimal = reading, schema, decimal
         self._cells: list[Cell] = []
-        self._distinct: set[Cell] = set()
+        self._harmless: set[Cell] = set()  # which need no second look
         self.records_left = SAMPLE_RECORDS
 
     @staticmethod
@@ -51,18 +51,21 @@ class Trial:
 
     def verdict(self, cell: Cell) -> Reading | None:
         """Take the next value, and return the reading that has to replace the first, if any."""
-        if self.records_left > 0 and cell not in self._distinct:
-            is_numeric = self._reading == Reading.NUMERIC
-            if not is_numeric and is_word(cell):
+        is_numeric = self._reading == Reading.NUMERIC
+        is_plain = is_numeric and _PLAIN_NUMBER.fullmatch(cell[0])
+        if self.records_left > 0 and not is_plain and cell not in self._harmless:
+            if not is_word(cell):
+                self._harmless.add(cell)
+            elif not is_numeric:
                 self.records_left = 0
-            elif not (is_numeric and _PLAIN_NUMBER.fullmatch(cell[0])):
-                sample = TextColumn.of([*self._cells, cell])
-                reading = infer(sample, UNKNOWN, self._schema, self._decimal)
-                if reading != self._reading and reading in (Reading.NUMERIC, Reading.CATEGORY):
-                    return reading
-            if not is_numeric and len(self._distinct) > 2 * MOST_CODES:
+                return None
+            sample = TextColumn.of([*self._cells, cell])
+            reading = infer(sample, UNKNOWN, self._schema, self._decimal)
+            if reading != self._reading and reading in (Reading.NUMERIC, Reading.CATEGORY):
+                self._harmless.discard(cell)  # Its record may yet be taken back.
+                return reading
+            if not is_numeric and len(self._harmless) > 2 * MOST_CODES:
                 self.records_left = 0
-            self._distinct.add(cell)
         self._cells.append(cell)
         return None
 

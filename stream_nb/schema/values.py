@@ -214,6 +214,13 @@ def plain(value: Any) -> Any:
     return None if pandas is not None and value is pandas.NA else str(value)
 
 
+def as_json_value(value: Any) -> Any:
+    """Return what `json` can write in place of a value that it cannot."""
+    if isinstance(value, Mapping):
+        return dict(value)
+    return repr(value) if isinstance(value, bytes) else plain(value)
+
+
 def as_cells(values: Sequence[Any]) -> TextColumn:
     """Return plain values as the cells that a scanner gives, for inference and for rare values."""
     return TextColumn.of([*map(as_cell, values)])

@@ -16,7 +16,7 @@ from stream_nb.records.sparse_records import SparseRecords
 from stream_nb.schema.batches import MOST_FILLED_IN, Batch
 from stream_nb.schema.catalog import Catalog
 from stream_nb.schema.rows import Record
-from stream_nb.schema.values import plain
+from stream_nb.schema.values import as_json_value
 from stream_nb.sources.transport.feed import Feed, Position, RawBatch, SourceKind
 
 _BATCH_RECORDS = 4096
@@ -66,15 +66,9 @@ def _raw_batch(records: list[Any], before: int) -> RawBatch:
 def as_text(record: Mapping[Any, Any]) -> str:
     """Write a record that was refused, as JSON where it can be."""
     try:
-        return json.dumps(dict(record), default=_as_json)
+        return json.dumps(dict(record), default=as_json_value)
     except (TypeError, ValueError, RecursionError):
         return brief(record)
-
-
-def _as_json(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return dict(value)
-    return repr(value) if isinstance(value, bytes) else plain(value)
 
 
 def read_group(

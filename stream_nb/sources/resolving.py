@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from stream_nb.location import PathOrUri
     from stream_nb.sources.reader import Source
 
-DROPPED = Code("dropped features", "the model goes on without what it had learned of {names!r}")
 AFRESH = Code("features afresh", "{names!r} is now read in another way, so it is learned afresh")
 
 
@@ -81,7 +80,6 @@ def _require_suited(model: Model, options: ReadOptions) -> None:
 def _adapted(model: Model, options: ReadOptions, notices: Notices) -> Model:
     weight, features = options.weight and fold(options.weight), model.inputs().families
     if ignored := [name for name in features if options.ignores(name) or fold(name) == weight]:
-        notices.add(DROPPED, names=ignored)
         model = model.edited(dict.fromkeys(ignored))
     changed = _unsuited(model, options)
     if changed and "features" not in model.arguments:

@@ -146,6 +146,11 @@ def test_numbers_that_prove_to_be_codes(tmp_path, door, late):
     assert [summary.model.predict_one({"x": x}) for x in (1234, "77")] == ["a", "b"]
 
 
+def test_words_that_outnumber_a_first_number_overrule_it(tmp_path):
+    records = [{"x": 7, "y": "a"}] + [{"x": "many", "y": "b"}] * 50
+    assert nb.run(iter(records), "y", rejects=tmp_path / "rejects.csv").learned == 50
+
+
 def test_one_code_long_after_the_start_is_a_bad_record():
     records = [{"x": i % 7, "y": "a"} for i in range(1000)] + [{"x": "A12", "y": "a"}]
     with pytest.raises(SourceError, match="line 1001"):
@@ -276,5 +281,7 @@ def test_a_row_of_totals_is_a_bad_record(tmp_path, last):
     assert nb.run(path, "y", rejects=tmp_path / "rejects.csv").learned == 3
 
 
-def test_total_may_be_a_class(tmp_path):
+def test_total_may_be_a_class_or_have_no_label(tmp_path):
+    rows = [(2, "a", "oak"), (1, "b", "elm"), (3, "", "Total")]
+    assert nb.run(table(tmp_path, rows, header="x,y,tree"), "y").learned == 2
     assert nb.run(table(tmp_path, [(2, "total"), (1, "part"), (9, "total")]), "y").learned == 3

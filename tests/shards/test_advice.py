@@ -41,7 +41,7 @@ def test_ignoring_a_feature_of_the_base_drops_it(write, caplog, kind):
     old, new, newer = (write(f"{n}.csv", visits(n * 9, n * 9 + 9)) for n in range(3))
     base = nb.train(old, kind(), label="label")
     model = nb.train(new, base, label="label", ignore=["User"])
-    assert "without what it had learned of ['user']" in caplog.text
+    assert "user" not in model.families and not caplog.messages
     assert "user" in base.families
     model = nb.train(newer, model, label="label")
     expected = nb.train([old, new, newer], kind(), label="label", ignore=["user"])

@@ -6,8 +6,7 @@ import codecs
 import os
 import select
 from collections.abc import Iterator
-from decimal import Decimal
-from typing import IO, Any
+from typing import IO
 
 from stream_nb.errors import SourceError
 from stream_nb.sources.transport.feed import POLL_SECONDS
@@ -35,12 +34,6 @@ def from_pipe(descriptor: int) -> Iterator[bytes]:
             if len(part) < select.PIPE_BUF:  # The writer is not ahead of us.
                 break
         yield bytes(chunk)
-
-
-def as_json_value(value: Any) -> Any:
-    if isinstance(value, Decimal):  # A database's numbers would otherwise become categories.
-        return int(value) if value.is_finite() and value.same_quantum(1) else float(value)
-    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def transcoded(chunks: Iterator[bytes], encoding: str, name: str) -> Iterator[bytes]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from stream_nb.sources.transport.feed import Position, saved_count
 from stream_nb.sources.transport.header import Header
@@ -36,15 +36,9 @@ class ResumePoint:
     """At the very start of a log's file it is that of the file before, if there was one."""
 
     def to_json(self) -> Position:
-        mark, header = self.mark, self.header
+        header = self.header
         return {
-            "mark": {
-                "offset": mark.offset,
-                "line": mark.line,
-                "crc32": mark.crc32,
-                "last_byte": mark.last_byte,
-                "skipping": mark.skipping,
-            },
+            "mark": asdict(self.mark),
             "layout": header
             and {
                 "skip_bytes": header.skip_bytes,

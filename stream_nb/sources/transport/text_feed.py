@@ -14,6 +14,7 @@ from stream_nb.cells.text_column import Literals, TextColumn
 from stream_nb.errors import SourceError
 from stream_nb.notices import Code
 from stream_nb.options import Option
+from stream_nb.schema import fold
 from stream_nb.sources.options import ReadOptions
 from stream_nb.sources.transport import chunks, json_array
 from stream_nb.sources.transport.feed import (
@@ -223,7 +224,7 @@ class TextFeed(Feed):
         batch = scanned_batch(scan, names, {"line": lines}, position)
         if batch.columns.pop("", None) is not None:
             self.notices.add(UNNAMED_COLUMN, place=self.name)
-        if header.delimiter and self._options.label is not None and _ends_in_totals(batch):
+        if header.delimiter and _ends_in_totals(batch, self._options.label):
             batch.faults.setdefault(
                 batch.size - 1, "the row holds the totals of the others; remove it"
             )
@@ -284,13 +285,15 @@ def scanned_batch(
     return RawBatch(scan.rows, columns, places, raw, position, faults)
 
 
-def _ends_in_totals(batch: RawBatch) -> bool:
-    """Say whether the last row alone is called a total, and has a number that could be one."""
-    if batch.size < 3 or not _TOTAL.search(batch.raw(batch.size - 1)):
+def _ends_in_totals(batch: RawBatch, label: str | None) -> bool:
+    """Say whether the last row alone is called a total, holds a sum, and would be learned."""
+    if label is None or batch.size < 3 or not _TOTAL.search(batch.raw(batch.size - 1)):
         return False
     is_named = is_sum = False
-    for cells in batch.columns.values():
-        if _TOTAL.fullmatch(last := cells.text(batch.size - 1)):
+    for name, cells in batch.columns.items():
+        if not (last := cells.text(batch.size - 1)) and fold(name) == fold(label):
+            return False
+        if _TOTAL.fullmatch(last):
             is_named |= Literals(cells, None, ()).texts(cells.tags > 0).count(last) == 1
         for decimal in ".,":
             numbers = Literals(cells, decimal, ()).numbers

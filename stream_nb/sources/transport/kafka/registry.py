@@ -12,7 +12,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from stream_nb.errors import SourceError, brief, import_extra
-from stream_nb.sources.transport.chunks import as_json_value
+from stream_nb.schema.values import as_json_value
 from stream_nb.sources.transport.kafka.client import REGISTRY_PREFIX
 
 # A frame names a schema: this byte and an id in four more, or the byte 1 and a GUID. It is in a
