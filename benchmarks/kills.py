@@ -207,9 +207,7 @@ def kill_following_runs(kills: int, events: int, folder: Path) -> Tally:
         model.lineage = Lineage()
         outcome["model"] = model.to_bytes()
         outcome["rejects"] = [json.loads(x)["record"] for x in outcome["rejects"].splitlines()]
-    model = nb.load(state)
-    model.lineage = nb.load(quiet).lineage  # The same records came in other files.
-    note_faults(state, found | {"model": model.to_bytes()}, expected, tally)
+    note_faults(state, found, expected, tally)
     return tally
 
 
