@@ -113,7 +113,7 @@ class Metrics:
             answered_accuracy=_ratio(hits.sum(), chosen.sum()),
             majority_accuracy=majority_hits / records if guessed else None,
             previous_label_accuracy=previous_hits / records if guessed else None,
-            log_loss=_ratio(loss, records),
+            log_loss=_ratio(loss, self._calibration[:, 0].sum()),
             support=dict(zip(classes, support.tolist(), strict=True)),
             precision=shares(hits, chosen),
             recall=shares(hits, support),

@@ -197,16 +197,16 @@ def count_outcomes(
     for row in range(outcomes.shape[0]):
         outcome = &outcomes[row]
         pairs.count(<uint64_t>outcome.truth << 32 | (<int64_t>outcome.decided + 2), 1)
-        if outcome.truth < 2:
-            first_curve.count(key_of(outcome.p_first, outcome.truth == 0), 1)
-            second_curve.count(key_of(outcome.p_second, outcome.truth == 1), 1)
-        if outcome.likeliest >= 0:
+        if outcome.likeliest >= 0:  # Only an answer has probabilities to judge.
+            if outcome.truth < 2:
+                first_curve.count(key_of(outcome.p_first, outcome.truth == 0), 1)
+                second_curve.count(key_of(outcome.p_second, outcome.truth == 1), 1)
             confidence = within_bounds(outcome.confidence)
             at = min(<int>(confidence * <int>_CALIBRATION_BINS), _CALIBRATION_BINS - 1)
             calibration[at, 0] += 1
             calibration[at, 1] += confidence
             calibration[at, 2] += outcome.likeliest == outcome.truth
-        loss -= log(max(within_bounds(outcome.p_truth), LEAST_PROBABILITY))
+            loss -= log(max(within_bounds(outcome.p_truth), LEAST_PROBABILITY))
         guessed += outcome.majority >= 0
         majority_hits += outcome.majority == outcome.truth
         previous_hits += outcome.previous == outcome.truth

@@ -35,7 +35,7 @@ class Report:
     majority_accuracy, previous_label_accuracy
         The accuracy of always answering the commonest label, and the latest.
     log_loss
-        The mean of -log(the true label's probability), which is clipped at 1e-6.
+        The mean of -log(the true label's probability), clipped at 1e-6, where there was an answer.
     support, precision, recall, f1
         By class. `support` counts the records that have the label.
     calibration_error, calibration

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -70,8 +71,8 @@ def _split_into_parts(state: Json) -> Json:
         "metrics": taken
         | {
             "positive": state["positive"],
-            "scoreboard": state["board"],
-            "performance": {"overall": None} | state["performance"],
+            "scoreboard": state["board"] | {"head_starts": [0] * len(state["board"]["labels"])},
+            "performance": _of_answers_only({"overall": None} | state["performance"]),
         },
         "clock": {
             "clock": state["clock"],
@@ -90,6 +91,17 @@ def _split_into_parts(state: Json) -> Json:
             **{name: state[name] for name in ("waiting", "early_labels", "labelled", "expired")},
         },
     }
+
+
+def _of_answers_only(performance: Json) -> Json:
+    """The log loss counted each unanswered record as if its label had been given 1e-6."""
+    history, overall, unanswered = performance["history"], performance["overall"], 0
+    if overall is not None:
+        unanswered = int(overall["totals"][0] - sum(row[0] for row in overall["calibration"]))
+        overall["totals"][1] = max(overall["totals"][1] + unanswered * math.log(1e-6), 0)
+    history["loss"] = max(history["loss"] + unanswered * math.log(1e-6), 0)
+    history["answered"] = history["scored"] - unanswered
+    return performance
 
 
 def _server_settings(state: Json, holding: Json) -> Json:

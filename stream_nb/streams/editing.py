@@ -99,6 +99,7 @@ class _Recoding:
         metrics.scoreboard = {
             "labels": encode(self._new),
             "counts": self._joined(np.array([scoreboard["counts"]]))[0].astype(np.int64).tolist(),
+            "head_starts": self._joined(np.array([scoreboard["head_starts"]]))[0].tolist(),
             **{name: self._code(scoreboard[name]) for name in ("majority", "previous")},
         }
         positive, changed = decode(metrics.positive), list(self._fates)

@@ -38,12 +38,15 @@ class History:
 
     def __init__(self) -> None:
         self.scored = 0
-        self._loss = 0.0
+        self._answered, self._loss = 0, 0.0
         self._width = 1  # Of a window. It doubles whenever the windows run out.
         self._hits = np.zeros((MAX_WINDOWS, len(GUESSERS)), np.int64)
 
     def add(self, outcomes: np.ndarray) -> None:
-        losses = -np.log(np.fmax(outcomes["p_truth"], LEAST_PROBABILITY))
+        losses = -np.log(
+            np.fmax(outcomes["p_truth"][outcomes["likeliest"] >= 0], LEAST_PROBABILITY)
+        )
+        self._answered += len(losses)
         # One after another: a pairwise sum would round by where the batches are cut.
         self._loss = float(np.cumsum(np.concatenate([[self._loss], losses]))[-1])
         first, self.scored = self.scored, self.scored + len(outcomes)
@@ -57,12 +60,11 @@ class History:
             hits[windows] += np.add.reduceat(outcomes[guesser] == truth, starts, dtype=np.int64)
 
     def totals(self) -> dict[str, float | None]:
-        names = "accuracy", "majority_accuracy", "previous_label_accuracy", "log_loss"
-        sums = *self._hits.sum(axis=0).tolist(), self._loss
+        names = "accuracy", "majority_accuracy", "previous_label_accuracy"
         return {
-            name: total / self.scored if self.scored else None
-            for name, total in zip(names, sums, strict=True)
-        }
+            name: hits / self.scored if self.scored else None
+            for name, hits in zip(names, self._hits.sum(axis=0).tolist(), strict=True)
+        } | {"log_loss": self._loss / self._answered if self._answered else None}
 
     def windows(self) -> list[Window]:
         windows, right = [], 0
@@ -75,11 +77,17 @@ class History:
 
     def state(self) -> dict[str, Any]:
         hits = self._hits.tolist()
-        return {"scored": self.scored, "loss": self._loss, "width": self._width, "hits": hits}
+        return {
+            "scored": self.scored,
+            "answered": self._answered,
+            "loss": self._loss,
+            "width": self._width,
+            "hits": hits,
+        }
 
     def restore(self, state: dict[str, Any]) -> None:
         self.scored, self._width = saved_count(state["scored"]), saved_count(state["width"])
-        self._loss = float(state["loss"])
+        self._answered, self._loss = saved_count(state["answered"]), float(state["loss"])
         self._hits = np.array(state["hits"], np.int64).reshape(self._hits.shape)
         if not (self.scored <= MAX_WINDOWS * self._width and 0 < self._width < 1 << 55):
             raise ValueError("the history does not fit its windows")

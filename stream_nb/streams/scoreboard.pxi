@@ -22,6 +22,7 @@ cdef class Scoreboard:
     cdef readonly list labels, ranked  # by code; and the codes of the model's classes in tie order
     cdef dict codes
     cdef Buffer code_by_row, order, counts
+    cdef Buffer head_starts  # by code, what the model had learned before the stream
     cdef int32_t code_count, class_count, live_count
     cdef int64_t epoch
     cdef Rule rule
@@ -41,10 +42,24 @@ cdef class Scoreboard:
         self.core, self.decision, self.record = core, decision, record
         self.labels, self.ranked, self.codes = [], [], {}
         self.code_by_row, self.order, self.counts = Buffer(), Buffer(), Buffer()
-        self.probabilities, self.forecasts = Buffer(), Buffer()
+        self.probabilities, self.forecasts, self.head_starts = Buffer(), Buffer(), Buffer()
         self.majority = self.previous = self.class_count = NO_ANSWER
         self.pending = np.zeros(MOST_PENDING, OUTCOME)
         self.outcomes = <Outcome*><size_t>self.pending.ctypes.data
+
+    def start_from(self, class_counts):
+        """Let the baselines know what the model has learned. Both guess its commonest class."""
+        with self.core.lock:
+            self.follow_classes()
+        cdef double* head_starts = <double*>self.head_starts.data
+        cdef int32_t code
+        for code in self.ranked:
+            head_starts[code] = class_counts.get(self.labels[code], 0)
+            if self.majority < 0 or head_starts[code] > head_starts[self.majority]:
+                self.majority = self.previous = code
+
+    cdef inline double frequency(self, int32_t code) noexcept nogil:
+        return (<double*>self.head_starts.data)[code] + (<int64_t*>self.counts.data)[code]
 
     cdef inline int follow_classes(self) except -1 nogil:
         if (
@@ -74,6 +89,7 @@ cdef class Scoreboard:
             self.ranked.append(code)
         self.code_count = len(self.labels)
         reserve(self.counts, self.code_count * sizeof(int64_t))
+        reserve(self.head_starts, self.code_count * sizeof(double))
         reserve(self.probabilities, self.code_count * sizeof(double))
         self.rule = self.decision.rule(self.labels)
         self.class_count, self.live_count = self.core.classes.count, len(live)
@@ -174,7 +190,7 @@ cdef class Scoreboard:
             guesses,
         )
         counts[truth] += 1
-        if self.majority < 0 or counts[truth] > counts[self.majority]:
+        if self.majority < 0 or self.frequency(truth) > self.frequency(self.majority):
             self.majority = truth
         self.previous = truth
         self.scored += 1
@@ -196,6 +212,7 @@ cdef class Scoreboard:
     def state(self):
         return {
             "labels": encode(self.labels), "counts": self.label_counts(),
+            "head_starts": [(<double*>self.head_starts.data)[n] for n in range(self.code_count)],
             "majority": self.majority, "previous": self.previous,
         }
 
@@ -205,11 +222,13 @@ cdef class Scoreboard:
         self.code_count, counts = len(self.labels), state["counts"]
         self.majority, self.previous = state["majority"], state["previous"]
         if not (
-            len(counts) == len(self.codes) == self.code_count
+            len(counts) == len(state["head_starts"]) == len(self.codes) == self.code_count
             and -1 <= self.majority < self.code_count and -1 <= self.previous < self.code_count
         ):
             raise ValueError("the baselines do not match the labels")
         reserve(self.counts, self.code_count * sizeof(int64_t))
+        reserve(self.head_starts, self.code_count * sizeof(double))
         for code, count in enumerate(counts):
+            (<double*>self.head_starts.data)[code] = state["head_starts"][code]
             (<int64_t*>self.counts.data)[code] = count
         self.scored, self.class_count = sum(counts), NO_ANSWER

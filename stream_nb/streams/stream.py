@@ -157,6 +157,7 @@ class Stream:
             raise
         if not resumes:
             self._check_silence(waiting.silence_means)
+            learner.scoreboard.start_from(self._model.class_counts)
         self._intake = learner if self.journal is None else self.journal.writer
         after_fork(self, Stream._refuse_calls)
 

@@ -141,8 +141,9 @@ class Summary:
             ("accuracy", f"{self.accuracy:.1%}"),
             ("  always the majority class", f"{self.majority_accuracy:.1%}"),
             ("  always the previous label", f"{self.previous_label_accuracy:.1%}"),
-            ("log loss", f"{self.log_loss:.3f}"),
         ]
+        if self.log_loss is not None:
+            overall.append(("log loss", f"{self.log_loss:.3f}"))
         if self.recent.count == self.learned:
             more = self.metrics.figures().items()
             return [_figures(dict(more) | dict(overall)), self.metrics.class_table()]

@@ -1,8 +1,10 @@
 """A stream that an earlier release stopped goes on to the result of one that never stopped."""
 
+import copy
 import csv
 import dataclasses
 import json
+import math
 import shutil
 
 import pytest
@@ -38,6 +40,18 @@ def predictions(lines):
     return [{k: float(v or 0) if k.startswith(chances) else v for k, v in r.items()} for r in rows]
 
 
+def of_answers_only(whole):
+    """Release 0.2 counted each unanswered record in the log loss, as if it had been given 1e-6."""
+    whole = copy.deepcopy(whole)
+    if "log_loss" in (summary := whole.get("summary", {})):
+        for report in summary, summary["recent"]:
+            count, unanswered = report["count"], report["unanswered"]
+            loss = report["log_loss"] * count + unanswered * math.log(1e-6)
+            report["log_loss"] = loss / (count - unanswered)
+        whole["metrics"]["log_loss"] = summary["log_loss"]
+    return whole
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("release", "name"), of_kinds(states.Run, states.Calls))
 def test_its_model_opens_and_merges(release, name, folder):
@@ -54,7 +68,7 @@ def test_it_resumes(release, name, folder):
     if name.startswith("kafka"):
         pytest.importorskip("confluent_kafka")
     recorded = RECORDED[release]["runs"][name]
-    found, whole = CASES[name].go(folder, STOPPED_AT, None), recorded["whole"]
+    found, whole = CASES[name].go(folder, STOPPED_AT, None), of_answers_only(recorded["whole"])
     if isinstance(CASES[name], states.Run | states.Calls):
         assert found["resumed_at"] == recorded["stopped_at"]
     assert (found["counts"], found.get("rejects")) == (whole["counts"], whole.get("rejects"))

@@ -32,7 +32,9 @@ class Rules:
     def teach(self, event, y):
         is_silent, y = y is None, self.silence if y is None else y
         self.counts.update(learned=1, hits=event["prediction"] == y, silent=is_silent)
-        self.counts["loss"] -= math.log(max(event["probabilities"].get(y, 0), 1e-6))
+        if event["probabilities"]:
+            self.counts["answered"] += 1
+            self.counts["loss"] -= math.log(max(event["probabilities"].get(y, 0), 1e-6))
         self.model.learn_one(event["x"], y)
         self.note(self.labelled, event["id"], is_silent)
 

@@ -4,6 +4,8 @@ import math
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import math
+
 import pytest
 
 import stream_nb as nb
@@ -56,3 +58,27 @@ def test_a_column_from_past_the_checkpoint_does_not_lend_its_name(tmp_path):
     rest = [{"id": 5000, "a": 1, "b": 5, "y": "p"}, {"id": 3, "y": "q"}]
     model = nb.run(rest, "y", id="id", state=tmp_path).model
     assert list(model.families) == ["a", "b"]
+
+
+def test_probabilities_are_judged_only_where_there_was_an_answer():
+    stream = nb.Stream()
+    for key in range(100):
+        stream.predict({"c": "pq"[key % 2]}, id=key)
+    stream.label_many(range(100), ["a", "b"] * 50)
+    assert stream.summary().log_loss is None and "log loss" not in str(stream.summary())
+    chances = [stream.predict({"c": "pq"[key % 2]}, id=key)["ab"[key % 2]] for key in range(10)]
+    stream.label_many(range(10), ["a", "b"] * 5)
+    summary = stream.summary()
+    assert (summary.unanswered, summary.roc_auc, summary.recent.roc_auc) == (100, 1, 1)
+    for report in summary, summary.metrics, summary.recent:
+        assert report.log_loss == pytest.approx(-math.log(chances[0]))
+
+
+def test_the_baselines_start_from_the_base_and_keep_to_it_after_a_restart(tmp_path):
+    model = nb.NaiveBayes()
+    model.learn_many([[0]] * 12, ["rare"] * 2 + ["usual"] * 10)
+    for labels in ["usual", "rare", "rare"], ["rare", "usual"]:
+        with nb.Stream(model, state=tmp_path) as stream:
+            stream.learn_many([[0]] * len(labels), labels)
+    summary = stream.summary()
+    assert (summary.majority_accuracy, summary.previous_label_accuracy) == (2 / 5, 3 / 5)

@@ -30,7 +30,7 @@ def test_a_run_is_the_loop_that_one_would_write(tmp_path, small_blocks, half_lif
         lines.append({"prediction": guess, "probabilities": probabilities})
         if y:
             hits.update(model=guess == y, majority=majority == y, previous=previous == y)
-            loss -= math.log(max(probabilities.get(y, 0), 1e-6))
+            loss -= math.log(max(probabilities.get(y, 0), 1e-6)) if probabilities else 0
             model.learn_one(x, y)
             counts[y] += 1
             majority, previous = y if counts[y] > counts[majority] else majority, y
@@ -43,7 +43,7 @@ def test_a_run_is_the_loop_that_one_would_write(tmp_path, small_blocks, half_lif
     assert summary.accuracy == hits["model"] / 428 == summary.history[-1].cumulative_accuracy
     assert summary.majority_accuracy == hits["majority"] / 428
     assert summary.previous_label_accuracy == hits["previous"] / 428
-    assert summary.log_loss == pytest.approx(loss / 428)
+    assert (summary.unanswered, summary.log_loss) == (1, pytest.approx(loss / 427))
     assert [window.scored for window in summary.history] == list(range(4, 429, 4))
 
 

@@ -43,7 +43,10 @@ def assert_agrees(summary, rules):
     assert learned_by(summary.model) == learned_by(rules.model)
     if learned:
         assert summary.accuracy == summary.metrics.accuracy == rules.counts["hits"] / learned
-        assert summary.log_loss == pytest.approx(rules.counts["loss"] / learned)
+        answered = rules.counts["answered"]
+        assert summary.log_loss == (
+            pytest.approx(rules.counts["loss"] / answered) if answered else None
+        )
 
 
 class Machine(RuleBasedStateMachine):
