@@ -56,11 +56,13 @@ cdef class Event:
             event.keep_probabilities(&numbers[0, 0], numbers.shape[0])
         return event
 
-    cdef int put_body(self, Packer packer) except -1:
-        """Pack all that is not in its `Head`. The names of its features are kept apart."""
+    cdef bint put_body(self, Packer packer) except -1:
+        """Pack its id, answer and values, and say whether those are all numbers and plain text."""
+        cdef bint is_plain = True
+        cdef Value value
         put(packer, self.id)
         if self.features is None:
-            return 0
+            return False
         put_integer(packer, self.served)
         put_integer(packer, self.classes)
         put_integer(packer, self.guesses.likeliest)
@@ -72,22 +74,15 @@ cdef class Event:
         put(packer, self.note)
         for item in self.features.values():
             put(packer, item)
-        return 0
+            is_plain = is_plain and read_simple(<PyObject*>item, &value)
+        return is_plain
 
-    cdef int take_body(self, Unpacker* source, tuple names) except -1:
-        self.id = take(source)
-        if names is None:
-            return 0
+    cdef int take_answer(self, Unpacker* source) except -1:
         self.served, self.classes = take_integer(source), take_integer(source)
         self.guesses.likeliest, self.guesses.decided = take_integer(source), take_integer(source)
         self.guesses.majority, self.guesses.previous = take_integer(source), take_integer(source)
         weight, self.probabilities, self.note = take(source), take(source), take(source)
         self.weight = 1 if weight is None else weight
-        self.features = {}
-        for name in names:
-            item = take(source)
-            if item is not None and name is not None:  # as they are if no file could hold them
-                self.features[name] = item
         return 0
 
     cdef int check(self, Py_ssize_t label_count, int64_t records) except -1:

@@ -45,6 +45,9 @@ cdef class Segment:
     cdef dict offset_by_bytes, shared_by_offset
     cdef tuple latest_names
     cdef uint32_t latest_names_at
+    cdef dict blank  # with the names that were last read, which are at `blank_at`
+    cdef dict newest_features  # of the event at `newest_at`, whose label often comes next
+    cdef uint32_t blank_at, newest_at
     cdef public object file
 
     def __cinit__(self):
@@ -105,13 +108,15 @@ cdef class Segment:
             )
             if scratch.foreign is None:
                 keep_at_hand(self.offset_by_bytes, data, offset)
+        # A model knows a name soonest as the very object that it was last given.
+        keep_at_hand(self.shared_by_offset, offset, value)
         return offset
 
     cdef int64_t share_names(self, dict features, Packer scratch) except -1:
         if features is None:
             return NOWHERE
         if not has_exactly(features, self.latest_names):
-            names = tuple(features)
+            names, self.blank = tuple(features), None
             self.latest_names_at, self.latest_names = self.share(names, scratch), names
         return self.latest_names_at
 
@@ -135,8 +140,10 @@ cdef class Segment:
         head.label_at = self.share(event.label, scratch)
         head.names_at = self.share_names(event.features, scratch)
         scratch.size, scratch.foreign = 0, None
-        event.put_body(scratch)
-        return self.append(head, scratch.buffer.data, scratch.size, scratch.foreign)
+        features = event.features.copy() if event.put_body(scratch) else None
+        self.newest_at = self.append(head, scratch.buffer.data, scratch.size, scratch.foreign)
+        self.newest_features = features
+        return self.newest_at
 
     cdef int64_t copy(self, Segment other, uint32_t offset, dict moved, Packer scratch) except -1:
         """Add another segment's event. `moved` has our offsets for its shared entries."""
@@ -153,10 +160,28 @@ cdef class Segment:
         cdef Head head = self.head(offset)[0]
         cdef Event event = new_event(None, None, self.shared(head.label_at), head.time)
         cdef Unpacker source = self.body(offset)
-        event.take_body(&source, self.shared(head.names_at))
+        event.id = take(&source)
+        if head.names_at != NOWHERE:
+            event.take_answer(&source)
+            if offset == self.newest_at and self.newest_features is not None:
+                event.features = self.newest_features
+            else:
+                self.take_features(event, &source, head.names_at)
         event.number, event.is_silent = head.number, head.flags & SILENT != 0
         event.segment, event.offset = self, offset
         return event
+
+    cdef int take_features(self, Event event, Unpacker* source, uint32_t names_at) except -1:
+        """To copy a dict with the right names is quicker than to grow one."""
+        cdef tuple names = self.shared(names_at)
+        if self.blank is None or self.blank_at != names_at:
+            self.blank, self.blank_at = dict.fromkeys(names), names_at
+        event.features = self.blank.copy()
+        for name in names:
+            item = event.features[name] = take(source)
+            if item is None or name is None:  # No file could hold it.
+                del event.features[name]
+        return 0
 
     cdef int remove(self, uint32_t offset) except -1:
         self.head(offset).flags |= REMOVED

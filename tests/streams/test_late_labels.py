@@ -4,8 +4,6 @@ import math
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-import math
-
 import pytest
 
 import stream_nb as nb
