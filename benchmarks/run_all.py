@@ -28,6 +28,7 @@ SECTIONS = {
     "many_classes": "Many classes",
     "adaptive_quality": "AdaptiveBayes: quality",
     "adaptive_speed": "AdaptiveBayes: speed",
+    "profiles": "Profiles",
     "run_speed": "stream-nb run",
     "run_wabbit": "Beside Vowpal Wabbit",
     "widths": "Sources with many columns",

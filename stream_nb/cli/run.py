@@ -19,6 +19,9 @@ from stream_nb.cli.startup import quick_imports
 @click.option("--id", metavar="COL", help="Pairs each event with a label that comes later.")
 @click.option("--out", metavar="FILE", help="Write predictions: .jsonl, .csv, - or a Kafka topic.")
 @click.option("--labels", metavar="SOURCE", help="A second file or topic, of ids and labels.")
+@click.option(
+    "--label-time", metavar="COL", help="Replay history: each label is known only at this time."
+)
 @click.option("--model", metavar="FILE", help="Save the final model. To go on from one: --base.")
 @plot_option("the accuracy over time")
 @options.json_option

@@ -40,6 +40,7 @@ class Batch(NamedTuple):
     ids: Any
     times: np.ndarray | None
     weights: pa.Array | None
+    label_times: np.ndarray | None
 
 
 class BatchExecutor:
@@ -73,10 +74,10 @@ class BatchExecutor:
                 cells = cells.only(slice(first_rows[name], None))  # It was empty until then.
             return catalog.converter(name, faults).convert(cells, reading)
 
-        times = None if schema.time is None else np.full(size, np.nan)
-        if schema.time in columns and size:
-            converter = catalog.converter(schema.time, faults)
-            times, catalog.dates = converter.seconds(columns[schema.time], catalog.dates)
+        times, label_times = (
+            seconds_in(catalog, name, columns.get(name), size, faults)
+            for name in (schema.time, schema.label_time)
+        )
         labels = None if schema.label is None else array(schema.label)
         if schema.id in columns and schema.id in catalog.features:
             ids = self._ids_of_feature(columns[schema.id])
@@ -100,7 +101,7 @@ class BatchExecutor:
             if self._source.fixed_columns or self._source.looks_ahead:
                 self._checks.require_features()
             self._checks.watch(seen, size)
-        return Batch(frame, labels, ids, times, weights)
+        return Batch(frame, labels, ids, times, weights, label_times)
 
     def times_ahead(self, given: Mapping[str, Cells], size: int) -> np.ndarray:
         """Return only a batch's times, with NaN for a bad one. Nothing is settled by this."""
@@ -243,6 +244,16 @@ class BatchExecutor:
                 f"thousands; pass {Option('decimal', ',')} if it does, or else "
                 f"{Option('decimal', '.')}"
             )
+
+
+def seconds_in(
+    catalog: Catalog, name: Hashable, cells: Cells | None, size: int, faults: dict[int, str]
+) -> np.ndarray | None:
+    """Read a column of times, if the schema names one, and note what they show of their form."""
+    if cells is None or not size:
+        return None if name is None else np.full(size, np.nan)
+    times, catalog.dates = catalog.converter(name, faults).seconds(cells, catalog.dates)
+    return times
 
 
 def _may_be_quantity(column: Column) -> bool:

@@ -122,6 +122,7 @@ class Schema:
     classes: tuple[Hashable, ...] = ()  # that the model has learned
     id: Hashable = None  # When scoring, it may be a feature as well.
     time: Hashable = None
+    label_time: Hashable = None
     decimal: str | None = None
     dates: str | None = None
     is_closed: bool = False  # columns with no entry are ignored

@@ -13,10 +13,10 @@ import pyarrow as pa
 from stream_nb.errors import RecordError, brief
 from stream_nb.records import arrays
 from stream_nb.records.sparse_records import SparseRecords
-from stream_nb.schema.batches import MOST_FILLED_IN, Batch
+from stream_nb.schema.batches import MOST_FILLED_IN, Batch, seconds_in
 from stream_nb.schema.catalog import Catalog
 from stream_nb.schema.rows import Record
-from stream_nb.schema.values import as_json_value
+from stream_nb.schema.values import as_cells, as_json_value, plain
 from stream_nb.sources.transport.feed import Feed, Position, RawBatch, SourceKind
 
 _BATCH_RECORDS = 4096
@@ -84,12 +84,14 @@ def read_group(
             faults[row] = error.reason
     schema = catalog.schema
     features, labels, ids, times = zip(*rows, strict=True)
+    cells = schema.label_time and as_cells([plain(x.get(schema.label_time)) for x in records])
     return Batch(
         _frame(features, list(catalog.features)),
         None if schema.label is None else arrays.from_keys(labels),
         None if schema.id is None else arrays.from_keys(ids),
         None if schema.time is None else np.array(times, float),
         None,
+        seconds_in(catalog, schema.label_time, cells, len(records), faults),
     )
 
 

@@ -15,6 +15,7 @@ from stream_nb.schema.names import Patterns
 from stream_nb.schema.schema import IGNORED, WEIGHT
 
 _READINGS = {"text": Reading.TEXT, "numeric": Reading.NUMERIC, "string": Reading.CATEGORY}
+ROLES = ("label", "id", "time", "label_time")
 _COLUMN_LISTS = ("text", "categorical", "numeric", "string", "ignore")
 
 
@@ -28,6 +29,8 @@ class ReadOptions:
     ----------
     label, id, time, weight
         The columns that hold each record's class, its id, its event time and its weight.
+    label_time
+        The column of the time at which each record's label became known. Only `run` waits for it.
     text, categorical, numeric, string
         Columns to read as words, as categories, as numbers, and as keys that stay strings.
     ignore
@@ -53,6 +56,7 @@ class ReadOptions:
     id: str | None = None
     time: str | None = None
     weight: str | None = None
+    label_time: str | None = None
     text: Sequence[str] = ()
     categorical: Sequence[str] = ()
     numeric: Sequence[str] = ()
@@ -103,16 +107,20 @@ class ReadOptions:
             earlier = flags.setdefault(name, flag)
             compatible = (
                 earlier in ("label", "id", "categorical") and flag in ("categorical", "string")
-            ) or (earlier in ("id", "time") and flag == "ignore")
+            ) or (earlier in ("id", "time", "label_time") and flag == "ignore")
             if earlier != flag and not compatible:
                 both = f"{Option(earlier)} and {Option(flag)}"
                 raise ValueError(f"column {brief(name)} is given to both {both}")
 
     def named(self) -> list[tuple[str, str]]:
         """Each column that an option names, as (option, column)."""
-        roles = [(role, getattr(self, role)) for role in ("label", "id", "time", "weight")]
+        roles = [(role, getattr(self, role)) for role in (*ROLES, "weight")]
         lists = [(option, name) for option in _COLUMN_LISTS for name in getattr(self, option)]
         return [(option, name) for option, name in roles + lists if name is not None]
+
+    @property
+    def has_late_labels(self) -> bool:
+        return self.id is not None or self.label_time is not None
 
     def ignores(self, name: Hashable) -> bool:
         """Say whether `ignore` covers a column, however it is spelled."""
@@ -134,7 +142,7 @@ class ReadOptions:
             schema,
             columns=columns,
             missing=schema.missing if self.missing is None else frozenset(self.missing),
-            **{name: getattr(self, name) for name in ("label", "id", "time", "decimal", "dates")},
+            **{name: getattr(self, name) for name in (*ROLES, "decimal", "dates")},
         )
 
     def _named(self, schema: Schema, name: str, column: Column, option: str) -> Column:
@@ -142,7 +150,7 @@ class ReadOptions:
             return Column(Role.TIME, Reading.TIMESTAMP, Origin.OPTION, option)
         if option == "weight":
             return replace(WEIGHT, origin=Origin.OPTION, option=option)
-        if option == "ignore":
+        if option in ("ignore", "label_time"):
             is_role = column.role in (Role.ID, Role.TIME)
             return column if is_role else replace(IGNORED, origin=Origin.OPTION, option=option)
         if option == "id":

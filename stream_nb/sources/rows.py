@@ -48,6 +48,7 @@ class Rows:
     ids: pa.Array | np.ndarray | None
     times: np.ndarray | None
     weights: pa.Array | None = None
+    label_times: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self._indices)
@@ -67,7 +68,7 @@ class Rows:
             frame = self.frame[rows]
         else:
             frame = _take_rows(self.frame, rows)
-        parts = map(pick, (self.labels, self.ids, self.times, self.weights))
+        parts = map(pick, (self.labels, self.ids, self.times, self.weights, self.label_times))
         return Rows(self.source, self._batch, indices, frame, *parts)
 
     @cached_property

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
-from stream_nb.errors import RecordError, brief
+from stream_nb.errors import RecordError, SourceError, brief
 from stream_nb.metrics import Answers
 from stream_nb.notices import Code
 from stream_nb.options import Option
@@ -21,6 +21,7 @@ from stream_nb.stores.classes import MAX_CLASSES, TOO_MANY_CLASSES
 from stream_nb.streams.entries import Action, pack_frame
 from stream_nb.streams.events import Replay
 from stream_nb.streams.folder import Json
+from stream_nb.streams.history import History
 from stream_nb.streams.journal import Actions
 
 if TYPE_CHECKING:
@@ -44,6 +45,9 @@ class Feeder:
         self.is_journaled = False
         self._actions: Actions = []  # since `keep`
         self._expected = stream.model.inputs()
+        self._history = History()
+        if stream.reading.label_time is not None or self.checkpoints.has("history"):
+            self.checkpoints.add("history", self._history, resumes=self.checkpoints.has("history"))
         model = stream.model
         if stream.reading.time is not None:
             self._learner.require_times()
@@ -73,6 +77,11 @@ class Feeder:
             readers["label_source"] = reader_for(
                 labels, model, options, labels_of=readers["source"], **self._arguments
             )
+        if options.label_time and self.checkpoints.folder and not readers["source"].replayable:
+            raise ValueError(
+                f"{Option('label_time')} with {Option('state')} needs a source that can be read "
+                "again, such as a file"
+            )
         self._stream.readers[:] = readers.values()
         self._parts = ["job", *readers]
         self.is_journaled = self._stream.journal is not None and not all(
@@ -96,7 +105,16 @@ class Feeder:
 
     def step(self, events: Rows | None, labels: Rows | None, places: list[int]) -> _Step:
         self._check_dates(None if events is None else events.times)
-        return _Step(self._stream, events, labels, places, self._actions, self.is_journaled)
+        if events is not None and events.label_times is not None:
+            return _HistoryStep(self._stream, events, self._history)
+        self.end_history()
+        journaled = self._actions if self.is_journaled else None
+        return _Step(self._stream, events, labels, places, journaled)
+
+    def end_history(self) -> None:
+        """Learn the labels that came after its last event. The caller holds the lock."""
+        if len(self._history.pending):
+            self._history.release(self._learner.label)
 
     def take(self, x: Mapping[Any, Any], y: Hashable, key: Hashable, t: Any, w: Any) -> bool:
         if self._awaits_times:
@@ -180,13 +198,14 @@ class _Step:
         self,
         stream: Stream,
         events: Rows | None,
-        labels: Rows | None,
-        places: list[int],
-        actions: Actions,
-        is_journaled: bool,
+        labels: Rows | None = None,
+        places: Sequence[int] = (),
+        actions: Actions | None = None,
+        faults: Mapping[int, str] | None = None,
     ) -> None:
         self._stream, self._learner = stream, stream.learner
-        self._note = actions.append if is_journaled else lambda _: None
+        self._refused: set[int] = set()
+        self._note = (lambda _: None) if actions is None else actions.append
         self._events, self._labels, self._places = events, labels, places
         self._replay, self.labels_done = None, 0
         if events is not None:
@@ -196,9 +215,9 @@ class _Step:
                 frame = frame.labelled(labels_or_none, events.weights)
             ids = None if events.ids is None else arrays.to_list(events.ids)
             self._replay = Replay(self._learner, frame, ids)
-            if is_journaled:
+            if actions is not None:
                 self._note((Action.FRAME, pack_frame(frame), ids))
-            self._faults = sorted(events.faults, reverse=True)
+            self._faults = sorted((faults or events.faults).items(), reverse=True)
 
     @property
     def done(self) -> int:
@@ -236,13 +255,14 @@ class _Step:
         while replay is not None and rows is not None and replay.done < stop:
             self._learner.place, faults = self._place_of_event, self._faults
             try:
-                replay.advance(min(stop, faults[-1]) if faults else stop)
-                if faults and replay.done == faults[-1] < stop:
-                    raise RecordError(rows.faults[faults.pop()])
+                replay.advance(min(stop, faults[-1][0]) if faults else stop)
+                if faults and replay.done == faults[-1][0] < stop:
+                    raise RecordError(faults.pop()[1])
             except RecordError as error:
                 self._note((Action.ADVANCE, replay.done))
                 rejects.add(rows, replay.done, error.reason)
                 self._learner.reject()
+                self._refused.add(replay.done)
                 replay.skip()
                 self._note((Action.SKIP,))
             else:
@@ -258,6 +278,35 @@ class _Step:
         self._learner.place = None
         self._stream.metrics.review()
         return None if self._replay is None else self._replay.answers()
+
+
+class _HistoryStep(_Step):
+    """Its events wait under ids of their own, and their labels come among later events."""
+
+    def __init__(self, stream: Stream, events: Rows, history: History) -> None:
+        self._history, self._given = history, 0
+        self._schedule = schedule = history.schedule(events, stream.learner.records)
+        unlabelled = dataclasses.replace(events, labels=None, ids=arrays.from_numpy(schedule.ids))
+        super().__init__(stream, unlabelled, faults=schedule.faults)
+
+    def take(self, rejects: Rejects) -> None:
+        ids, _, labels, places = self._schedule
+        first, due = int(ids[0]), places < len(ids)
+        for place, (t, key, y) in zip(places[due].tolist(), labels[due].tolist(), strict=True):
+            self._take_events(place, rejects)
+            self._given += 1
+            try:
+                if key - first not in self._refused:
+                    self._learner.label(key, y, t)
+            except RecordError as error:
+                raise SourceError(f"before {self._place_of_event()}: {error.reason}") from None
+        self._take_events(len(ids), rejects)
+
+    def finish(self) -> tuple[np.ndarray, Answers] | None:
+        left = self._schedule.labels[self._given :]
+        rows = left["id"] - self._schedule.ids[0]
+        self._history.pending = left[(rows < self.done) & ~np.isin(rows, list(self._refused))]
+        return super().finish()
 
 
 def _where(rows: Rows | None, row: int) -> str:

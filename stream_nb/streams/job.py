@@ -283,7 +283,11 @@ class Job(Part[JobState]):
             checkpoints.save()
             checkpoints.is_consistent = False
         with Progress(shows_progress, logged=self.reader.live) as self._progress:
-            if self.reader.takes_dicts and len(self._sources) == 1:
+            if (
+                self.reader.takes_dicts
+                and len(self._sources) == 1
+                and not self._roles.get("label_time")
+            ):
                 self._take_dicts()
             else:
                 self._take_batches()

@@ -17,6 +17,7 @@ from stream_nb.outputs.outputs import Outputs
 from stream_nb.outputs.preflight import check_files
 from stream_nb.outputs.writers import Form
 from stream_nb.sources import ReadOptions, Source
+from stream_nb.sources.options import ROLES
 from stream_nb.streams.feeding import Feeder
 from stream_nb.streams.job import NO_RECORDS, Job
 from stream_nb.streams.options import Waiting
@@ -113,9 +114,12 @@ def run(
         counting_once(stream, source, new_source=new_source, allow_duplicates=allow_duplicates),
     ):
         feeder = Feeder(stream, source, labels, follow=follow, kafka=kafka, stop=stop)
-        roles = {"label": reading.label, "id": reading.id, "time": reading.time}
+        roles = {role: getattr(reading, role) for role in ROLES}
         job = Job(feeder, outputs, stop, roles, new_source=new_source)
         job.work(shows_progress=progress)
+        if not stop.is_set():
+            with stream.checkpoints.lock:
+                feeder.end_history()
     interrupted = stop.is_set() and not job.reader.live
     summary = dataclasses.replace(
         stream.summary(),
@@ -132,10 +136,14 @@ def run(
 
 def _check_options(waiting: Waiting, reading: ReadOptions, *, has_label_source: bool) -> None:
     max_age, labels, key, time = map(Option, ("max_age", "labels", "id", "time"))
-    if reading.id is None and waiting.max_age is not None:
+    if reading.label_time is not None and (reading.time is None or reading.id is not None):
+        raise ValueError(f"{Option('label_time')} needs {time}, and no {key}")
+    if not reading.has_late_labels and waiting.max_age is not None:
         raise ValueError(f"{max_age} limits the wait for a late label, which needs {key}")
-    if reading.id is None and (has_label_source or waiting.hold_labels):
-        option = Option("hold_labels") if waiting.hold_labels else labels
+    if (reading.id is None and has_label_source) or (
+        waiting.hold_labels and not reading.has_late_labels
+    ):
+        option = labels if has_label_source else Option("hold_labels")
         raise ValueError(f"{option} needs {key}, which pairs each label with its event")
     if reading.time is None and has_label_source and waiting.max_age is not None:
         raise ValueError(f"{labels} with {max_age} needs {time}, to tell how late each label is")

@@ -116,7 +116,9 @@ class Stream:
         waiting, self.decision = split(options, Waiting, Decision)
         self.reading = reading or ReadOptions()
         # The records of a source that has no ids cannot be given their labels later.
-        holds = waiting.holds(labels_come_late=not self.reading.label or bool(self.reading.id))
+        holds = waiting.holds(
+            labels_come_late=not self.reading.label or self.reading.has_late_labels
+        )
         replays = isinstance(state, Checkpoints)  # Its notices were told the first time.
         self.notices, self.readers = Notices(None) if replays else Notices(), list[Reader]()
         options = options | {"profiles": profiles}
