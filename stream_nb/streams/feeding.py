@@ -180,7 +180,7 @@ class Feeder:
                     self._expected.require(reader.features, reader.name)
             except ValueError as error:
                 self._stream.notices.add(NO_FEATURES, error=error)
-        if self._labels is not None and self._stream.reading.label in reader.readings:
+        if self._labels is not None and self._stream.reading.label in reader.catalog.spelled:
             self._stream.notices.add(OWN_LABELS, reader.name)
 
     def progress(self) -> tuple[float | None, int]:
