@@ -273,6 +273,7 @@ cdef class Learner:
         if label is not None:
             self.check_label(label)
         cdef Event event = self.event_of(record, key, label), early = None
+        self.room.events.index.expect(key)
         self.answer(record, False, record.time)
         event.served = self.predicted
         if self.is_profiled(event.time):
@@ -488,6 +489,7 @@ cdef class Learner:
     cdef int learn_event(self, Event event, object label, double label_time=NAN) except -1:
         """Score the answer that an event was given, and learn it."""
         cdef int32_t row
+        self.room.labelled.index.expect(event.id)
         try:
             if self.core.reads_time:
                 self.core.check_time(event.time)

@@ -1,6 +1,17 @@
 # Packed events in their order of arrival, and the index that finds them by id.
 
 
+cdef extern from *:
+    """
+    #ifdef __GNUC__
+    #define prefetch(address) __builtin_prefetch(address)
+    #else
+    #define prefetch(address)
+    #endif
+    """
+    void prefetch(const void* address)
+
+
 cdef struct Slot:
     PyObject* segment  # borrowed from the queue, or NULL in an empty slot
     uint32_t offset
@@ -53,6 +64,11 @@ cdef class Index:
             at = (at + 1) & self.mask
         self.slots[at].hash = code
         return &self.slots[at]
+
+    cdef inline int expect(self, object key) except -1:
+        """Have an id's slot fetched from memory, while other work goes on."""
+        prefetch(&self.slots[hash_of(key) & self.mask])
+        return 0
 
     cdef Slot* slot_of(self, Segment segment, uint32_t offset) except NULL:
         """Return the slot of an entry that is listed."""
@@ -135,7 +151,12 @@ cdef class Queue:
 
     cdef int drop_oldest(self) except -1:
         self.oldest()
-        return self.remove_at(<Segment>self.segments[0], (<Segment>self.segments[0]).start)
+        self.remove_at(<Segment>self.segments[0], (<Segment>self.segments[0]).start)
+        if not self.size:
+            return 0
+        self.oldest()
+        cdef Segment segment = <Segment>self.segments[0]
+        return self.index.expect(segment.first_value(segment.start))
 
     cdef int push(self, Event event) except -1:
         cdef Segment segment = self.segments[len(self.segments) - 1] if self.segments else None
@@ -146,6 +167,10 @@ cdef class Queue:
         cdef uint32_t offset = segment.add(event, self.scratch)
         self.live_bytes += segment.entries.size - before
         return self.enter(segment, offset, event.id)
+
+    cdef inline tuple newest_names(self):
+        """Call after `push`. It is the same tuple for as long as the names repeat."""
+        return (<Segment>self.segments[len(self.segments) - 1]).latest_names
 
     cdef int enter(self, Segment segment, uint32_t offset, object key) except -1:
         self.size += 1

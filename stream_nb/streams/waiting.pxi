@@ -69,7 +69,6 @@ cdef class WaitingRoom:
 
     cdef int admit(self, Event event) except -1:
         """Let an event wait. A full room lets one go, whatever its label."""
-        self.note_fields(event.features)
         self.expired.discard(event.id)
         if self.holds and (
             self.events.size >= self.max_waiting or self.events.nbytes() >= self.max_bytes
@@ -78,6 +77,7 @@ cdef class WaitingRoom:
             self.counts.overflowed += 1
             return self.expire(event)
         self.events.push(event)
+        self.note_fields(self.events.newest_names())
         while not self.holds and (
             self.events.size > self.max_waiting or self.events.nbytes() > self.max_bytes
         ):
@@ -103,13 +103,13 @@ cdef class WaitingRoom:
             latest.drop_oldest()
         return 0
 
-    cdef int note_fields(self, dict features) except -1:
+    cdef int note_fields(self, tuple names) except -1:
         if not self.known_fields:
-            self.known_fields, self.common_fields = set(features), set(features)
-        elif self.common_fields and not has_exactly(features, self.latest_fields):
-            self.latest_fields = tuple(features)
-            self.known_fields.update(features)
-            self.common_fields.intersection_update(features)
+            self.known_fields, self.common_fields = set(names), set(names)
+        elif self.common_fields and names is not self.latest_fields:
+            self.latest_fields = names
+            self.known_fields.update(names)
+            self.common_fields.intersection_update(names)
             if len(self.known_fields) > MOST_FIELDS:
                 self.common_fields.clear()
         return 0
