@@ -97,7 +97,7 @@ class Scorer:
 
     def explain(self, record: Mapping[Any, Any]) -> dict[str, Any]:
         """Return each feature's part in each class's score, ready for JSON."""
-        return explanation_as_json(self.model, record)
+        return explanation_as_json(self.model.explain_one(record))
 
     def explain_in_a_line(self, record: Mapping[Any, Any]) -> str:
         """Say why the likeliest class beat the runner-up, briefly enough for a cell of CSV."""
@@ -152,10 +152,10 @@ class ScorerFile:
         return self.scorer is not before
 
 
-def explanation_as_json(model: Model, record: Mapping[str, Any]) -> dict[str, Any]:
+def explanation_as_json(parts: Mapping[Hashable, dict[str, Any]]) -> dict[str, Any]:
     """Return `explain_one` with strings for keys, and the words nested under their fields."""
     explained = {}
-    for label, part in model.explain_one(record).items():
+    for label, part in parts.items():
         words: dict[Hashable, dict[str, float]] = {}
         for (field, word), share in part["words"].items():
             shares, name = words.setdefault(field, {}), name_of(word)

@@ -75,6 +75,7 @@ class ClassScore(msgspec.Struct):
     prior: float | None
     features: dict[str, float | None]
     words: dict[str, dict[str, float | None]]
+    profiles: dict[str, float] = {}
 
 
 class Problem(msgspec.Struct, omit_defaults=True):

@@ -157,6 +157,9 @@ class LearningService(Service):
             for request, (x, y, key, t) in zip(requests, records, strict=True)
         ]
 
+    def _explained(self, record: dict[str, Any], t: Any) -> dict[Any, dict[str, Any]]:
+        return self.stream.explain(record, t)
+
     def flush(self) -> None:
         self._journal.flush()
 
@@ -170,7 +173,9 @@ class LearningService(Service):
     def figures(self) -> dict[str, Any]:
         storage = {"journal_bytes": self._journal.size, "storage_ok": not self._storage_failure()}
         summary = dataclasses.replace(self.stream.summary(), columns=self._feature_readings())
-        return summary.to_dict() | storage
+        figures = summary.to_dict() | storage
+        del figures["profiles"]  # They name learned values, which need the token.
+        return figures
 
     def _feature_readings(self) -> dict[Hashable, str]:
         with self._lock:

@@ -72,26 +72,35 @@ class Service:
         self.close()
 
     def explain(self, body: bytes) -> Any:
-        return self._try(body, explanation_as_json)
+        return self._try(body, lambda x, t: explanation_as_json(self._explained(x, t)))
 
     def why(self, body: bytes) -> Any:
-        return self._try(body, lambda model, record: status.why(model, record, self._decision))
+        return self._try(body, lambda x, t: status.why(x, self._explained(x, t), self._decision))
 
-    def _try(self, body: bytes, describe: Callable[[Model, dict[str, Any]], Any]) -> Any:
+    def _explained(self, record: dict[str, Any], t: Any) -> dict[Any, dict[str, Any]]:
+        return self.model.explain_one(record)
+
+    def _try(self, body: bytes, describe: Callable[[dict[str, Any], Any], Any]) -> Any:
         requests, is_list = bodies.decode("explain", body)
         if len(requests) > MOST_EXPLAINED:
             raise RecordError(f"at most {MOST_EXPLAINED:,} records can be explained at a time")
         replies: list[Any] = []
-        for request in requests:
-            with self._lock:
-                self._reader.mark()
-                try:
-                    replies.append(describe(self.model, self._read(request)[0]))
-                except RecordError as error:
-                    raise placed(error, is_list, len(replies)) from None
-                finally:
-                    self._reader.undo()
+        try:
+            for request in requests:
+                replies.append(describe(*self._question(request)))
+        except RecordError as error:
+            raise placed(error, is_list, len(replies)) from None
         return replies if is_list else replies[0]
+
+    def _question(self, request: Any) -> tuple[dict[str, Any], Any]:
+        """Read a request's features and time, without settling how any column is read."""
+        with self._lock:
+            self._reader.mark()
+            try:
+                features, _, _, t = self._read(request)
+            finally:
+                self._reader.undo()
+        return features, t
 
     def _read(self, request: Any) -> Record:
         return read_request(self._reader.read_parts, request)

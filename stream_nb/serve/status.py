@@ -6,13 +6,14 @@ import base64
 import functools
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from importlib import resources
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from starlette.responses import HTMLResponse
 
-from stream_nb.models.reasons import reasons, runner_up
+from stream_nb.models.reasons import reasons, runner_up, score
 from stream_nb.tables import short, short_name_of, short_names
 
 if TYPE_CHECKING:
@@ -63,6 +64,7 @@ def of_stream(summary: Summary) -> dict[str, Any]:
     return {
         "counts": {name: getattr(summary, name) for name in _COUNTS},
         "figures": [[name, recent.get(name, "-"), x] for name, x in overall.figures().items()],
+        "profiles": summary.profiles,
         "history": [window._asdict() for window in summary.history],
         "confusion": {
             "names": short_names([overall.classes[place] for place in places], 20),
@@ -71,11 +73,17 @@ def of_stream(summary: Summary) -> dict[str, Any]:
     }
 
 
-def why(model: Model, record: dict[str, Any], decision: Decision) -> dict[str, Any]:
+def why(
+    record: dict[str, Any], explained: Mapping[Hashable, Mapping[str, Any]], decision: Decision
+) -> dict[str, Any]:
     """The answer to a record that is only tried, and the reasons for its likeliest class."""
-    explained, probabilities = model.explain_one(record), model.predict_proba_one(record)
-    if not probabilities:
+    if not explained:
         return {"prediction": None, "probabilities": [], "reasons": []}
+    scores = np.array([*map(score, explained.values())])
+    if not np.isfinite(scores).any():  # Every class rules the record out.
+        scores = np.array([part["prior"] for part in explained.values()])
+    shares = np.exp(scores - np.logaddexp.reduce(scores)).tolist()
+    probabilities = dict(zip(explained, shares, strict=True))
     ranked = sorted(probabilities, key=probabilities.__getitem__, reverse=True)
     winner, rival = ranked[0], runner_up(explained, ranked[0])
     names, decided = short_name_of(probabilities), decision.answer(probabilities)[0]
