@@ -260,7 +260,8 @@ class Stream:
     def explain(self, x: Mapping[Any, Any], t: Any = None) -> dict[Hashable, dict[str, Any]]:
         """Return the terms of each label's score, as `predict` would find them. Nothing changes.
 
-        They are those of the model's `explain_one`, and "profiles", whose names are sentences.
+        They are those of the model's `explain_one` and, where profiles correct the answer,
+        "profiles", whose names are sentences.
 
         Parameters
         ----------
@@ -272,14 +273,16 @@ class Stream:
         >>> stream = nb.Stream()
         >>> status = stream.learn({"colour": "red"}, "cherry")
         >>> stream.explain({"colour": "red"})["cherry"]
-        {'prior': 0.0, 'features': {'colour': 0.0}, 'words': {}, 'profiles': {}}
+        {'prior': 0.0, 'features': {'colour': 0.0}, 'words': {}}
         """
         with self._lock:
             explained, shares = self._model.explain_one(x), {}
             if self._profiles is not None:
                 event = self.learner.as_event(self._model.read_record(x), t)
                 shares = self._profiles.shares(*event, explained, self.learner.scoreboard.labels)
-        return {y: part | {"profiles": shares.get(y, {})} for y, part in explained.items()}
+        return {
+            y: part | {"profiles": shares[y]} if shares else part for y, part in explained.items()
+        }
 
     def label(self, id: Hashable, y: Hashable, t: Any = None) -> str:
         """Give a waiting event its label, and return what became of the label.

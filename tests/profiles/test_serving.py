@@ -7,8 +7,8 @@ from tests.serve.support import client_of, learning
 
 
 def test_a_server_explains_its_profiles_and_names_entities_only_with_the_token(tmp_path):
-    events = [{"features": x, "label": y, "t": t} for x, y, t in shops(1500)]
-    asked = {"features": {"shop": "s3", "size": 0.2}, "t": events[-1]["t"]}
+    events = [{"features": x, "label": y, "time": t} for x, y, t in shops(1500)]
+    asked = {"features": {"shop": "s3", "size": 0.2}, "time": events[-1]["time"]}
     with client_of(learning(tmp_path, profiles=True)) as client:
         client.post("/learn", json=events).raise_for_status()
         answer = client.post("/predict", json=asked).json()["probabilities"]
