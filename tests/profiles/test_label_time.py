@@ -100,3 +100,11 @@ def test_history_with_only_its_reports_is_labelled_by_silence():
 def test_it_needs_times_and_no_ids(options):
     with pytest.raises(ValueError, match="`label_time` needs `time`, and no `id`"):
         nb.run(HISTORY, **OPTIONS | options)
+
+
+@pytest.mark.parametrize("name", ["a.parquet", "a.jsonl"])
+def test_the_label_of_an_event_of_no_weight_is_no_orphan(tmp_path, name):
+    records = [record | {"w": number % 3} for number, record in enumerate(HISTORY[:90])]
+    summary = nb.run(saved(tmp_path / name, records), weight="w", **OPTIONS)
+    assert (summary.learned, summary.orphans) == (60, 0)
+    assert sum(summary.model.class_counts.values()) == 90
