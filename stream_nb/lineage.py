@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -50,8 +51,11 @@ class Shard:
 
     def resembles(self, other: Shard) -> bool:
         """Say whether two versions of one file share half of their first records, or may do."""
-        fewer, more = sorted([set(self.opening or ()), set(other.opening or ())], key=len)
-        return 2 * len(fewer & more) >= len(fewer)
+        fewer, more = sorted([self.opening or (), other.opening or ()], key=len)
+        shifts = Counter(i - j for i, x in enumerate(fewer) for j, y in enumerate(more) if x == y)
+        # Where records repeat, any two files share them, so they must also come in the same order.
+        have_repeats = shifts.total() > len(set(fewer) & set(more))
+        return 2 * (max(shifts.values()) if have_repeats else shifts.total()) >= len(fewer)
 
 
 class Lineage:

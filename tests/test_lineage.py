@@ -1,6 +1,7 @@
 """However a model was made, learning or merging its records again is refused."""
 
 import gzip
+import random
 import shutil
 from pathlib import Path
 
@@ -83,6 +84,16 @@ def test_new_records_under_an_old_name_are_learned(learn):
     assert weight(learn(write("export.csv", range(50, 80)), "base.arrow")) == 80
 
 
+@pytest.mark.parametrize("learn", [by_run, by_train])
+def test_an_export_of_few_different_records_is_told_by_their_order(learn):
+    monday, tuesday = (random.Random(day).choices(range(8), k=50) for day in (1, 2))
+    learn(write("export.csv", monday)).save("base.arrow")
+    assert weight(learn(write("export.csv", tuesday), "base.arrow")) == 100
+    for again in monday + tuesday, monday[3:], [9, *monday]:
+        with pytest.raises(MergeError, match=r"export\.csv has changed"):
+            learn(write("export.csv", again), "base.arrow")
+
+
 def test_a_small_file_that_has_grown_is_refused():
     model = nb.train(write("log.csv", [1]), label="y")
     with pytest.raises(MergeError, match=r"log\.csv has changed"):
@@ -119,6 +130,24 @@ def test_a_resumed_run_lists_its_growing_file_once():
     with pytest.raises(MergeError, match=r"log\.csv is already in the model"):
         by_run("log.csv", state="state", new_source=True)
     assert weight(nb.load("state")) == 40
+
+
+@pytest.mark.parametrize("size", [20, 30])
+def test_a_new_source_that_is_the_old_one_is_refused(size):
+    by_run(write("log.csv", range(20)), state="state")
+    with pytest.raises(MergeError, match=r"log\.csv .*allow_duplicates"):
+        by_run(write("log.csv", range(size)), state="state", new_source=True)
+    assert weight(by_run("log.csv", state="state")) == size
+    twice = by_run("log.csv", state="state", new_source=True, allow_duplicates=True)
+    assert weight(twice) == 2 * size
+
+
+def test_a_file_that_was_only_answered_is_not_listed():
+    model = by_run(write("a.csv", range(4)))
+    Path("questions.csv").write_text("x,y\n0.5,\n0.7,\n")
+    for _ in range(2):
+        assert nb.run("questions.csv", "y", model=model).predicted == 2
+    assert len(model.lineage) == 1
 
 
 def test_a_run_that_took_nothing_lists_nothing():
@@ -162,3 +191,17 @@ def test_a_run_replaces_only_a_model_of_its_own_source():
     assert run(shutil.copy("a.csv", "copy.csv")).exit_code == 0
     assert "--base" in run(write("b.csv", range(40, 45))).stderr
     assert weight(nb.load("m.arrow")) == 30
+
+
+@pytest.mark.parametrize("learn", [by_train, by_python])
+def test_a_run_replaces_a_model_that_was_built_on_its_base(learn):
+    def run(source, base):
+        flags = ["--label", "y", "--base", base, "--model", "m.arrow"]
+        return CliRunner().invoke(main, ["run", source, *flags])
+
+    learn(write("a.csv", range(4))).save("base.arrow")
+    learn(write("z.csv", range(4, 9))).save("other.arrow")
+    for name, numbers in ("b.csv", range(10, 20)), ("c.csv", range(20, 40)):
+        assert run(write(name, numbers), "base.arrow").exit_code == 0
+    assert "holds a trained model" in run("b.csv", "other.arrow").stderr
+    assert weight(nb.load("m.arrow")) == 24

@@ -44,7 +44,10 @@ def refuse_unrelated(target: Location, source: str, base: str | None, state: str
         return
     if (model := _trained_model(target)) is None:
         return
-    known = Lineage(shard for start in starts for shard in nb.load(start).lineage)
+    lineages = [nb.load(start).lineage for start in starts]
+    if base and lineages[0] and all(model.lineage.get(shard.key) for shard in lineages[0]):
+        return
+    known = Lineage(shard for lineage in lineages for shard in lineage)
     if (given := Location.parse(source)).has_content():
         file = given.files()[0]
         known.add(Shard(file.fingerprint(), file.path, ()))

@@ -195,6 +195,7 @@ class Job(Part[JobState]):
             self._resumes = (
                 checkpoints.has("job") and checkpoints.state("job", JobState).records > 0
             )
+        self.starts_over = False  # with a source that it could have resumed
         renewed = self._sources_to_renew() if new_source and self._resumes else []
         self._sources: dict[str, SourcePart] = {}
         for name, reader in consumer.open_readers().items():
@@ -227,7 +228,8 @@ class Job(Part[JobState]):
         readers = self._consumer.open_readers()
         changed = [name for name, reader in readers.items() if not self._goes_on(name, reader)]
         is_repeated = self._checkpoints.state("job", JobState).has_moved_on
-        return changed if changed or is_repeated else list(readers)
+        self.starts_over = not (changed or is_repeated)
+        return list(readers) if self.starts_over else changed
 
     def _goes_on(self, name: str, reader: Reader) -> bool:
         """The reader is used up in finding this out."""

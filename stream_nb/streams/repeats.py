@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from stream_nb.errors import SourceError
@@ -21,26 +22,32 @@ if TYPE_CHECKING:
 @contextmanager
 def counting_once(
     stream: Stream, source: Source, *, new_source: bool, allow_duplicates: bool
-) -> Iterator[None]:
-    """Enter this before a `Job` takes up the checkpoint, and leave it when the job has ended."""
+) -> Iterator[Callable[[], None]]:
+    """Enter this before a `Job` takes up the checkpoint, and leave it when the job has ended.
+
+    Call what it yields if the job is going to read the checkpoint's own source again.
+    """
     given = Location.parse(source) if isinstance(source, str | os.PathLike | Location) else None
     if given is None or not given.has_content() or given.is_stream:
-        yield
+        yield lambda: None
         return
     [file], model, checkpoints = given.files(), stream.model, stream.checkpoints
     before, records, shards = model.lineage_as_base(), stream.learner.records, _shards(stream, file)
     saved = checkpoints.state("source", SourceState) if checkpoints.has("source") else None
+    refuse_repeats = partial(before.refuse_repeats, [] if allow_duplicates else shards)
     # A checkpoint knows how far its own source was read, which is more than a lineage does.
     if saved is not None and (saved.name == given.name or (records and not new_source)):
         before = Lineage(x for x in before if not (x.name == file.path and Lineage(shards).find(x)))
     elif not allow_duplicates:
-        before.refuse_repeats(shards)
+        refuse_repeats()
         before.refuse_rewritten([file])
     unchanged, model.lineage = model.lineage, before + shards
+    learner, learned = stream.learner, stream.learner.scoreboard.scored
     try:
-        yield
+        yield refuse_repeats
     finally:
-        if stream.learner.records == records:
+        only_answered = learner.scoreboard.scored == learned and not learner.room.events.size
+        if only_answered or learner.records == records:
             model.lineage = unchanged
         elif not shards and file.has_content():  # It was followed from before its first record.
             model.lineage = before + _shards(stream, file)

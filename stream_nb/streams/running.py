@@ -111,11 +111,15 @@ def run(
         holding_signals(stop) as stop,
         outputs,
         Stream(model, state=state, base=base, reading=reading, **settings) as stream,
-        counting_once(stream, source, new_source=new_source, allow_duplicates=allow_duplicates),
+        counting_once(
+            stream, source, new_source=new_source, allow_duplicates=allow_duplicates
+        ) as refuse_repeats,
     ):
         feeder = Feeder(stream, source, labels, follow=follow, kafka=kafka, stop=stop)
         roles = {role: getattr(reading, role) for role in ROLES}
         job = Job(feeder, outputs, stop, roles, new_source=new_source)
+        if job.starts_over:
+            refuse_repeats()
         job.work(shows_progress=progress)
         if not stop.is_set():
             with stream.checkpoints.lock:
