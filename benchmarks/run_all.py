@@ -1,6 +1,6 @@
 """Runs the benchmarks, each in a process of its own, and writes docs/benchmarks.md and its chart.
 
-Given names, it reruns only those, and keeps the latest results of the rest from build/benchmarks.
+Given names, it reruns only those, and the page keeps its other sections as they are.
 """
 
 import argparse
@@ -19,6 +19,7 @@ from harness import ROOT, Result, markdown
 from matplotlib.figure import Figure
 
 RESULTS = ROOT / "build" / "benchmarks"
+PAGE = ROOT / "docs" / "benchmarks.md"
 SECTIONS = {
     "rows": "One record at a time",
     "text": "Text",
@@ -63,7 +64,7 @@ A ratio is how many times faster stream_nb was than the peer in the same run, so
 case that we lose. The two take turns, and a time is the best of several. On a shared virtual
 machine, a ratio can still move by a third or more from one run to the next.
 
-The machine: {machine}.
+Each section names the code and the processor that it was measured on. The peers: {peers}.
 
 ![The main ratios to peers, on a logarithmic scale](benchmarks.png)
 """
@@ -77,31 +78,31 @@ def results_of(name: str) -> list[Result]:
     return [Result(**row) for row in json.loads((RESULTS / f"{name}.json").read_text())]
 
 
-def machine() -> str:
+def section(name: str) -> str:
+    method = ast.get_docstring(ast.parse(script(name).read_text(encoding="utf-8")))
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    machine = f"{os.cpu_count()} cores of {processor[1] if processor else platform.machine()}"
+    code = subprocess.check_output(["git", "rev-parse", "--short", "HEAD"], cwd=ROOT, text=True)
+    origin = f"From `benchmarks/{name}.py`, at commit {code.strip()} on {machine}."
+    return f"{method}\n\n{markdown(results_of(name))}\n\n{origin}"
+
+
+def publish(names: list[str]) -> None:
+    """Put the latest results of these benchmarks on the page, and draw its chart again."""
+    found = re.findall(r"^## (.*)\n((?:(?!## ).*\n)*)", PAGE.read_text(encoding="utf-8"), re.M)
+    sections = {title: text.strip() for title, text in found}
+    sections |= {SECTIONS[name]: section(name) for name in names}
     versions = ", ".join(f"{peer} {importlib.metadata.version(peer)}" for peer in PEERS)
-    return (
-        f"{os.cpu_count()} cores of {processor[1] if processor else platform.machine()}, "
-        f"Python {platform.python_version()}, {versions}"
-    )
+    parts = [INTRODUCTION.format(peers=f"Python {platform.python_version()}, {versions}")]
+    parts += [f"## {title}\n\n{sections[title]}\n" for title in SECTIONS.values()]
+    PAGE.write_text("\n".join(parts), encoding="utf-8")
+    tables = "\n".join(sections[SECTIONS[name]] for name in CHARTED)
+    chart(tables).savefig(PAGE.with_suffix(".png"), dpi=90)
 
 
-def page() -> str:
-    parts = [INTRODUCTION.format(machine=machine())]
-    for name, title in SECTIONS.items():
-        method = ast.get_docstring(ast.parse(script(name).read_text(encoding="utf-8")))
-        table = markdown(results_of(name))
-        parts.append(f"## {title}\n\n{method}\n\n{table}\n\nFrom `benchmarks/{name}.py`.\n")
-    return "\n".join(parts)
-
-
-def chart() -> Figure:
-    bars = [
-        (f"{result.work}, beside {result.peer}".replace("`", ""), result.ratio)
-        for name in CHARTED
-        for result in results_of(name)
-        if result.ratio
-    ]
+def chart(tables: str) -> Figure:
+    rows = re.findall(r"^\| (.*?) \| .*? \| (.*) \| .* \| ([\d.]+)x \|$", tables, re.M)
+    bars = [(re.sub(r"[`\\]", "", f"{work}, beside {peer}"), float(x)) for work, peer, x in rows]
     names, ratios = zip(*reversed(bars), strict=True)
     figure = Figure(figsize=(11, 0.8 + 0.24 * len(bars)), layout="constrained")
     axes, places = figure.subplots(), range(len(bars))
@@ -122,12 +123,10 @@ def main() -> None:
     if unknown := set(names) - set(SECTIONS):
         parser.error(f"there is no benchmark named {', '.join(unknown)}")
     RESULTS.mkdir(parents=True, exist_ok=True)
-    for name in SECTIONS:
+    for name in names or SECTIONS:
         saved = RESULTS / f"{name}.json"
-        if not names or name in names or not saved.exists():
-            subprocess.run([sys.executable, script(name), "--json", saved], check=True)
-    (ROOT / "docs" / "benchmarks.md").write_text(page(), encoding="utf-8")
-    chart().savefig(ROOT / "docs" / "benchmarks.png", dpi=90)
+        subprocess.run([sys.executable, script(name), "--json", saved], check=True)
+    publish(names or list(SECTIONS))
 
 
 if __name__ == "__main__":
