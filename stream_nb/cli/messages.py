@@ -36,7 +36,8 @@ def as_flag(option: Option) -> str:
 
 
 def _typed(value: object) -> str:
-    is_short_text = isinstance(value, str) and value.isprintable() and len(value) <= 80
+    """A remedy has to work as it is printed, so a long path is not cut."""
+    is_short_text = isinstance(value, str) and value.isprintable() and len(value) <= 1000
     return shlex.quote(str(value)) if is_short_text else brief(value)
 
 

@@ -162,7 +162,7 @@ def test_strings_are_shown_as_what_they_mostly_are():
 
 @pytest.mark.slow
 def test_ids_are_neither_refused_nor_kept_without_end():
-    model, count = nb.AdaptiveBayes(), 100_500
+    model, count = nb.AdaptiveBayes({"flag": nb.Categorical()}), 100_500
     flags = np.arange(count) * 7919 % 13 < 6
     table = pa.table({"id": [f"e{row}" for row in range(count)], "flag": flags})
     with pytest.warns(RuntimeWarning, match="'id' has passed its limit of 100,000"):

@@ -99,7 +99,9 @@ def test_no_checkpoint_passes_a_prediction_that_was_not_delivered(tmp_path, name
         pytest.raises(ConnectionError, match="not delivered in time"),
     ):
         nb.run(records(), "y", state=tmp_path, out=cluster.create(name), checkpoint_every=0)
-    assert sum(nb.load(tmp_path).class_counts.values()) == 3
+    assert sum(nb.load(tmp_path / "checkpoint.arrow").class_counts.values()) == 3
+    # An iterator cannot be read again, so the journal keeps the record that was taken from it.
+    assert sum(nb.load(tmp_path).class_counts.values()) == 4
 
 
 def test_a_full_queue_holds_the_run_up_and_loses_nothing(topic):
