@@ -65,12 +65,25 @@ cdef inline int place_for(const Extremes* cell, double value) noexcept nogil:
     return place
 
 
+cdef inline bint add_if_held(Extremes* cell, Extreme extreme) noexcept nogil:
+    """A flag's or a rating's values come in no order, so this has no branch between them."""
+    cdef Extreme* same = cell.held
+    cdef int place
+    for place in range(cell.count - 1):
+        same += cell.held[place].value < extreme.value
+    if cell.count == 0 or same.value != extreme.value:
+        return False
+    same.weight += extreme.weight
+    return True
+
+
 cdef inline void hold(Extremes* cell, Extreme extreme) noexcept nogil:
-    cdef int place = place_for(cell, extreme.value)
-    if place < cell.count and cell.held[place].value == extreme.value:
-        cell.held[place].weight += extreme.weight
+    cdef int place = cell.count
+    if add_if_held(cell, extreme):
         return
-    memmove(cell.held + place + 1, cell.held + place, (cell.count - place) * sizeof(Extreme))
+    while place and cell.held[place - 1].value > extreme.value:
+        cell.held[place] = cell.held[place - 1]
+        place -= 1
     cell.held[place] = extreme
     cell.count += 1
     if cell.count > 2 * MOST_OUTLIERS:
@@ -88,11 +101,6 @@ cdef inline void release_near(Extremes* cell, double unit) noexcept nogil:
 
 
 cdef inline void add_extreme(Extremes* cell, Extreme extreme, double unit) noexcept nogil:
-    # A flag's two values come in no order, so they are counted with no branch between them.
-    cdef Extreme* same = cell.held + (extreme.value == cell.held[1].value)
-    if cell.count == 2 and cell.rest.weight == 0 and same.value == extreme.value:
-        same.weight += extreme.weight
-        return
     if is_near(&cell.rest, extreme.value, unit):
         combine(&cell.rest, as_moment(extreme))
     else:

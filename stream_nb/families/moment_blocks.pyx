@@ -35,7 +35,9 @@ WORD_COUNTS = Code(
 )
 
 cdef extern from * nogil:
-    bint unlikely(bint condition)  # Cython's own hint to the compiler
+    # Cython's own hints to the compiler
+    bint likely(bint condition)
+    bint unlikely(bint condition)
 
 include "extremes.pxi"
 include "moments.pxi"

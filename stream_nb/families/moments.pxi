@@ -235,47 +235,48 @@ cdef int review_cells(MomentBlock block) except -1:
     return 0
 
 
-cdef inline bint add_if_ordinary(
-    Moment* moment, const Verdict* verdict, double value, double weight, double unit
-) noexcept nogil:
-    if unlikely(verdict.split_cells or moment.weight <= weight or not is_near(moment, value, unit)):
+cdef inline int add_value(
+    MomentBlock block, Moment* moment, Verdict* verdict, const Entry* entry, int32_t label,
+    double weight, double unit,
+) except -1 nogil:
+    """Add a value to its class's moments. Return True if the feature must be judged again."""
+    cdef Extremes* cell
+    if unlikely(verdict.split_cells):
+        cell = extremes_of(block, entry.row, label)
+        if cell and add_if_held(cell, Extreme(entry.amount, weight)):
+            combine(moment, Moment(weight, entry.amount, 0, 0))
+            if verdict.is_binary:
+                return False
+            verdict.unit = 0
+            return True
+    elif likely(moment.weight > weight and is_near(moment, entry.amount, unit)):
+        combine(moment, Moment(weight, entry.amount, 0, 0))
         return False
-    combine(moment, Moment(weight, value, 0, 0))
+    add_unusual(block, entry.row, label, Extreme(entry.amount, weight))
     return True
 
 
 cdef inline int add_entry(
     MomentBlock block, const Entry* entry, int32_t label, double weight
 ) except -1 nogil:
-    if not add_if_ordinary(
-        moment_of(block, entry.row, label), verdict_of(block, entry.row), entry.amount, weight,
-        block.classes.unit,
-    ):
-        add_unusual(block, entry.row, label, Extreme(entry.amount, weight))
-    return 0
+    return add_value(
+        block, moment_of(block, entry.row, label), verdict_of(block, entry.row), entry, label,
+        weight, block.classes.unit,
+    )
 
 
 cdef int add_unusual(
     MomentBlock block, int32_t row, int32_t label, Extreme extreme
 ) except -1 nogil:
-    """Add a value to its class's moments. Return True if the feature must be judged again."""
     cdef Moment* moment = moment_of(block, row, label)
-    cdef Extremes* cell = extremes_of(block, row, label)
-    cdef int place
-    if cell and verdict_of(block, row).is_binary:
-        place = extreme.value == cell.held[1].value
-        if extreme.value == cell.held[place].value:
-            cell.held[place].weight += extreme.weight
-            combine(moment, as_moment(extreme))
-            return False
     if not block.keeps_outliers and moment.weight and (
-        cell or not is_near(moment, extreme.value, block.classes.unit)
+        extremes_of(block, row, label) or not is_near(moment, extreme.value, block.classes.unit)
     ):
         add_extreme(split(block, row, label), extreme, block.classes.unit)
     combine(moment, as_moment(extreme))
     mark_live(block.features, row)  # a first value always comes here
     join_if_ordinary(block, row, label)
-    return True
+    return 0
 
 
 cdef int absorb_cell(

@@ -7,7 +7,6 @@ cdef enum:
 
 cdef enum:
     MANY_FEATURES = 256
-    LEADING_ROWS = 192  # of a batch: once they give a spread, the rest are judged by their sums
 
 ctypedef struct Normals:
     # One feature's density in LANES classes: log p(x) = height + curve * (x - mean - low) ** 2.
@@ -94,13 +93,13 @@ cdef class GaussianBlock(MomentBlock):
         reserve(self.freshness, self.features.keys.count * sizeof(Freshness))
         cdef Freshness* freshness = <Freshness*>self.freshness.data
         cdef Freshness* fresh
-        cdef const Verdict* verdicts = verdict_of(self, 0)
+        cdef Verdict* verdicts = verdict_of(self, 0)
         cdef double unit = self.classes.unit
         for entry in entries_of(self)[:self.entry_count]:
             fresh = freshness + entry.row
-            if not add_if_ordinary(
-                moments + entry.row * width, verdicts + entry.row, entry.amount, weight, unit
-            ) and add_unusual(self, entry.row, label, Extreme(entry.amount, weight)):
+            if add_value(
+                self, moments + entry.row * width, verdicts + entry.row, entry, label, weight, unit
+            ):
                 fresh.stale_class = EVERY_CLASS
             elif fresh.stale_class != label:
                 fresh.stale_class = label if fresh.stale_class == NO_CLASS else EVERY_CLASS
@@ -241,15 +240,7 @@ cdef class GaussianBlock(MomentBlock):
 
     cdef int add_tile(self, Tiled* tiled, Py_ssize_t count, const Tile* tile) except -1 nogil:
         self.epoch += 1
-        if tile.start or tile.count <= LEADING_ROWS or self.keeps_outliers:
-            return add_columns(self, tiled, count, tile)
-        cdef Tile part = Tile(0, LEADING_ROWS, tile.labels, tile.weights, NULL)
-        add_columns(self, tiled, count, &part)
-        part.start, part.count = part.count, tile.count - part.count
-        part.labels += part.start
-        if part.weights:
-            part.weights += part.start
-        return add_columns(self, tiled, count, &part)
+        return add_columns(self, tiled, count, tile)
 
     cdef inline Normal normal(self, int32_t row, int32_t label) noexcept nogil:
         cdef Normals* normals = <Normals*>self.normals.data + row * self.per_feature

@@ -16,14 +16,23 @@ ctypedef struct RowSums:
 
 ctypedef struct ColumnSums:
     double pivot, pivot_weight, weight, first, second
+    double radius  # no value is farther from the pivot
+
+ctypedef struct Picked:
+    # One class's values in a column.
+    const double* values
+    Py_ssize_t stride
+    const int32_t* rows
+    Py_ssize_t count
 
 ctypedef struct Workspace:
     double* values  # SUM_UNROLL columns
     int32_t* order  # the tile's rows, class by class
+    bint is_sorted  # `order` is filled
     RowSums* rows  # these four have an entry per class
     ColumnSums* column
-    Extremes** extremes
     int32_t* counts
+    int32_t* starts  # in `order`
     int classes
 
 
@@ -89,24 +98,26 @@ cdef fused_loop add_unrolled(
 
 
 cdef void sort_by_class(const Tile* tile, Workspace* work) noexcept nogil:
-    """Fill `order` and `counts`, which meanwhile holds where each class's next row goes."""
-    cdef int32_t start = 0, label, i
+    """Fill `order`, `starts` and `counts`, once for a tile."""
+    cdef int32_t stop = 0, label, i
+    if work.is_sorted:
+        return
+    work.is_sorted = True
+    memset(work.counts, 0, work.classes * sizeof(int32_t))
     for i in range(tile.count):
         work.counts[tile.labels[i]] += 1
     for label in range(work.classes):
-        work.counts[label], start = start, start + work.counts[label]
-    for i in range(tile.count):
-        work.order[work.counts[tile.labels[i]]] = i
-        work.counts[tile.labels[i]] += 1
-    for label in range(work.classes - 1, 0, -1):
-        work.counts[label] -= work.counts[label - 1]
+        stop += work.counts[label]
+        work.starts[label] = stop
+    for i in range(tile.count - 1, -1, -1):
+        work.starts[tile.labels[i]] -= 1
+        work.order[work.starts[tile.labels[i]]] = i
 
 
 cdef void sum_columns(
     const Tiled* tiled, Py_ssize_t width, const Tile* tile, Workspace* work
 ) noexcept nogil:
     cdef const double* columns[SUM_UNROLL]
-    cdef const int32_t* rows
     cdef Py_ssize_t at = 0, j, label
     sort_by_class(tile, work)
     while at < width:
@@ -116,11 +127,12 @@ cdef void sum_columns(
             )
         for j in range(at, min(at + SUM_UNROLL, width)):
             prefetch_cells(tiled[j].cells, tile.start, tile.count, j)
-        rows = work.order
         for label in range(work.classes):
             if work.counts[label]:
-                add_unrolled(columns, rows, work.counts[label], work.rows + label, at)
-            rows += work.counts[label]
+                add_unrolled(
+                    columns, work.order + work.starts[label], work.counts[label],
+                    work.rows + label, at,
+                )
         at += SUM_UNROLL
 
 
@@ -128,10 +140,10 @@ cdef void sum_rows(
     const Tiled* tiled, Py_ssize_t width, const Tile* tile, Workspace* work
 ) noexcept nogil:
     cdef Py_ssize_t stride = tiled[0].cells.stride // 8
-    memset(work.counts, 0, work.classes * sizeof(int32_t))
     if width < SUM_UNROLL or not is_row_major(tiled, width):
         sum_columns(tiled, width, tile, work)
         return
+    memset(work.counts, 0, work.classes * sizeof(int32_t))
     add_rows(
         <const double*>tiled[0].cells.data + tile.start * stride, stride, width, tile.labels,
         tile.count, work.rows, work.counts,
@@ -175,44 +187,94 @@ cdef int sum_column(const Tiled* column, const Tile* tile, Workspace* work) exce
     for i in range(tile.count):
         sums, weight = work.column + tile.labels[i], tile.weights[i] if tile.weights else 1
         gap = work.values[i] - sums.pivot
-        if gap == gap:
+        if gap == gap and weight > 0:
+            sums.radius = max(sums.radius, fabs(gap))
             sums.weight += weight
             sums.first += weight * gap
             sums.second += weight * gap * gap
     return 0
 
 
-cdef bint is_ordinary(MomentBlock block, int32_t row, const Workspace* work) noexcept nogil:
-    """The sums bound how far any value lies from its pivot, and so from its class's mean."""
-    cdef const ColumnSums* sums
-    cdef const Moment* moment
-    cdef int label
-    for label in range(work.classes):
-        sums, moment = work.column + label, moment_of(block, row, label)
-        if sums.weight > 0 and (
-            extremes_of(block, row, label) or moment.weight < 1
-            or 2 * (sums.second + (sums.pivot - moment.mean) ** 2) > NEAR * moment.m2
-        ):
-            return False
+cdef inline bint are_near(const Moment* moment, const ColumnSums* sums) noexcept nogil:
+    cdef double gap = fabs(sums.pivot - moment.mean) + sums.radius
+    return moment.weight >= 1 and gap * gap <= NEAR * moment.m2
+
+
+cdef vector_loop count_equal(
+    const double* values, Py_ssize_t count, double value, Py_ssize_t* found
+) noexcept nogil:
+    cdef Py_ssize_t i, equal = 0
+    for i in range(count):
+        equal += values[i] == value
+    found[0] = equal
+
+
+cdef bint add_if_all_known(Extremes* cell, Picked picked, double* values) noexcept nogil:
+    """Count values of weight 1, if they only repeat the few that a cell has had."""
+    cdef Py_ssize_t found[2 * MOST_OUTLIERS]
+    cdef Py_ssize_t count = 0, left, in_rest = 0, i
+    cdef double value
+    for i in range(picked.count):
+        values[count] = value = picked.values[picked.rows[i] * picked.stride]
+        count += value == value
+    left = count
+    for i in range(cell.count):
+        count_equal(values, count, cell.held[i].value, found + i)
+        left -= found[i]
+    if left and cell.rest.weight:
+        count_equal(values, count, cell.rest.mean, &in_rest)
+    if left != in_rest:
+        return False
+    for i in range(cell.count):
+        cell.held[i].weight += found[i]
+    cell.rest.weight += in_rest
     return True
+
+
+cdef void add_picked(
+    Extremes* cell, Picked picked, const double* weights, const ColumnSums* sums, double* spare
+) noexcept nogil:
+    """Add a class's values until all are seen to be near. The cell is then fit only to drop."""
+    cdef Extreme extreme
+    cdef Py_ssize_t done = 0, next_try = 0
+    while picked.count and not (cell.count == 0 and are_near(&cell.rest, sums)):
+        if done == next_try:
+            next_try = 2 * done + 16
+            if (
+                weights == NULL and cell.count and cell.rest.m2 == 0
+                and add_if_all_known(cell, picked, spare)
+            ):
+                return
+        extreme.value = picked.values[picked.rows[0] * picked.stride]
+        extreme.weight = weights[picked.rows[0]] if weights else 1
+        if extreme.weight > 0 and extreme.value == extreme.value:
+            add_extreme(cell, extreme, 1)
+        picked.rows, picked.count, done = picked.rows + 1, picked.count - 1, done + 1
 
 
 cdef int add_extremes(
     MomentBlock block, const Tiled* column, const Tile* tile, Workspace* work
 ) except -1 nogil:
-    cdef Extremes** cells = work.extremes
-    cdef double weight
-    cdef Py_ssize_t i
-    read_numbers(column.cells, tile.start, tile.count, work.values)
-    for i in range(work.classes):
-        if work.column[i].weight > 0:
-            split(block, column.feature, i)
-    for i in range(work.classes):  # only now, as splitting moves them
-        cells[i] = extremes_of(block, column.feature, i)
-    for i in range(tile.count):
-        weight = tile.weights[i] if tile.weights else 1
-        if weight > 0 and work.values[i] == work.values[i]:
-            add_extreme(cells[tile.labels[i]], Extreme(work.values[i], weight), 1)
+    """Go through the values of each class whose sums leave room for an outlier."""
+    cdef Picked picked = Picked(NULL, 1, NULL, 0)
+    cdef int label
+    for label in range(work.classes):
+        if work.column[label].weight == 0 or (
+            extremes_of(block, column.feature, label) == NULL
+            and are_near(moment_of(block, column.feature, label), work.column + label)
+        ):
+            continue
+        if is_row_major(column, 1):
+            picked.stride = column.cells.stride // 8
+            picked.values = <const double*>column.cells.data + tile.start * picked.stride
+        elif picked.values == NULL:
+            picked.values = numbers_at(column.cells, tile.start, tile.count, work.values)
+        sort_by_class(tile, work)
+        picked.rows, picked.count = work.order + work.starts[label], work.counts[label]
+        add_picked(
+            split(block, column.feature, label), picked, tile.weights, work.column + label,
+            work.values + LEARN_ROWS,
+        )
     return 0
 
 
@@ -231,9 +293,10 @@ cdef int add_group(
             for label in range(work.classes):
                 sums = work.rows + label
                 work.column[label] = ColumnSums(
-                    sums.pivot[j], 1, work.counts[label], sums.first[j], sums.second[j]
+                    sums.pivot[j], 1, work.counts[label], sums.first[j], sums.second[j],
+                    sqrt(sums.second[j]) if work.counts[label] else 0,
                 )
-        if not (block.keeps_outliers or is_ordinary(block, tiled[j].feature, work)):
+        if not block.keeps_outliers:
             add_extremes(block, tiled + j, tile, work)
         for label in range(work.classes):
             if work.column[label].weight > 0:
@@ -248,15 +311,15 @@ cdef int add_columns(
     cdef int classes = block.classes.count
     cdef Py_ssize_t values = SUM_UNROLL * LEARN_ROWS, done = 0
     cdef int32_t order[LEARN_ROWS]
-    cdef Py_ssize_t per_class = sizeof(RowSums) + sizeof(ColumnSums) + 2 * sizeof(void*)
+    cdef Py_ssize_t per_class = sizeof(RowSums) + sizeof(ColumnSums) + 2 * sizeof(int32_t)
     cdef Workspace work
     reserve(block.scratch, 64 + values * sizeof(double) + classes * per_class)
     work.values = aligned(block.scratch.data)
     work.rows = <RowSums*>(work.values + values)
     work.column = <ColumnSums*>(work.rows + classes)
-    work.extremes = <Extremes**>(work.column + classes)
-    work.counts = <int32_t*>(work.extremes + classes)
-    work.classes, work.order = classes, order
+    work.counts = <int32_t*>(work.column + classes)
+    work.starts = work.counts + classes
+    work.classes, work.order, work.is_sorted = classes, order, False
     while done < count:
         add_group(block, tiled + done, min(<Py_ssize_t>GROUP, count - done), tile, &work)
         done += GROUP
