@@ -9,7 +9,8 @@ from libc.string cimport memcmp, memcpy, memmove, memset
 from stream_nb.families.block cimport entries_of, push
 from stream_nb.records.buffer cimport reserve
 from stream_nb.records.columnar cimport (
-    NO_CODE, SCORE_ROWS, UNRESOLVED, Cells, Tile, Tiled, prefetch_cells, read_cell, read_codes,
+    NO_CODE, SCORE_ROWS, UNRESOLVED, Cells, Tile, Tiled, code_count, prefetch_cells, read_cell,
+    read_codes,
 )
 from stream_nb.records.values cimport (
     BROKEN_TEXT, MISSING, SEQUENCE, TEXT, TOKENS, Value, check_count, check_number, read_object,

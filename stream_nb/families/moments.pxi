@@ -12,7 +12,7 @@ ctypedef struct Verdict:
     # What is known of one feature.
     int32_t split_cells  # those that have Extremes
     bint has_outliers
-    bint is_binary  # it was judged to have only two values, and has had no other since
+    bint is_settled  # it has had only repeats since they were judged unable to make an outlier
     double unit  # a record's weight when it was judged, or 0 if the feature has changed since
 
 
@@ -166,7 +166,7 @@ cdef inline Verdict* verdict_of(MomentBlock block, Py_ssize_t row) noexcept nogi
 
 
 cdef inline void void_verdict(MomentBlock block, Py_ssize_t row) noexcept nogil:
-    verdict_of(block, row).unit, verdict_of(block, row).is_binary = 0, False
+    verdict_of(block, row).unit, verdict_of(block, row).is_settled = 0, False
 
 
 cdef inline bint has_outliers(MomentBlock block, Py_ssize_t row) noexcept nogil:
@@ -245,7 +245,7 @@ cdef inline int add_value(
         cell = extremes_of(block, entry.row, label)
         if cell and add_if_held(cell, Extreme(entry.amount, weight)):
             combine(moment, Moment(weight, entry.amount, 0, 0))
-            if verdict.is_binary:
+            if verdict.is_settled:
                 return False
             verdict.unit = 0
             return True

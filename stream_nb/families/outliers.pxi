@@ -9,8 +9,8 @@ cdef inline void judge(MomentBlock block, int32_t row) noexcept nogil:
     cdef Verdict* verdict = verdict_of(block, row)
     cdef bint had_outliers = verdict.has_outliers
     if (verdict.split_cells or had_outliers) and verdict.unit != block.classes.unit:
-        verdict.unit, verdict.is_binary = block.classes.unit, is_binary(block, row)
-        verdict.has_outliers = not verdict.is_binary and find_outliers(block, row)
+        verdict.unit, verdict.is_settled = block.classes.unit, is_settled(block, row)
+        verdict.has_outliers = not verdict.is_settled and find_outliers(block, row)
         if had_outliers or verdict.has_outliers:
             block.outliers_changed()
 
@@ -44,26 +44,29 @@ cdef dict left_out(MomentBlock block, int32_t row, int32_t label):
     }
 
 
-cdef bint is_binary(MomentBlock block, int32_t row) noexcept nogil:
-    """A feature of two values has no outlier, whatever their weights, so they need no judging."""
-    cdef double low = INFINITY, high = -INFINITY
-    cdef const Extremes* cell
-    cdef const Moment* total
-    cdef int32_t label
+cdef bint is_settled(MomentBlock block, int32_t row) noexcept nogil:
+    """A feature's few values may be so evenly spread that no repeats can make one an outlier.
+
+    Any two of them then give an M2 that reaches all the others.
+    """
+    cdef Extremes pooled, cell
+    cdef Extreme extreme
+    cdef double lightest = INFINITY, step = INFINITY
+    cdef int32_t label, place
+    pooled.rest, pooled.count = Moment(0, 0, 0, 0), 0
     for label in range(block.classes.count):
-        cell = extremes_of(block, row, label)
-        if cell:
-            if cell.count != 2 or cell.rest.weight or (
-                low < high and (cell.held[0].value != low or cell.held[1].value != high)
-            ):
-                return False
-            low, high = cell.held[0].value, cell.held[1].value
-    for label in range(block.classes.count):
-        total = moment_of(block, row, label)
-        if total.weight and not extremes_of(block, row, label):
-            if total.m2 or (total.mean != low and total.mean != high):
-                return False
-    return True
+        cell = copy_extremes(block, row, label)
+        for extreme in cell.held[:cell.count]:
+            hold(&pooled, extreme)
+            lightest = min(lightest, extreme.weight)
+        if cell.rest.weight or pooled.rest.weight:
+            return False
+    for place in range(1, pooled.count):
+        step = min(step, pooled.held[place].value - pooled.held[place - 1].value)
+    return pooled.count <= 2 or (
+        ((pooled.held[pooled.count - 1].value - pooled.held[0].value) / step) ** 2
+        < SWAMPING / 2.0 * lightest / block.classes.unit
+    )
 
 
 cdef inline void admit(MomentBlock block, Moment* others, Extreme extreme) noexcept nogil:

@@ -134,3 +134,20 @@ def test_a_run_learns_it_with_no_warning(caplog):
     records = [{"body": text, "y": label} for text, label in zip(texts, y.tolist(), strict=True)]
     assert nb.run(records, "y").metrics.accuracy > 0.85
     assert not caplog.records
+
+
+@pytest.mark.parametrize("distinct", [40, 3000])
+@pytest.mark.parametrize("is_coded", [False, True])
+def test_a_long_batch_of_recurring_phrases_is_as_row_by_row(distinct, is_coded):
+    rng = np.random.default_rng(3)
+    X = messages(distinct)[0].take(rng.integers(distinct, size=9000))
+    y, w = rng.integers(3, size=9000), rng.integers(3, size=9000) if is_coded else np.ones(9000)
+    model, twin = nb.NaiveBayes(), nb.NaiveBayes()
+    model.learn_many(pa.table({"body": X["body"].dictionary_encode()}) if is_coded else X, y, w)
+    for x, label, weight in zip(X.to_pylist(), y.tolist(), w.tolist(), strict=True):
+        twin.learn_one(x, label, weight)
+    cells = [sorted(map(repr, each.to_arrow().to_pylist())) for each in (model, twin)]
+    assert cells[0] == cells[1]
+    for each in model, twin:
+        by_batch(each, *messages(3000, seed=4))
+    assert scores(model, X[:50]) == pytest.approx(scores(twin, X[:50]))

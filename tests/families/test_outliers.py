@@ -166,3 +166,25 @@ def test_an_edit_keeps_it_out(family):
     X[50, 1] = SENTINEL
     edited = learned(family, X, y).edit(drop_features=[0], rename_classes={0: 1})
     assert left_out(edited, 1) == [{SENTINEL: 1}]
+
+
+@pytest.mark.parametrize("levels", [[0, 1], [1, 2, 3, 4, 5], range(7), range(9), [0, 1, 10**7]])
+@pytest.mark.parametrize("order", "CF")
+def test_a_batch_of_few_values_is_as_row_by_row(levels, order):
+    rng = np.random.default_rng(2)
+    X, y = np.asarray(rng.choice(levels, (3000, 4)), float, order), rng.integers(3, size=3000)
+    X[::50, 0], X[2500, 0] = np.nan, SENTINEL
+    model, twin = learned(None, X, y), nb.NaiveBayes()
+    for row, label in zip(X.tolist(), y.tolist(), strict=True):
+        twin.predict_one(dict(enumerate(row)))
+        twin.learn_one(dict(enumerate(row)), label)
+    for name in range(4):
+        assert left_out(model, name) == left_out(twin, name)
+        assert figures(model, name) == pytest.approx(figures(twin, name), rel=1e-9)
+    assert any(left_out(model, 1)) == (10**7 in levels)
+
+
+def test_a_light_outlier_in_a_batch_is_left_out():
+    (X, y), w = counts(3000), np.ones(3000)
+    X[2500], w[2500] = 100_000, 1e-9
+    assert left_out(learned(None, X, y, w)) == [{100_000: 1e-9}, {}]

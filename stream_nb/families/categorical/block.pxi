@@ -45,7 +45,13 @@ cdef class CategoricalBlock(CountBlock):
     cdef int add_phrase(
         self, int32_t feature, const Value* value, int32_t label, double weight
     ) except -1 nogil:
-        """Learn a value of a tile for which `value_row` gave PHRASE."""
+        """Return the row for a tile's PHRASE, or else learn the phrase now and return ABSENT."""
+        return ABSENT
+
+    cdef int note_rows(
+        self, int32_t feature, const int32_t* rows, const Tile* tile, Py_ssize_t at, Py_ssize_t size
+    ) except -1 nogil:
+        """These rows have been counted for a tile's records, from `at` on."""
         return 0
 
     cdef int stage(self, int32_t row, const Value* value, bint learning) except -1 nogil:
@@ -100,11 +106,14 @@ cdef class CategoricalBlock(CountBlock):
                     self.value_row(own.feature, &value, learned != NULL)
                 )
                 if rows[i] == PHRASE:
-                    rows[i], at = ABSENT, start + i - learned.start
+                    at = start + i - learned.start
                     weight = learned.weights[at] if learned.weights else 1
-                    if weight > 0:
+                    rows[i] = ABSENT if weight == 0 else (
                         self.add_phrase(own.feature, &value, learned.labels[at], weight)
-                elif codes[i] != NO_CODE:
+                    )
+                    if rows[i] == ABSENT:
+                        continue
+                if codes[i] != NO_CODE:
                     own.memo[codes[i]] = rows[i]
         return True
 
@@ -166,6 +175,7 @@ cdef class CategoricalBlock(CountBlock):
                         tiled[j].feature, rows, tile.labels + at,
                         tile.weights + at if tile.weights else NULL, size,
                     )
+                self.note_rows(tiled[j].feature, rows, tile, at, size)
             at += size
         return 0
 

@@ -10,17 +10,25 @@ cdef enum:
     FEWEST_WORDS = 20  # in the vocabulary of a feature that is text
     CHECKED_AHEAD = 10_000  # entries of a batch, past which its phrases wait for their rows
 
+ctypedef struct Sighting:
+    # A category of a tile, whose words are counted once for all its sightings.
+    int32_t row, label
+    int32_t earlier  # 1 + the place of the row's previous sighting, or 0
+    double weight
+
 
 cdef inline bint is_phrase(const char* text, Py_ssize_t size) noexcept nogil:
     return has_breaks(text, size, 2)
 
 
+cdef inline const char* text_of(const Key* key) noexcept nogil:
+    return key.data if key.size > INLINE_BYTES else <const char*>&key.word
+
+
 cdef inline bint is_phrase_row(Table counts, int32_t row) noexcept nogil:
     cdef Key key
     counts.keys.read(row, &key)
-    return key.tag == TEXT_KEY and is_phrase(
-        key.data if key.size > INLINE_BYTES else <const char*>&key.word, key.size
-    )
+    return key.tag == TEXT_KEY and is_phrase(text_of(&key), key.size)
 
 
 cdef inline int any_phrase_row(Table counts, int32_t feature, bint learning) except -1 nogil:
@@ -41,6 +49,12 @@ cdef class FreeTextBlock(CategoricalBlock):
     cdef CountBlock words
     cdef KeyTable declared
     cdef bint has_merged
+    cdef Buffer sightings, label_weights
+    cdef Buffer latest  # by row: 1 + the place of its last sighting, or 0
+    cdef int32_t sighting_count
+
+    def __cinit__(self):
+        self.sightings, self.label_weights, self.latest = Buffer(), Buffer(), Buffer()
 
     def send_to(self, CountBlock words not None, KeyTable declared not None):
         self.words, self.declared = words, declared
@@ -48,6 +62,13 @@ cdef class FreeTextBlock(CategoricalBlock):
     cdef inline bint has_many_phrases(self, int32_t feature) except -1 nogil:
         cdef int32_t row = any_phrase_row(self.counts, feature, False)
         return row != ABSENT and is_live(self.counts, row)
+
+    cdef inline bint is_declared(self, int32_t feature) noexcept nogil:
+        cdef Key name
+        if self.declared.count == 0:
+            return False
+        self.features.keys.read(feature, &name)
+        return find(self.declared, &name) != ABSENT
 
     cdef int words_row(self, int32_t feature, bint learning) except -1 nogil:
         cdef Key name
@@ -69,7 +90,6 @@ cdef class FreeTextBlock(CategoricalBlock):
         )
 
     cdef int value_row(self, int32_t feature, const Value* value, bint learning) except -1 nogil:
-        cdef Key name
         cdef int32_t row
         if value.kind != TEXT or feature == ABSENT:
             return category_row(self, feature, value, learning)
@@ -77,12 +97,10 @@ cdef class FreeTextBlock(CategoricalBlock):
             row = category_row(self, feature, value, False)
             if not learning or (row != ABSENT and is_live(self.counts, row)):
                 return row
-        if is_phrase(value.data, value.size):
-            self.features.keys.read(feature, &name)
-            if find(self.declared, &name) == ABSENT and (
-                learning or self.is_text(feature, self.words_row(feature, False))
-            ):
-                return PHRASE
+        if is_phrase(value.data, value.size) and not self.is_declared(feature) and (
+            learning or self.is_text(feature, self.words_row(feature, False))
+        ):
+            return PHRASE
         return category_row(self, feature, value, learning)
 
     cdef int stage(self, int32_t row, const Value* value, bint learning) except -1 nogil:
@@ -109,11 +127,83 @@ cdef class FreeTextBlock(CategoricalBlock):
     cdef int add_phrase(
         self, int32_t feature, const Value* value, int32_t label, double weight
     ) except -1 nogil:
+        cdef int32_t row = category_row(self, feature, value, False)
+        if row != ABSENT and is_live(self.counts, row):
+            return row
+        if not self.has_many_phrases(feature):
+            self.words_row(feature, True)
+            return category_row(self, feature, value, True)
         self.entry_count = self.words.entry_count = 0
         self.stage_phrase(feature, value, True)
         self.words.finish(True)
         self.add(label, weight)
-        return self.words.add(label, weight)
+        self.words.add(label, weight)
+        return ABSENT
+
+    cdef int note_rows(
+        self, int32_t feature, const int32_t* rows, const Tile* tile, Py_ssize_t at, Py_ssize_t size
+    ) except -1 nogil:
+        if self.words.features.keys.count == 0 or self.words_row(feature, False) == ABSENT:
+            return 0
+        reserve(self.sightings, (self.sighting_count + size) * sizeof(Sighting))
+        reserve(self.latest, self.counts.keys.count * sizeof(int32_t))
+        cdef int32_t* latest = <int32_t*>self.latest.data
+        cdef double weight
+        cdef Py_ssize_t i
+        for i in range(size):
+            weight = tile.weights[at + i] if tile.weights else 1
+            if rows[i] != ABSENT and weight > 0:
+                (<Sighting*>self.sightings.data)[self.sighting_count] = Sighting(
+                    rows[i], tile.labels[at + i], latest[rows[i]], weight
+                )
+                latest[rows[i]] = self.sighting_count = self.sighting_count + 1
+        return 0
+
+    cdef int add_words(self, int32_t row, int32_t last) except -1 nogil:
+        """Split a phrase once, and add its words to each class that has sighted it."""
+        reserve(self.label_weights, self.classes.count * sizeof(double))
+        cdef const Sighting* sightings = <Sighting*>self.sightings.data
+        cdef double* weights = <double*>self.label_weights.data
+        cdef int32_t place = last, label
+        cdef Value value
+        cdef Key key
+        self.counts.keys.read(row, &key)
+        value.kind, value.data, value.size = TEXT, text_of(&key), key.size
+        self.words.entry_count = 0
+        self.words.stage(self.words_row(owner_of(self.counts.keys, row), False), &value, True)
+        while place:
+            weights[sightings[place - 1].label] += sightings[place - 1].weight
+            place = sightings[place - 1].earlier
+        while last:
+            label, last = sightings[last - 1].label, sightings[last - 1].earlier
+            if weights[label]:
+                self.words.finish(True)
+                self.words.add(label, weights[label])
+                weights[label] = 0
+        return 0
+
+    cdef int add_tile(self, Tiled* tiled, Py_ssize_t count, const Tile* tile) except -1 nogil:
+        cdef int32_t known = self.counts.live_rows, row
+        cdef bint is_crowded = False
+        cdef Py_ssize_t i, code
+        self.sighting_count = 0
+        CategoricalBlock.add_tile(self, tiled, count, tile)
+        cdef int32_t* latest = <int32_t*>self.latest.data
+        for i in range(self.sighting_count):
+            row = (<Sighting*>self.sightings.data)[i].row
+            if latest[row] and is_phrase_row(self.counts, row):
+                self.add_words(row, latest[row])
+                is_crowded |= (
+                    live_keys(self.counts, owner_of(self.counts.keys, row)) >= MOST_PHRASES
+                )
+            latest[row] = 0
+        if is_crowded and self.counts.live_rows > known:
+            with gil:
+                self.join_phrases()
+            for i in range(count):  # A memo may name a row that has been joined.
+                for code in range(code_count(tiled[i].cells)):
+                    tiled[i].memo[code] = UNRESOLVED
+        return 0
 
     cdef bint count_in_full(self) noexcept nogil:
         """Give every entry its amount. Return whether a new phrase may be one too many."""
