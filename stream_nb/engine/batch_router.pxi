@@ -250,6 +250,7 @@ cdef inline int stage_dense(
     if (
         staged >= 0 and (<Block>block).entry_count == staged + 1
         and staged_words(binding.router) == words
+        and (mode & LEARNING or binding.only_scoring)  # A phrase may be learned by its words too.
     ):
         memo.entry = entries_of(<Block>block)[staged]
         memo.next_epoch = binding.epoch + 1

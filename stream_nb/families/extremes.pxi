@@ -91,13 +91,16 @@ cdef inline void hold(Extremes* cell, Extreme extreme) noexcept nogil:
 
 
 cdef inline void release_near(Extremes* cell, double unit) noexcept nogil:
-    cdef int place = 0
-    while place < cell.count and cell.rest.m2 > 0:
-        if is_near(&cell.rest, cell.held[place].value, unit):
-            combine(&cell.rest, as_moment(release(cell, place)))
-            place = 0
-        else:
-            place += 1
+    cdef int count = 0
+    cdef Extreme extreme
+    while count != cell.count and cell.rest.m2 > 0:
+        count, cell.count = cell.count, 0
+        for extreme in cell.held[:count]:
+            if is_near(&cell.rest, extreme.value, unit):
+                combine(&cell.rest, as_moment(extreme))
+            else:
+                cell.held[cell.count] = extreme
+                cell.count += 1
 
 
 cdef inline void add_extreme(Extremes* cell, Extreme extreme, double unit) noexcept nogil:

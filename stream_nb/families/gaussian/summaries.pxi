@@ -24,6 +24,7 @@ ctypedef struct Picked:
     Py_ssize_t stride
     const int32_t* rows
     Py_ssize_t count
+    double weight  # of those that are not missing
 
 ctypedef struct Workspace:
     double* values  # SUM_UNROLL columns
@@ -209,15 +210,12 @@ cdef vector_loop count_equal(
     found[0] = equal
 
 
-cdef bint add_if_all_known(Extremes* cell, Picked picked, double* values) noexcept nogil:
+cdef bint add_if_all_known(Extremes* cell, Picked picked, doubles values) noexcept nogil:
     """Count values of weight 1, if they only repeat the few that a cell has had."""
     cdef Py_ssize_t found[2 * MOST_OUTLIERS]
-    cdef Py_ssize_t count = 0, left, in_rest = 0, i
-    cdef double value
-    for i in range(picked.count):
-        values[count] = value = picked.values[picked.rows[i] * picked.stride]
-        count += value == value
-    left = count
+    cdef Py_ssize_t count = picked.count, left = <Py_ssize_t>picked.weight, in_rest = 0, i
+    for i in range(count):
+        values[i] = picked.values[picked.rows[i] * picked.stride]
     for i in range(cell.count):
         count_equal(values, count, cell.held[i].value, found + i)
         left -= found[i]
@@ -249,6 +247,7 @@ cdef void add_picked(
         extreme.weight = weights[picked.rows[0]] if weights else 1
         if extreme.weight > 0 and extreme.value == extreme.value:
             add_extreme(cell, extreme, 1)
+            picked.weight -= extreme.weight
         picked.rows, picked.count, done = picked.rows + 1, picked.count - 1, done + 1
 
 
@@ -256,7 +255,7 @@ cdef int add_extremes(
     MomentBlock block, const Tiled* column, const Tile* tile, Workspace* work
 ) except -1 nogil:
     """Go through the values of each class whose sums leave room for an outlier."""
-    cdef Picked picked = Picked(NULL, 1, NULL, 0)
+    cdef Picked picked = Picked(NULL, 1, NULL, 0, 0)
     cdef int label
     for label in range(work.classes):
         if work.column[label].weight == 0 or (
@@ -271,6 +270,7 @@ cdef int add_extremes(
             picked.values = numbers_at(column.cells, tile.start, tile.count, work.values)
         sort_by_class(tile, work)
         picked.rows, picked.count = work.order + work.starts[label], work.counts[label]
+        picked.weight = work.column[label].weight
         add_picked(
             split(block, column.feature, label), picked, tile.weights, work.column + label,
             work.values + LEARN_ROWS,
