@@ -11,16 +11,16 @@ from stream_nb.families.count_blocks import CountBlock
 
 if TYPE_CHECKING:
     from stream_nb.families.family import Family
-    from stream_nb.models.inspection import Inspection
+    from stream_nb.models.internals import Internals
 
 
 def learned_keys(
-    model: Inspection, is_wanted: Callable[[Family], bool], most: int | None = None
+    model: Internals, is_wanted: Callable[[Family], bool], most: int | None = None
 ) -> dict[Hashable, list[Hashable]]:
     """The first categories or words of each feature, or group, whose family is wanted."""
     found = {}
-    with model._core.lock:
-        for block in model._shown.router.blocks:
+    with model.core.lock:
+        for block in model.engine.router.blocks:
             if not isinstance(block, CountBlock) or block.family.buckets:
                 continue
             features, counts = block.tables
@@ -37,7 +37,7 @@ def learned_keys(
     return found
 
 
-def learned_categories(model: Inspection) -> dict[Hashable, list[Hashable]]:
+def learned_categories(model: Internals) -> dict[Hashable, list[Hashable]]:
     """`AdaptiveBayes` counts short texts as categories too, but those are left out."""
     texts = {name for name, family in model.families.items() if family.has_words}
     found = learned_keys(model, lambda family: "categories" in family.takes)

@@ -112,7 +112,7 @@ class Service:
 
 
 def with_roles(options: ReadOptions) -> ReadOptions:
-    """`--string label` and `--string id` mean the request's own fields, as they do in a file."""
+    """In `string`, "label" and "id" mean the request's own fields, as they do in a file."""
     string = [ROLES[name] if name in ("label", "id") else name for name in options.string]
     return dataclasses.replace(options, string=string, **ROLES)  # type: ignore[arg-type]
 

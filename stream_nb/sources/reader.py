@@ -257,8 +257,8 @@ class Reader:
         a checksum.
         """
         feed, expired, start = self._feed, self.expired_offsets, self._feed.start
-        columns = self.catalog.bookmark({}) if rows is None else rows._batch.columns_state
-        batch = rows._batch if rows is not None and feed.replayable else None
+        columns = self.catalog.bookmark({}) if rows is None else rows.batch.columns_state
+        batch = rows.batch if rows is not None and feed.replayable else None
         if batch is not None and batch.expired_offsets is not None:
             expired = batch.expired_offsets
         return lambda: {

@@ -41,7 +41,7 @@ class Rows:
     """
 
     source: str
-    _batch: RawBatch
+    batch: RawBatch
     _indices: np.ndarray
     frame: pa.RecordBatch | SparseRecords
     labels: pa.Array | np.ndarray | None
@@ -69,7 +69,7 @@ class Rows:
         else:
             frame = _take_rows(self.frame, rows)
         parts = map(pick, (self.labels, self.ids, self.times, self.weights, self.label_times))
-        return Rows(self.source, self._batch, indices, frame, *parts)
+        return Rows(self.source, self.batch, indices, frame, *parts)
 
     @cached_property
     def features(self) -> pa.RecordBatch:
@@ -95,23 +95,23 @@ class Rows:
     @cached_property
     def faults(self) -> dict[int, str]:
         """The bad records among these rows, each with the reason."""
-        faults = self._batch.faults
+        faults = self.batch.faults
         rows = np.flatnonzero(np.isin(self._indices, list(faults))).tolist() if faults else []
         return {row: faults[self._indices[row]] for row in rows}
 
     @property
     def places(self) -> dict[str, np.ndarray]:
         """Where each record is: its "line" or "row", from 1, or its "partition" and "offset"."""
-        return {unit: numbers[self._indices] for unit, numbers in self._batch.places.items()}
+        return {unit: numbers[self._indices] for unit, numbers in self.batch.places.items()}
 
     @property
     def keys(self) -> np.ndarray | None:
         """These are the bytes of each Kafka message's key, if the keys are the ids."""
-        return None if self._batch.keys is None else self._batch.keys[self._indices]
+        return None if self.batch.keys is None else self.batch.keys[self._indices]
 
     def as_given(self, name: str) -> Column:
         """Return a column as the source has it, with nulls if it has none of that name."""
-        batch, indices = self._batch, self._indices
+        batch, indices = self.batch, self._indices
         if batch.records is not None:
             records = (flattened(batch.records[index]) for index in indices)
             return as_cells([plain(x.get(_spelled(name, x))) for x in records])
@@ -124,11 +124,11 @@ class Rows:
 
     def place(self, row: int) -> dict[str, int]:
         index = self._indices[row]
-        return {unit: int(numbers[index]) for unit, numbers in self._batch.places.items()}
+        return {unit: int(numbers[index]) for unit, numbers in self.batch.places.items()}
 
     def raw(self, row: int) -> str:
         """The record as the source has it."""
-        return self._batch.raw(int(self._indices[row]))
+        return self.batch.raw(int(self._indices[row]))
 
     def where(self, row: int) -> str:
         """Name the source, and the record's place in it."""
