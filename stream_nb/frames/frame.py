@@ -6,6 +6,7 @@ import itertools
 import numbers
 import sys
 from collections.abc import Collection, Hashable, Iterator, Sequence
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from stream_nb.frames.series import (
     NumpySeries,
     Series,
     as_series,
+    first_value,
     in_seconds,
     is_a,
     objects,
@@ -51,7 +53,9 @@ class Frame:
             ignored, time = {*ignored, time}, columns[names.index(time)]
         given = None if time is None else self._target(time, "t")
         self.targets[2] = None if given is None else in_seconds(given)
-        self.has_dates = self.targets[2] is not given
+        self.has_dates = given is not None and (
+            self.targets[2] is not given or isinstance(first_value(given), date | np.datetime64)
+        )
         self.given_names, self._given = names, (names, columns)
         self.named_series: list[tuple[Hashable, Series]] = []
         if _is_scipy_sparse(X):

@@ -63,13 +63,13 @@ def _in_parts(work: Callable[[Core, int, int], _T], cores: list[Core], rows: int
         return [work(cores[0], 0, edges[1]), *rest]
 
 
-def _check_dates(core: Core, frame: Frame) -> None:
+def check_dates(core: Core, frame: Frame) -> None:
     if frame.has_dates and core.reads_time:
         core.engines()[""].clock.check_dates()
 
 
 def learn(core: Core, frame: Frame) -> None:
-    _check_dates(core, frame)
+    check_dates(core, frame)
     if core.is_additive and frame.cells >= _LEAST_TILED_CELLS:
         # If this fails, going row by row finds the cell that is at fault.
         with contextlib.suppress(Refusal, RecordError, MergeError):
@@ -140,7 +140,7 @@ def predict_and_learn(
 
     `check_labels` may refuse the labels that the answer would have, before any is learned.
     """
-    _check_dates(core, frame)
+    check_dates(core, frame)
     batches = list(frame.batches())
     with core.lock:
         order, probabilities = replay(core, batches, check_labels)

@@ -69,6 +69,7 @@ class LearningService(Service):
         self.stream = stream = Stream(model, state=state, reading=options, **settings)
         self._model, self._decision, self._learner = stream.model, stream.decision, stream.learner
         self._checkpoints, self._lock = stream.checkpoints, stream.checkpoints.lock
+        self._clock = stream.model.engine.clock
         self._known: set[Hashable] = set()
         self._learner.takes_json = True
         assert stream.journal is not None
@@ -111,10 +112,19 @@ class LearningService(Service):
         records: list[Record] = []
         try:
             read_requests(self._reader.read_parts, requests, records)
+            if self._clock.half_life and not self._clock.counting:
+                self._check_dates(records)
             self._learner.check_all(records)
         except RecordError as error:
             raise placed(error, is_list, len(records)) from None
         return records
+
+    def _check_dates(self, records: list[Record]) -> None:
+        for row, (features, _, _, time) in enumerate(records):
+            try:
+                self._reader.check_dates(self._clock, None if features is None else time)
+            except RecordError as error:
+                raise RecordError(error.reason, ROLES["time"], row) from None
 
     def _write(self, action: tuple[Any, ...], is_durable: bool) -> None:
         journal = self._journal

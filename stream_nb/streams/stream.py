@@ -19,6 +19,7 @@ from stream_nb.frames.answers import names_of, numbers_by_class
 from stream_nb.metrics import Decision
 from stream_nb.metrics.labels import find_label
 from stream_nb.models import AdaptiveBayes
+from stream_nb.models.batches import check_dates
 from stream_nb.notices import Code, Notices
 from stream_nb.options import split
 from stream_nb.sources import Reader, Reading, ReadOptions
@@ -419,6 +420,7 @@ class Stream:
 
     def _take_frame(self, frame: Frame, ids: list[Hashable] | None, is_labelled: bool) -> Replay:
         self._open_intake()
+        check_dates(self._model.core, frame)
         replay = Replay(self.learner, frame, ids, keeps_answers=not is_labelled)
         replay.check(needs_labels=is_labelled)
         if self.journal is not None:
