@@ -226,6 +226,18 @@ class Schema:
         earlier = dict.fromkeys(self.names(Role.WEIGHT), IGNORED)
         return self.with_columns(earlier | {name: WEIGHT})
 
+    def as_kept(self) -> Schema:
+        """Return what a model would keep of a job's schema, before any record has been read."""
+        columns = {}
+        for name, column in self.columns.items():
+            if column.role == Role.FEATURE and column.reading in WITH_VALUES:
+                columns[name] = Column(reading=column.reading, splits_lists=column.splits_lists)
+            elif column.role not in (Role.FEATURE, Role.LABEL) and column.origin != Origin.SETTINGS:
+                columns[name] = WEIGHT if column.role == Role.WEIGHT else IGNORED
+        return kept(
+            columns, self.missing or [""], [self.decimal] if self.decimal else self.decimals
+        )
+
     def __add__(self, other: Schema) -> Schema:
         if self == other:
             return self

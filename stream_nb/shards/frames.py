@@ -24,7 +24,7 @@ from stream_nb.metrics.decision import top_places
 from stream_nb.notices import Notices
 from stream_nb.options import Option, split
 from stream_nb.records import arrays
-from stream_nb.schema import Schema, fold
+from stream_nb.schema import fold
 from stream_nb.schema.checks import ABSENT
 from stream_nb.schema.labels import Labels
 from stream_nb.scorer import Scorer
@@ -137,9 +137,7 @@ class FrameTraining:
         if self._timing is not None:
             clock = self.base.engine.clock if self._timing.clock == -math.inf else None
             t = self._timed(_seconds(t, clock), result)
-        model.schema += self.base.schema
-        if w is not None:
-            model.schema += Schema().weighted_by(self._roles["weight"])
+        model.schema += self._schema.as_kept()
         model.learn_many(frame.drop(columns=[*filter(None, self._roles.values())]), y, w, t)
 
     def _timed(self, times: Any, result: Partial) -> Any:
@@ -194,7 +192,9 @@ class FrameScoring:
                 for rows in _sound_rows(scorer.reader(records)):
                     yield self._as_columns(*scorer.score(rows.frame))
             else:
-                chances = scorer.model.predict_proba_many(records).to_numpy()
+                model = copy.copy(scorer.model)  # The scorer's own leaves the schema to a reader.
+                model.schema = scorer.schema.as_kept()
+                chances = model.predict_proba_many(records).to_numpy()
                 yield self._as_columns(*scorer.decision.answers(scorer.labels, chances))
 
     def _as_columns(
