@@ -12,7 +12,7 @@ import stream_nb as nb
 from stream_nb.sources.transport import chunks, text_feed
 from tests.support.kafka import broker as broker
 
-pytest.register_assert_rewrite("tests.support.ways")
+pytest.register_assert_rewrite("tests.support.entry_points", "tests.support.ways")
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = Path(os.environ.get("STREAM_NB_DATA", ROOT.parent / "shared" / "data"))

@@ -61,21 +61,6 @@ def test_every_method_answers_as_predict_does(orchard, tmp_path_factory, record)
             assert {y: pa.table(answers)[y][0].as_py() for y in orchard.classes} == expected
 
 
-@pytest.mark.parametrize("method", ["learn_one", "learn_many", "stream", "stream_many"])
-def test_learning_more_keeps_the_markers(orchard, method):
-    x = {"tree": {"age": -999}, "soil": "tbd", "is_wet": False}
-    model = pickle.loads(pickle.dumps(orchard))
-    expected = nb.run([x | {"y": "plum"}], "y", model=pickle.loads(pickle.dumps(orchard))).model
-    learner = nb.Stream(model) if method.startswith("stream") else model
-    if method.endswith("many"):
-        learner.learn_many(pd.DataFrame([x]), ["plum"])
-    else:
-        getattr(learner, "learn" if method == "stream" else method)(x, "plum")
-    for name in "tree.age", "soil":
-        assert model.table(name) == orchard.table(name)
-    assert model.table("is_wet") == expected.table("is_wet") != orchard.table("is_wet")
-
-
 @each_library
 def test_a_frames_names_match_whatever_their_case(frame):
     model = nb.NaiveBayes()

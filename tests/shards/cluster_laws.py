@@ -9,8 +9,11 @@ import json
 import numpy as np
 import pyarrow as pa
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import stream_nb as nb
+from tests.support.entry_points import LEARNERS, SCORERS, check_one_reading
 
 MESSY = [
     {
@@ -31,7 +34,32 @@ def probabilities(rows, model):
     return [{label: row[f"probability_{label}"] for label in model.classes} for row in rows]
 
 
+def check_one_reading_on(learn, score, examples):
+    """Each example goes into the cluster by any entry point, and another comes out by any."""
+    entry_points = LEARNERS | {"cluster": learn}, SCORERS | {"cluster": score}
+
+    @settings(max_examples=examples)
+    @given(st.data(), st.sampled_from([*LEARNERS]), st.sampled_from([*SCORERS]))
+    def law(data, learner, scorer):
+        check_one_reading(data.draw, learner, "cluster", *entry_points)
+        check_one_reading(data.draw, "cluster", scorer, *entry_points)
+
+    law()
+
+
 class ClusterLaws:
+    @pytest.mark.filterwarnings("ignore::RuntimeWarning")
+    def test_a_frame_agrees_with_any_other_entry_point(self, cluster):
+        def learn(model, records, folder):
+            return cluster.train(cluster.spread(records.table()), model, **records.options())
+
+        def score(model, records, folder):
+            table = records.arrow().append_column("n", [range(len(records.labels))])
+            scored = cluster.predict(cluster.spread(table), model)
+            return probabilities(cluster.collect(scored), model)
+
+        check_one_reading_on(learn, score, settings().max_examples // 8)
+
     def test_a_messy_record_means_the_same_in_a_file_and_in_a_frame(self, cluster, tmp_path):
         path, out = tmp_path / "messy.jsonl", tmp_path / "out.jsonl"
         path.write_text("".join(json.dumps(record) + "\n" for record in MESSY))

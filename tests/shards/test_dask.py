@@ -12,12 +12,13 @@ import pytest
 import stream_nb as nb
 from stream_nb.shards import job
 from stream_nb.sources import SourceError
-from tests.shards.cluster_laws import ClusterLaws
+from tests.shards.cluster_laws import ClusterLaws, check_one_reading_on, probabilities
 from tests.shards.support import assert_same_answers, cli, one_stream, require
 from tests.support.examples import public_names, run_example
 
 distributed = require("distributed", "dask")
 
+import dask  # noqa: E402
 import dask.dataframe as dd  # noqa: E402
 import psutil  # noqa: E402
 
@@ -66,13 +67,49 @@ def test_a_partition_column_is_scored_as_it_was_learned(client, tmp_path, option
 
 def test_numbers_for_names_and_dicts_in_a_column(client):
     rows = pd.DataFrame({0: [1.0, 2.0, 8.0, 9.0], "user": [{"age": n} for n in (1, 2, 7, 9)]})
-    with stream_nb.dask._dask.config.set({"dataframe.convert-string": False}):
+    with dask.config.set({"dataframe.convert-string": False}):
         frame = dd.from_pandas(rows.assign(y=list("aabb")), npartitions=2)
         model = stream_nb.dask.train(frame, label="y")
         assert set(model.families) == {0, "user.age"}
         for columns in [0], ["user"], [0, "user"]:
             scored = stream_nb.dask.predict(frame[columns], model).compute()
             assert list(scored["prediction"]) == list("aabb")
+
+
+def of_objects(rows):
+    with dask.config.set({"dataframe.convert-string": False}):
+        return dd.from_pandas(rows, npartitions=2)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_columns_of_mixed_objects_agree_with_any_other_entry_point(client):
+    def learn(model, records, folder):
+        rows = records.pandas().assign(y=records.labels)
+        frame = of_objects(rows.assign(t=records.times) if records.times else rows)
+        return stream_nb.dask.train(frame, model, **records.options())
+
+    def score(model, records, folder):
+        scored = stream_nb.dask.predict(of_objects(records.pandas()), model)
+        return probabilities(scored.compute().to_dict("records"), model)
+
+    check_one_reading_on(learn, score, 8)
+
+
+def test_options_hold_where_arrow_cannot_hold_the_frame(client):
+    rows = pd.DataFrame(
+        {0: [1, -1, 3, 8, "tbd", 9], "shop": [7, 7, 7, 8, 8, 8], "row_id": range(6)}
+    )
+    frame = of_objects(rows.assign(y=list("aaabbb")))
+    options = {"missing": ["-1", "tbd"], "string": ["shop"], "ignore": ["row_*"]}
+    model, tidy = stream_nb.dask.train(frame, label="y", **options), nb.NaiveBayes()
+    records = [{0: x, "shop": s} for x, s in zip([1, None, 3, 8, None, 9], "777888", strict=True)]
+    for x, y in zip(records, "aaabbb", strict=True):
+        tidy.learn_one(x, y)
+    assert model.families == tidy.families
+    expected = [pytest.approx(tidy.predict_proba_one(x)) for x in records]
+    for each, reading in (model, {}), (tidy, {"missing": options["missing"]}):
+        scored = stream_nb.dask.predict(frame, each, **reading).compute()
+        assert probabilities(scored.to_dict("records"), each) == expected
 
 
 def test_the_local_cluster_listens_on_loopback_only(client):
@@ -130,7 +167,7 @@ def test_a_bad_record_fails_the_job_by_name(client, shards, tmp_path):
 def test_a_frame_gives_the_single_stream_every_time(frame, table):
     expected = one_stream(table)
     for scheduler in None, "threads":  # Threads share each result between tasks.
-        with stream_nb.dask._dask.config.set(scheduler=scheduler):
+        with dask.config.set(scheduler=scheduler):
             model = stream_nb.dask.train(frame, label="label")
         assert_same_answers(model, expected, table)
     with pytest.raises(nb.MergeError):
