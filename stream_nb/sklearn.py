@@ -495,7 +495,7 @@ def _settings(family: Any) -> dict[str, Any]:
     """Parameters are not checked until `fit`, so this may be given anything."""
     if not isinstance(family, Family):
         return {}
-    return {name: value for name, value in family._settings().items() if name != "family"}
+    return {name: value for name, value in family.to_settings().items() if name != "family"}
 
 
 def _checked_labels(y: Any) -> tuple[Any, np.ndarray]:

@@ -30,7 +30,9 @@ INTERNAL = {
     "edited",
     "excerpt",
     "lineage_as_base",
+    "make_block",
     "read_record",
+    "to_settings",
 }
 
 

@@ -29,7 +29,7 @@ class _Corrections(Family):
     smoothing: float
     takes_root: bool
 
-    def _block(self, name, classes):
+    def make_block(self, name, classes):
         return CorrectionsBlock(self, name, classes)
 
 

@@ -10,7 +10,7 @@ cdef enum:
 
 @dataclass(frozen=True)
 class _Strings(Family):
-    def _block(self, name, classes):
+    def make_block(self, name, classes):
         return StringsBlock(self, name, classes)
 
 

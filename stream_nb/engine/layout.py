@@ -77,7 +77,7 @@ class Layout:
 
     def blocks(self, classes: Classes) -> list[Block]:
         """Make an empty block for each part."""
-        blocks = [family._block(name, classes) for name, family in self.parts]
+        blocks = [family.make_block(name, classes) for name, family in self.parts]
         if self.words is not None:
             name, family = self.parts[self.nominal]
             blocks[self.nominal] = strings = FreeTextBlock(family, name, classes)

@@ -41,11 +41,12 @@ class Family:
         if not cls.__name__.startswith("_"):
             FAMILIES.setdefault(cls.__name__, cls)
 
-    def _block(self, name: Hashable, classes: Classes) -> Block:
+    def make_block(self, name: Hashable, classes: Classes) -> Block:
         """Make the empty compiled state of one use of this family."""
         raise NotImplementedError
 
-    def _settings(self) -> dict[str, Any]:
+    def to_settings(self) -> dict[str, Any]:
+        """Return the mapping that `from_settings` takes."""
         fields = dataclasses.fields(self)  # type: ignore[arg-type]
         return {"family": type(self).__name__} | {f.name: getattr(self, f.name) for f in fields}
 

@@ -299,7 +299,7 @@ def _add_keys(table: Table, keys: list[Hashable]) -> np.ndarray:
 
 
 def _require_same_statistics(name: Hashable, old: Family, new: Family) -> None:
-    before, after = old._settings(), new._settings()
+    before, after = old.to_settings(), new.to_settings()
     for setting, was in before.items():
         now = after[setting]
         if setting not in _FREE and _SAME_COUNTS.get(was, was) != _SAME_COUNTS.get(now, now):

@@ -13,7 +13,7 @@ _MAX_DEPTH = MAX_KEY_DEPTH + 4
 
 def encode(value: Any) -> Any:
     if isinstance(value, Family):
-        return {name: encode(setting) for name, setting in value._settings().items()}
+        return {name: encode(setting) for name, setting in value.to_settings().items()}
     if isinstance(value, dict):
         return {"items": [[encode(key), encode(item)] for key, item in value.items()]}
     if isinstance(value, tuple | list):

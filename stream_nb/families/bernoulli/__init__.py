@@ -49,5 +49,5 @@ class Bernoulli(_WordGroup):
         super().__post_init__()
         self._set(threshold=real_setting("threshold", self.threshold))
 
-    def _block(self, name: Hashable, classes: Classes) -> Block:
+    def make_block(self, name: Hashable, classes: Classes) -> Block:
         return BernoulliBlock(self, name, classes)

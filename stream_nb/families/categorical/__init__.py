@@ -50,5 +50,5 @@ class Categorical(Family):
             max_categories=whole_setting("max_categories", self.max_categories),
         )
 
-    def _block(self, name: Hashable, classes: Classes) -> Block:
+    def make_block(self, name: Hashable, classes: Classes) -> Block:
         return CategoricalBlock(self, name, classes)

@@ -47,5 +47,5 @@ class Gaussian(Family):
         flag_setting("keep_outliers", self.keep_outliers)
         self._set(ddof=real_setting("ddof", self.ddof))
 
-    def _block(self, name: Hashable, classes: Classes) -> Block:
+    def make_block(self, name: Hashable, classes: Classes) -> Block:
         return GaussianBlock(self, name, classes)

@@ -46,5 +46,5 @@ class Histogram(Family):
             alpha=real_setting("alpha", self.alpha, positive=True),
         )
 
-    def _block(self, name: Hashable, classes: Classes) -> Block:
+    def make_block(self, name: Hashable, classes: Classes) -> Block:
         return HistogramBlock(self, name, classes)

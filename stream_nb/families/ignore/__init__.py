@@ -27,5 +27,5 @@ class Ignore(Family):
     ['colour']
     """
 
-    def _block(self, name: Hashable, classes: Classes) -> Block:
+    def make_block(self, name: Hashable, classes: Classes) -> Block:
         return IgnoreBlock(self, name, classes)

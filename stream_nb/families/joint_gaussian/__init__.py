@@ -53,5 +53,5 @@ class JointGaussian(Family):
             columns=columns_setting(self.columns),
         )
 
-    def _block(self, name: Hashable, classes: Classes) -> Block:
+    def make_block(self, name: Hashable, classes: Classes) -> Block:
         return JointGaussianBlock(self, name, classes)

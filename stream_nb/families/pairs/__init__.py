@@ -71,7 +71,7 @@ class Pairs(Family):
             columns=columns_setting(self.columns),
         )
 
-    def _block(self, name: Hashable, classes: Classes) -> Block:
+    def make_block(self, name: Hashable, classes: Classes) -> Block:
         return PairsBlock(self, name, classes)
 
 

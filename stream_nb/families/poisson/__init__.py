@@ -44,5 +44,5 @@ class Poisson(Family):
     def __post_init__(self) -> None:
         flag_setting("keep_outliers", self.keep_outliers)
 
-    def _block(self, name: Hashable, classes: Classes) -> Block:
+    def make_block(self, name: Hashable, classes: Classes) -> Block:
         return PoissonBlock(self, name, classes)

@@ -100,7 +100,7 @@ class Text(_Words):
             raise TypeError(f"stop_words must be a list of strings, not {brief(self.stop_words)}")
         return tuple(keys_setting("stop_words", sorted(set(words)))) or None
 
-    def _block(self, name: Hashable, classes: Classes) -> Block:
+    def make_block(self, name: Hashable, classes: Classes) -> Block:
         rules = Rules.KEEP_MARKS if self.keep_marks else Rules.PLAIN
         tokenizer = Tokenizer(self._checked_ngrams(), self.stop_words or (), rules)
         return EVENT_MODELS[self.events](self, name, classes).reading(tokenizer)

@@ -75,7 +75,7 @@ class Multinomial(_WordGroup):
 
     refuses_negatives = True
 
-    def _block(self, name: Hashable, classes: Classes) -> Block:
+    def make_block(self, name: Hashable, classes: Classes) -> Block:
         return VocabularyBlock(self, name, classes)
 
 
@@ -113,5 +113,5 @@ class Complement(_WordGroup):
         super().__post_init__()
         real_setting("alpha", self.alpha, positive=True)
 
-    def _block(self, name: Hashable, classes: Classes) -> Block:
+    def make_block(self, name: Hashable, classes: Classes) -> Block:
         return ComplementBlock(self, name, classes)
