@@ -13,7 +13,7 @@ from river import base
 
 from stream_nb.engine.core import Core
 from stream_nb.errors import MergeError, RecordError, brief
-from stream_nb.families import Ignore
+from stream_nb.families import Categorical, Ignore, Text
 from stream_nb.families.family import Family
 from stream_nb.frames import answers
 from stream_nb.lineage import Lineage, Shard
@@ -187,6 +187,7 @@ class Model(ReadingMethods, base.MiniBatchClassifier):  # type: ignore[misc]
         return copy.copy(self) if type(zero) is int and zero == 0 else NotImplemented
 
     def _absorb(self, other: Model, *, allow_duplicates: bool = False) -> None:
+        other = self._in_our_terms(other)
         self._check_settings(other)
         other = copy.copy(other) if other is self else other
         first, second = sorted([self._core, other._core], key=id)  # so two merges cannot deadlock
@@ -203,6 +204,17 @@ class Model(ReadingMethods, base.MiniBatchClassifier):  # type: ignore[misc]
                 self.lineage += other.lineage
             self.schema += other.schema
         self._core.classes.notices.warn(3)
+
+    def _in_our_terms(self, other: Model) -> Model:
+        """Without free text, the default for strings has the statistics of `Categorical()`."""
+        nominals = [model.arguments.get("nominal", False) for model in (self, other)]
+        if set(nominals) != {None, Categorical()}:
+            return other
+        default = other if nominals[1] is None else self
+        declared = default.arguments["features"] or ()
+        if any(isinstance(f, Text) for name, f in default.families.items() if name not in declared):
+            return other
+        return other.edit(nominal=nominals[0])
 
     def _check_settings(self, other: Model) -> None:
         if self._kind is not other._kind:

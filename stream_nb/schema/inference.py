@@ -120,7 +120,7 @@ def _is_quantity(text: str) -> bool:
 
 def _are_quantities(texts: Collection[str]) -> bool:
     """Say whether these are many numbers in one unit, such as "12.5 kg"."""
-    found = filter(None, map(_QUANTITY.fullmatch, texts))
+    found = filter(None, map(_QUANTITY.fullmatch, filter(_is_quantity, texts)))
     units = Counter(each.group("before", "after") for each in found)
     return max(units.values(), default=0) > max(MOST_CODES, len(texts) / 2)
 

@@ -72,25 +72,34 @@ def as_text(record: Mapping[Any, Any]) -> str:
 
 
 def read_group(
-    read: Callable[[Any], Record], catalog: Catalog, records: list[Any], faults: dict[int, str]
+    read: Callable[[Any], Record],
+    weigh: Callable[[Any], float | None],
+    catalog: Catalog,
+    records: list[Any],
+    faults: dict[int, str],
 ) -> Batch:
     """Read some dicts as one batch. A refused one keeps its row, and its reason is in `faults`."""
     rows = []
     for row, record in enumerate(records):
         try:
-            rows.append(read(record))
+            rows.append((*read(record), weigh(record)))
         except RecordError as error:
-            rows.append(_REFUSED)
+            rows.append((*_REFUSED, None))
             faults[row] = error.reason
     schema = catalog.schema
-    features, labels, ids, times = zip(*rows, strict=True)
-    cells = schema.label_time and as_cells([plain(x.get(schema.label_time)) for x in records])
+    features, labels, ids, times, weights = zip(*rows, strict=True)
+    cells = schema.label_time and as_cells(
+        [
+            None if row in faults else plain(x.get(schema.label_time))
+            for row, x in enumerate(records)
+        ]
+    )
     return Batch(
         _frame(features, list(catalog.features)),
         None if schema.label is None else arrays.from_keys(labels),
         None if schema.id is None else arrays.from_keys(ids),
         None if schema.time is None else np.array(times, float),
-        None,
+        pa.array(weights, pa.float64()) if catalog.has_weights else None,
         seconds_in(catalog, schema.label_time, cells, len(records), faults),
     )
 

@@ -297,7 +297,9 @@ class Reader:
     def _read_all(self) -> Generator[Rows | None, None, None]:
         if isinstance(self._feed, DictFeed):
             for raw, records in self._feed.groups(self.dicts()):
-                read = read_group(self.read_dict, self.catalog, records, raw.faults)
+                read = read_group(
+                    self.read_dict, self.read_weight, self.catalog, records, raw.faults
+                )
                 yield self._as_rows(raw, read)
             return
         with closing(self._feed.batches()) as batches:

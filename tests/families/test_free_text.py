@@ -151,3 +151,16 @@ def test_a_long_batch_of_recurring_phrases_is_as_row_by_row(distinct, is_coded):
     for each in model, twin:
         by_batch(each, *messages(3000, seed=4))
     assert scores(model, X[:50]) == pytest.approx(scores(twin, X[:50]))
+
+
+def test_the_default_merges_with_plain_categories_unless_it_holds_free_text():
+    """An old snapshot does not show whether its `nominal=Categorical()` was given."""
+    default, plain = nb.NaiveBayes(), nb.NaiveBayes(nominal=nb.Categorical())
+    for model in default, plain:
+        model.learn_many([["red"], ["green"]], ["cherry", "lime"])
+    for total in default + plain, plain + default:
+        assert total.predict_proba_one({0: "red"})["cherry"] == pytest.approx(3 / 4)
+    for number in range(300):
+        default.learn_one({"body": f"please call me about order {number} today"}, "lime")
+    with pytest.raises(nb.MergeError, match="differ in nominal"):
+        plain + default

@@ -108,3 +108,8 @@ def test_the_label_of_an_event_of_no_weight_is_no_orphan(tmp_path, name):
     summary = nb.run(saved(tmp_path / name, records), weight="w", **OPTIONS)
     assert (summary.learned, summary.orphans) == (60, 0)
     assert sum(summary.model.class_counts.values()) == 90
+
+
+def test_dicts_keep_their_weights():
+    records = [record | {"w": 3} for record in HISTORY[:50]]
+    assert sum(nb.run(records, weight="w", **OPTIONS).model.class_counts.values()) == 150

@@ -28,7 +28,10 @@ def assert_answers(found, recorded):
     assert found["classes"] == recorded["classes"]
     assert found["weights"] == pytest.approx(recorded["weights"], rel=1e-9)
     np.testing.assert_allclose(found["probabilities"], recorded["probabilities"], atol=1e-9)
-    assert found.get("families") == recorded.get("families")
+    families, were = found.get("families", {}), recorded.get("families", {})
+    assert families.keys() == were.keys()
+    for name, family in families.items():  # A later release may add settings after these.
+        assert family == were[name] or family.startswith(f"{were[name][:-1]}, ")
 
 
 def leaves(value, path=()):

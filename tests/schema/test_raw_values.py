@@ -285,3 +285,8 @@ def test_total_may_be_a_class_or_have_no_label(tmp_path):
     rows = [(2, "a", "oak"), (1, "b", "elm"), (3, "", "Total")]
     assert nb.run(table(tmp_path, rows, header="x,y,tree"), "y").learned == 2
     assert nb.run(table(tmp_path, [(2, "total"), (1, "part"), (9, "total")]), "y").learned == 3
+
+
+def test_many_codes_that_end_in_one_letter_stay_categories():
+    seats = [{"seat": f"{row}A", "y": row % 2} for row in range(60)]
+    assert nb.run(seats, "y").columns["seat"] == "category"

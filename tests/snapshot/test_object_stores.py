@@ -117,7 +117,9 @@ def test_every_command_takes_uris_and_keeps_no_secret(s3):
     command("run", "a.csv", "--label", "y", "--model", ran)
     command("run", "b.csv", "--label", "y", "--base", ran, "--model", ran, "--state", "state")
     assert nb.load(ran).class_counts == {"p": 2, "q": 1, "r": 1}
-    command("train", "a.csv", "--label", "y", "--base", ran, "--model", trained)
+    command(
+        "train", "a.csv", "--label", "y", "--base", ran, "--model", trained, "--allow-duplicates"
+    )
     command("merge", ran, trained, "--allow-duplicates", "--model", merged)
     command("edit", merged, "--drop-class", "q")
     assert nb.load(merged).class_counts == {"p": 5, "r": 2}

@@ -20,7 +20,8 @@ def test_a_state_takes_only_the_steps_after_its_version(monkeypatch):
     steps = [lambda state, n=n: {"steps": [*state["steps"], n]} for n in (2, 3)]
     monkeypatch.setattr(state_upgrades, "STATE_STEPS", steps)
     taken = [
-        state_upgrades.upgraded_state(version, {"steps": []})["steps"] for version in (1, 2, 3)
+        state_upgrades.upgraded_state(version, {"steps": []}, iter)["steps"]
+        for version in (1, 2, 3)
     ]
     assert taken == [[2, 3], [3], []]
 
