@@ -12,15 +12,14 @@ cdef double LEAST_DELAY = 10  # steps between events, for a stream whose labels 
 cdef double LONGEST_STEP = 1e4  # usual steps: a longer one may be a wrong time
 cdef double PACE_MEMORY = 1e5  # events
 cdef double LEAST_ODDS = 9  # The model's log odds count up to this, as it may be overconfident.
-# The profiles are trusted while they lead the model alone in log likelihood, and labels come.
-cdef double TRUSTED_LEAD = 5, GREATEST_LEAD = 60
-cdef double STALLED = 4  # usual waits
+cdef double STALLED = 4  # usual waits without a label, after which the model answers alone
 
 
 ctypedef struct Heading:
     # A note is one of these, a forecast for each class, and then the signals.
     int32_t birth
     int32_t classes
+    double number  # of events before it
 
 
 ctypedef struct Forecast:
@@ -70,9 +69,9 @@ cdef class Profiles:
         """Take the label that came by `now` for an event of that `time`. It may have no note."""
         cdef int place
         now = now if now > self.pace.now else self.pace.now
+        note_label(self, label, max(now - time, 0))
         if note is not None:
             train(self, note, label)
-        note_label(self, label, max(now - time, 0))
         self.fields.read(features, False)
         # Labels that were held up are as old as they would have been, had they come in time.
         now = min(now, time + 8 * self.half_lives[FAST])
@@ -137,14 +136,14 @@ cdef class Profiles:
     def state(self):
         """Return all but the entities as JSON, and the weights."""
         _, _, counts = self.scales()
-        state = {"fields": self.fields.state(), "pace": self.pace, "lead": self.lead}
+        state = {"fields": self.fields.state(), "pace": self.pace, "trust": self.trust}
         return state | {"birth": self.birth, "labels": counts}, self.correction.state()
 
     def restore(self, dict state not None, weights, batches):
         cdef int label
         self.fields.restore(state["fields"])
         self.correction.restore(weights)
-        self.pace, self.lead, self.birth = state["pace"], state["lead"], state["birth"]
+        self.pace, self.trust, self.birth = state["pace"], state["trust"], state["birth"]
         reserve(self.priors, len(state["labels"]) * sizeof(double))
         for label, count in enumerate(state["labels"]):
             (<double*>self.priors.data)[label] = count
@@ -154,7 +153,7 @@ cdef class Profiles:
 
 cdef inline bint is_trusted(Profiles stage) noexcept:
     cdef double patience = stage.pace.wait + 10 * stage.pace.events / max(stage.pace.labels, 1)
-    return stage.lead > TRUSTED_LEAD and stage.pace.quiet <= STALLED * patience
+    return stage.trust.lead > TRUSTED_LEAD and stage.pace.quiet <= STALLED * patience
 
 
 cdef void set_half_lives(Profiles stage) noexcept:
@@ -178,6 +177,7 @@ cdef int observe(Profiles stage, double time) except -1:
     pace.events, pace.quiet, pace.now = pace.events + 1, pace.quiet + 1, time
     elapsed = min(elapsed, LONGEST_STEP * pace.step) if pace.step > 0 else elapsed
     pace.step += (elapsed - pace.step) / min(pace.events, PACE_MEMORY)
+    follow_events(&stage.trust, pace.events)
     if not pace.labels:
         set_half_lives(stage)
     if stage.entities.keys.count + OWNERS > stage.entities.most:
@@ -233,7 +233,7 @@ cdef bytes note_of(Profiles stage, const double* probabilities, int classes):
     )
     cdef double least = -LEAST_ODDS - log(max(classes - 1, 1))
     cdef int label
-    (<Heading*><char*>note)[0] = Heading(stage.birth, classes)
+    (<Heading*><char*>note)[0] = Heading(stage.birth, classes, stage.pace.events)
     for label in range(classes):  # A class that the model rules out stays ruled out.
         forecasts_in(note)[label] = Forecast(
             max(log(probabilities[label]), least) if probabilities[label] > 0 else -INFINITY, 0
@@ -283,13 +283,17 @@ cdef double* forecast(Profiles stage, bytes note) except NULL:
 cdef int train(Profiles stage, bytes note, int label) except -1:
     if not is_sound(note) or (<Heading*><char*>note).birth != stage.birth:
         return 0
+    cdef double number = (<Heading*><char*>note).number
+    note_wait(&stage.trust, label, stage.pace.events - number)
     if label >= classes_in(note):
         return 0
     cdef Forecast said = forecasts_in(note)[label]
     if not (isfinite(said.own) and said.corrected >= 0):
         return 0
-    stage.lead += log(max(said.corrected, exp(-LEAST_ODDS))) - max(said.own, -LEAST_ODDS)
-    stage.lead = min(max(stage.lead, -GREATEST_LEAD), GREATEST_LEAD)
+    cdef double gain = log(max(said.corrected, exp(-LEAST_ODDS))) - max(said.own, -LEAST_ODDS)
+    # While one class has had every label, there is no telling how far behind the others are.
+    if (<double*>stage.priors.data)[label] < stage.pace.labels:
+        credit(&stage.trust, gain, number, stage.pace.events)
     cdef double* errors = forecast(stage, note)
     cdef int classes = classes_in(note), place
     errors[label] -= 1

@@ -16,6 +16,8 @@ cdef enum:
     CROSS = 1
     FIRST_CATEGORY = 2
     OWNERS = FIRST_CATEGORY + MOST_CATEGORIES
+    COHORTS = 8
+    TIMED_CLASSES = 16
 
 
 ctypedef struct Spread:
@@ -55,6 +57,13 @@ ctypedef struct Pace:
     double log_delay  # the mean log of a label's delay
     double wait  # the mean number of events that pass before a label comes
     double quiet  # events since the last label
+
+
+ctypedef struct Trust:
+    double lead  # of the corrected answers over the model's own
+    double starts[COHORTS]  # the number of each cohort's first event
+    double gains[COHORTS]  # that do not count yet
+    double waits[TIMED_CLASSES]  # the events that usually pass before a class's label comes
 
 
 @cython.final
@@ -101,7 +110,7 @@ cdef class Profiles:
     cdef Correction correction
     cdef Pace pace
     cdef double half_lives[HALF_LIVES]
-    cdef double lead
+    cdef Trust trust
     cdef int32_t birth  # which tells its notes from those of any profiles before it
     cdef Buffer priors, signals, scores
     cdef int signal_count

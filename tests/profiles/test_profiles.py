@@ -68,6 +68,11 @@ HARDSHIPS = {
     "entities say nothing": ({"entities_tell": False}, lambda n, y: 5, {}),
     "labels at once": ({}, lambda n, y: 0, {}),
     "unequal speeds": ({}, lambda n, y: 2 if y == "c0" else 300, {}),
+    "a class that is days late": (
+        {"entities_tell": False},
+        lambda n, y: 2 if y == "c0" else 1500,
+        {},
+    ),
     "silence": ({}, lambda n, y: 5, {"silence_means": "c0", "max_age": "30m"}),
     "outage": ({}, lambda n, y: 6320 - n if 2000 <= n < 6320 else 5, {}),
 }
