@@ -3,7 +3,9 @@ and the last 80% of its events are scored. A figure is log loss, then ROC AUC, t
 an event. The peer is LightGBM with a practitioner's rolling features for each categorical column:
 label rates in three or four windows set for that stream, a smoothed lifetime rate, event counts,
 the time since last seen, the hour and weekday and, for fraud, the customer's usual amount. It is
-refitted 20 times on all the labels so far, and its time includes making the features.
+refitted 20 times on all the labels so far, and its time includes making the features. This peer
+can be bettered: a separate build of the same recipe had a log loss of 0.461 on the flights, 0.511
+on the rides and 0.0215 on the fraud, and 0.480 on the rides when it was given our cross of columns.
 
 The flights leave out cancellations, and `tailnum` is the aircraft that really flew, which flatters
 every model that follows entities. Their third class is an arrival over an hour behind the usual

@@ -94,7 +94,9 @@ def publish(names: list[str]) -> None:
     sections |= {SECTIONS[name]: section(name) for name in names}
     versions = ", ".join(f"{peer} {importlib.metadata.version(peer)}" for peer in PEERS)
     parts = [INTRODUCTION.format(peers=f"Python {platform.python_version()}, {versions}")]
-    parts += [f"## {title}\n\n{sections[title]}\n" for title in SECTIONS.values()]
+    parts += [
+        f"## {title}\n\n{sections[title]}\n" for title in SECTIONS.values() if title in sections
+    ]
     PAGE.write_text("\n".join(parts), encoding="utf-8")
     tables = "\n".join(sections[SECTIONS[name]] for name in CHARTED)
     chart(tables).savefig(PAGE.with_suffix(".png"), dpi=90)
