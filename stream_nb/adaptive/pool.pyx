@@ -3,7 +3,7 @@
 cimport cython
 from cpython.ref cimport PyObject
 from libc.math cimport INFINITY, NAN, exp, fabs, log, log1p, pow, sqrt
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset, strlen
 
 from stream_nb.engine.core cimport LEARNING, PREDICTING, Binding, Core
