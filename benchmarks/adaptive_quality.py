@@ -1,20 +1,16 @@
-"""`AdaptiveBayes` at each delay of its labels. A figure is accuracy % / log loss.
+"""A figure is accuracy in % and log loss (clipped at 1e-6). No prediction counts as wrong.
 
-At a delay of D, a row's label comes once D more rows have been predicted, and the first D + 1 rows
-are not scored. Our models get those through `run`, with ids, and are not told D. A frozen model is
-`train` on the first 70% of the rows, then `predict` on the rest. Sets in time order run in order;
-the others are shuffled with seed 0 and cut to 20,000 rows. No prediction counts as wrong, and log
-loss clips at 1e-6. In River's loop, a bare model goes through `progressive_val_score`, which scores
-every row that has an answer, and the peer is `AdaptiveBayes(forgets=False)`.
+At a delay of D, a label comes after D more rows, and the first D + 1 rows are not scored. Our
+models go through `run`, and are not told D. A frozen model is `train` on the first 70% of the rows,
+then `predict` on the rest. Sets that are not in time order are shuffled with seed 0 and cut to
+20,000 rows. River's loop is `progressive_val_score` on a bare model, and scores every answered row.
+One set of defaults serves all, and was chosen without the held-out sets.
 
-LightGBM has 100 trees (60 with ten classes or more), and is refitted on all the labels so far after
-25, 50, 100, 200, 400 and 700 of them, then every 1,000 (2,000 on letter). Before that it answers
-with the classes' frequencies. Vowpal Wabbit runs with
-`--oaa K --probabilities --loss_function logistic -b 24`, and `--ngram 2 -l 2` on text. The forest
-is River's `ARFClassifier`. No peer was tuned further, and the trees go without flights' two ids.
-
-One set of defaults serves all. It was chosen on the sets that are not marked as held out.
-The peers take about a quarter of an hour: `--peers` names those to run, and `--parts` the parts.
+LightGBM has raw columns and 100 trees (60 from ten classes). It is refitted on all labels after 25,
+50, 100, 200, 400 and 700, then every 1,000 (2,000 on letter), and first answers with the classes'
+frequencies. VW is Vowpal Wabbit with `--oaa K --probabilities --loss_function logistic -b 24`, and
+`--ngram 2 -l 2` on text. The forest is River's `ARFClassifier`. No peer was tuned further, and the
+trees go without the flights' two ids.
 """
 
 import argparse
@@ -116,10 +112,12 @@ def scores(learner, table: pa.Table, delays) -> dict:
     return results
 
 
-def row(work: str, scored: dict) -> Result:
+def row(table: str, work: str, scored: dict, column: str = "stream_nb") -> list[Result]:
     """`scored` has our figures under None, and then each peer's."""
-    own, *theirs = (f"{accuracy:.1f} / {loss:.3f}" for accuracy, loss in scored.values())
-    return Result(work, own, "; ".join(list(scored)[1:]), "; ".join(theirs))
+    shown = {who: f"{accuracy:.1f}/{loss:.3f}" for who, (accuracy, loss) in scored.items()}
+    own = shown.pop(None)
+    beside = shown.items() or [("", "")]
+    return [Result(work, own, *peer, column=column, table=table) for peer in beside]
 
 
 def compared(title: str, sets: dict, delays: list, suitable: list[str], chosen) -> list[Result]:
@@ -132,16 +130,15 @@ def compared(title: str, sets: dict, delays: list, suitable: list[str], chosen) 
     }
     results = []
     for delay in delays:
-        when = delay if delay == FROZEN else f"delay {delay:,}"
+        heading = f"{title}, {delay if delay == FROZEN else f'delay {delay:,}'}"
         for name, table in sets.items():
-            note = ""
+            results += row(heading, name, {who: scored[name][who][delay] for who in learners})
             if delay == 0 and name in data.IN_TIME_ORDER:
-                repeats = np.diff(classes_and_codes(table)[1]) == 0
-                note = f" (the previous label scores {100 * repeats.mean():.1f})"
-            figured = {who: scored[name][who][delay] for who in learners}
-            results.append(row(f"{name}, {when}{note}", figured))
+                repeats = 100 * np.mean(np.diff(classes_and_codes(table)[1]) == 0)
+                guess = "previous label", f"{repeats:.1f}"
+                results.append(Result(name, results[-1].ours, *guess, table=heading))
         means = {who: np.mean([scored[name][who][delay] for name in sets], 0) for who in learners}
-        results.append(row(f"**mean of the {title}, {when}**", means))
+        results += row(heading, "**mean**", means)
     return results
 
 
@@ -151,7 +148,7 @@ def streams(names: list[str], most: int | None) -> dict[str, pa.Table]:
 
 def in_time_order(most, chosen) -> list[Result]:
     sets = streams(data.IN_TIME_ORDER, most)
-    return compared("sets in time order", sets, [0, 100, 1000, FROZEN], [*PEERS], chosen)
+    return compared("in time order", sets, [0, 100, 1000, FROZEN], [*PEERS], chosen)
 
 
 def rivers_accuracy(table: pa.Table, delay: int, *, forgets: bool) -> float:
@@ -163,19 +160,22 @@ def rivers_accuracy(table: pa.Table, delay: int, *, forgets: bool) -> float:
 def rivers_loop(most, chosen) -> list[Result]:
     sets, results = streams(data.IN_TIME_ORDER, most), []
     for delay in 0, 100, 1000:
-        when = f"in River's loop, delay {delay:,}"
         scored = {
-            f"{name}, {when}": [rivers_accuracy(table, delay, forgets=f) for f in (True, False)]
+            name: [rivers_accuracy(table, delay, forgets=f) for f in (True, False)]
             for name, table in sets.items()
         }
-        scored[f"**mean of the sets in time order, {when}**"] = np.mean([*scored.values()], 0)
-        for work, (own, plain) in scored.items():
-            results.append(Result(work, f"{own:.1f}", "`forgets=False`", f"{plain:.1f}"))
+        scored["**mean**"] = np.mean([*scored.values()], 0)
+        headings = {
+            "column": f"delay {delay:,}",
+            "table": "River's loop: accuracy (`forgets=False`)",
+        }
+        for name, (own, plain) in scored.items():
+            results.append(Result(name, f"{own:.1f} ({plain:.1f})", **headings))
     return results
 
 
 def shuffled(most, chosen) -> list[Result]:
-    return compared("shuffled sets", streams(data.SHUFFLED, most), [0, FROZEN], [*PEERS], chosen)
+    return compared("shuffled", streams(data.SHUFFLED, most), [0, FROZEN], [*PEERS], chosen)
 
 
 def text(most, chosen) -> list[Result]:
@@ -191,16 +191,15 @@ def real_delays(most, chosen) -> list[Result]:
     scored = {
         who: figures(with_late_labels(model, table, *times), codes) for who, model in models.items()
     }
-    return [row(f"all {len(table):,} flights, each labelled when it lands", scored)]
+    return row("labelled on landing", f"all {len(table):,} flights", scored)
 
 
 def others(most, chosen) -> list[Result]:
     rows, suitable = most or 5000, ["NaiveBayes", "LightGBM", "forest"]
-    held_out = {f"{name} (held out)": table for name, table in data.held_out(rows).items()}
     return [
-        *compared("held-out sets", held_out, [0, FROZEN], suitable, chosen),
-        *compared("sets from River", data.river_sets(rows), [0], suitable, chosen),
-        *compared("drifting sets", data.drifting(2 * rows), [0, 100], suitable, chosen),
+        *compared("held out", data.held_out(rows), [0, FROZEN], suitable, chosen),
+        *compared("from River", data.river_sets(rows), [0], suitable, chosen),
+        *compared("drifting", data.drifting(2 * rows), [0, 100], suitable, chosen),
     ]
 
 
@@ -210,10 +209,9 @@ def shards(most, chosen) -> list[Result]:
         cut, codes = first_scored(len(table), FROZEN), classes_and_codes(table)[1]
         by_class = pa.concat_tables([table[:cut].sort_by("label"), table[cut:]])
         whole = figures(frozen(adaptive, table)[cut:], codes[cut:])
-        for how, given in {"": table, ", sorted by class": by_class}.items():
+        for how, given in {f"shards of {SHARD_ROWS:,}": table, "sorted by class": by_class}.items():
             own = figures(frozen(adaptive, given, SHARD_ROWS)[cut:], codes[cut:])
-            work = f"{name}, frozen, from shards of {SHARD_ROWS:,}{how}"
-            results.append(row(work, {None: own, "one stream": whole}))
+            results += row("frozen", name, {None: own, "itself, one stream": whole}, how)
     return results
 
 
@@ -228,6 +226,7 @@ def measure(quick: bool, parts=PARTS, chosen=PEERS) -> list[Result]:
 
 
 if __name__ == "__main__":
+    # The peers take about a quarter of an hour, so these choose some peers and some parts.
     parser = argparse.ArgumentParser(add_help=False)
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))

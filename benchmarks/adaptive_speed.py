@@ -1,7 +1,7 @@
-"""`AdaptiveBayes` beside River's adaptive random forest: predict, then learn, one dict at a time.
+"""CPU time to predict then learn a dict, over at most 10,000 rows, beside `ARFClassifier`.
 
-Times are CPU time for each record, in one pass. On text, `stream-nb run` and Vowpal Wabbit are each
-a whole process that predicts and learns one file, and writes no predictions.
+Means are geometric. River runs in Rust on the all-numeric sets. On text, each side is a whole
+process that writes no predictions.
 """
 
 import statistics
@@ -20,7 +20,7 @@ from pyarrow import csv
 
 import stream_nb as nb
 
-PEER = "River ARFClassifier"
+PEER = "River's forest"
 TURN = 1000  # records
 SETS = ["electricity", "weather", "bank_marketing", "outdoor"]
 SETS += ["adult", "mushroom", "letter", "spambase"]
@@ -41,7 +41,7 @@ def seconds_per_record(models: list, records: list[dict], labels: list) -> list[
 
 def mean_of(title: str, results: list[Result]) -> Result:
     ratio = statistics.geometric_mean(result.ratio for result in results)
-    return Result(f"`AdaptiveBayes`, geometric mean of {title}", "", PEER, "", ratio)
+    return Result(f"mean of {title}", "", PEER, "", ratio)
 
 
 def on_text(copies: int, rounds: int) -> Result:
@@ -62,7 +62,7 @@ def on_text(copies: int, rounds: int) -> Result:
             *(partial(run, [sys.executable, "-m", *command]) for command in commands), rounds=rounds
         )
     work = f"`run --adaptive` on {copies} copies of banking77"
-    return compare(work, ours, "Vowpal Wabbit", theirs)
+    return compare(work, ours, "Vowpal Wabbit", theirs, table="text")
 
 
 def measure(quick: bool) -> list[Result]:
@@ -72,13 +72,13 @@ def measure(quick: bool) -> list[Result]:
         records, labels = as_records(table), table["label"].to_pylist()
         peer = new_forest(records)
         ours, theirs = seconds_per_record([nb.AdaptiveBayes(), peer], records, labels)
-        results.append(compare(f"{name}, {len(labels):,} rows", ours, PEER, theirs))
+        results.append(compare(name, ours, PEER, theirs))
         if not peer.nominal_attributes:
             all_numeric.append(results[-1])
     return [
         *results,
-        mean_of("all eight sets", results),
-        mean_of("the all-numeric sets, where River runs in Rust", all_numeric),
+        mean_of("all", results),
+        mean_of("the all-numeric", all_numeric),
         on_text(copies=1 if quick else 20, rounds=1 if quick else 3),
     ]
 

@@ -1,8 +1,8 @@
-"""Batches, beside scikit-learn: 1M rows of 20 features, or 200k sparse documents; 5 classes.
+"""1M rows of 20 features, or 200k sparse documents, with 5 classes.
 
-On one thread, a profile of learning floats is mostly one vector loop that waits on memory. Scoring
-them is split among reading the columns, the densities, the exponentials and first touching the
-result's pages. Columnar input is slower to learn, as it is read as 20 streams rather than one.
+The peer is scikit-learn's `GaussianNB`, `CategoricalNB` or `MultinomialNB`: `fit` (`partial_fit`
+for 100 rows) and `predict_proba`. Learning floats waits on memory, and Arrow is slower because it
+is read as 20 streams.
 """
 
 import numpy as np
@@ -12,6 +12,8 @@ from harness import Result, best_times, compare, main
 from sklearn import naive_bayes
 
 import stream_nb as nb
+
+PEER = "scikit-learn"
 
 
 def documents(count: int, words: int, labels: np.ndarray) -> scipy.sparse.csr_matrix:
@@ -38,8 +40,8 @@ def on_each_thread_count(work: str, ours, peer: str, *theirs) -> list[Result]:
 
     one, every, *peers = best_times(lambda: on(1), lambda: on(None), *theirs, rounds=9)
     return [
-        compare(f"{work}, one thread", one, peer, min(peers)),
-        compare(f"{work}, all threads", every, peer, min(peers)),
+        compare(work, one, peer, min(peers), column="one thread"),
+        compare(work, every, peer, min(peers), column="all threads"),
     ]
 
 
@@ -52,13 +54,13 @@ def beside_sklearn(name: str, what: str, X, y, ours=None) -> list[Result]:
         *on_each_thread_count(
             f"learn {what}",
             lambda: learned(name, ours, y),
-            f"`{name}.fit`",
+            PEER,
             lambda: peer.fit(X, y),
         ),
         *on_each_thread_count(
             f"probabilities, {what}",
             lambda: model.predict_proba_many(ours),
-            f"`{name}.predict_proba`",
+            PEER,
             lambda: peer.predict_proba(X),
         ),
     ]
@@ -81,7 +83,7 @@ def measure(quick: bool) -> list[Result]:
     results += on_each_thread_count(
         "learn NumPy floats",
         lambda: learned("GaussianNB", floats, y),
-        "one pass over the array by NumPy",
+        "one pass by NumPy",
         floats.sum,
         floats.max,
     )
@@ -90,11 +92,11 @@ def measure(quick: bool) -> list[Result]:
     ours, theirs = best_times(
         lambda: model.learn_many(few, y[:100]), lambda: peer.partial_fit(few, y[:100])
     )
-    results.append(compare("learn 100 rows", ours, "`GaussianNB.partial_fit`", theirs))
+    results.append(compare("learn 100 rows", ours, PEER, theirs, column="all threads"))
     ours, theirs = best_times(
         lambda: model.predict_proba_many(few), lambda: peer.predict_proba(few)
     )
-    results.append(compare("probabilities, 100 rows", ours, "`GaussianNB.predict_proba`", theirs))
+    results.append(compare("probabilities, 100 rows", ours, PEER, theirs, column="all threads"))
     return results
 
 

@@ -18,17 +18,15 @@ TURN_SECONDS = 0.2
 
 @dataclasses.dataclass
 class Result:
-    """One row of a table. `ours` and `theirs` are figures with their units, ready to print."""
+    """Our figure for some work, and a peer's. Both have their units, and are ready to print."""
 
     work: str
     ours: str
-    peer: str = ""
+    peer: str = ""  # begins with "itself" where the comparison is with stream_nb
     theirs: str = ""
     ratio: float | None = None  # how many times faster than the peer we were, in the same run
-
-    def cells(self) -> list[str]:
-        ratio = "" if self.ratio is None else f"{float(f'{self.ratio:.3g}'):g}x"
-        return [self.work, self.ours, self.peer, self.theirs, ratio]
+    column: str = "stream_nb"  # the heading over our figure
+    table: str = "work"  # the heading over the work; results that share it share a table
 
 
 def duration(seconds: float) -> str:
@@ -38,9 +36,9 @@ def duration(seconds: float) -> str:
     return f"{seconds * 1e9:.0f} ns"
 
 
-def compare(work: str, ours: float, peer: str, theirs: float) -> Result:
+def compare(work: str, ours: float, peer: str, theirs: float, **headings: str) -> Result:
     """A result from two times in seconds."""
-    return Result(work, duration(ours), peer, duration(theirs), theirs / ours)
+    return Result(work, duration(ours), peer, duration(theirs), theirs / ours, **headings)
 
 
 def best_of_turns(*measures: Callable, rounds: int) -> list:
@@ -82,14 +80,30 @@ def real_data(name: str):
     return pq.read_table(path) if path.exists() else None
 
 
+def cell(results: list[Result], heading: str) -> str:
+    """The figures that one work has under a heading. A peer's is followed by our ratios to it."""
+    beside = [result for result in results if result.peer == heading]
+    figures = [result.ours for result in results if result.column == heading]
+    figures += [result.theirs for result in beside]
+    ratios = ", ".join(f"{float(f'{r.ratio:.3g}'):g}x" for r in beside if r.ratio is not None)
+    return f"{'; '.join(dict.fromkeys(figures))} {ratios and f'({ratios})'}".strip()
+
+
+def table(results: list[Result]) -> str:
+    """A row for each work, and a column for each of our ways to do it and for each peer."""
+    headings = dict.fromkeys([r.column for r in results] + [r.peer for r in results if r.peer])
+    lines = [[results[0].table, *headings]]
+    for work in dict.fromkeys(result.work for result in results):
+        row = [result for result in results if result.work == work]
+        lines.append([work, *(cell(row, heading) for heading in headings)])
+    rows = ["| " + " | ".join(text.replace("|", "\\|") for text in line) + " |" for line in lines]
+    rows.insert(1, "|---" * len(lines[0]) + "|")
+    return "\n".join(rows)
+
+
 def markdown(results: list[Result]) -> str:
-    """A table without the columns that no result fills."""
-    header = ["work", "stream_nb", "peer", "its figure", "ratio"]
-    rows = [result.cells() for result in results]
-    used = [i for i in range(len(header)) if any(row[i] for row in rows)]
-    lines = [[row[i].replace("|", "\\|") for i in used] for row in [header, *rows]]
-    lines.insert(1, ["---"] * len(used))
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    titles = dict.fromkeys(result.table for result in results)
+    return "\n\n".join(table([r for r in results if r.table == title]) for title in titles)
 
 
 def main(measure: Callable[[bool], list[Result]]) -> None:

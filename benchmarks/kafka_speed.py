@@ -1,6 +1,7 @@
-"""`stream-nb run --state` on a backlog in a real broker, beside two loops of confluent-kafka.
+"""A backlog in 4 partitions of Apache Kafka, beside two loops of confluent-kafka.
 
-Each is a whole process with the same client settings, and shares the machine with the broker.
+Each is a whole process with the same client settings, on the broker's machine. River is timed on
+20,000 events and scaled up.
 """
 
 import itertools
@@ -88,7 +89,7 @@ def peer(script: str, broker: brokers.Cluster, rows: int, timed_rows: int, folde
 
 
 def measure(quick: bool) -> list[Result]:
-    work = "`run --state` on a backlog"
+    work = "`run --state` on Kafka"
     if not brokers.JARS:
         return [Result(work, brokers.NO_JARS)]
     rows, timed_rows, rounds = (50_000, 1000, 2) if quick else (2_000_000, 20_000, 4)
@@ -100,11 +101,10 @@ def measure(quick: bool) -> list[Result]:
             partial(peer, ONLY_CONSUMING, broker, rows, rows, folder),
             rounds=rounds,
         )
-    work += f" of {rows:,} JSON events, in {brokers.PARTITIONS} partitions of Apache Kafka"
-    around_river = f"a confluent-kafka loop around River, timed on {timed_rows:,} events"
+    work += f", {rows:,} JSON events"
     return [
-        compare(work, seconds, around_river, river),
-        compare("the same", seconds, "a loop that only consumes, in batches", consuming),
+        compare(work, seconds, "a loop around River", river),
+        compare(work, seconds, "only consuming", consuming),
         Result("its peak memory", f"{peak:.0f} MB"),
     ]
 

@@ -1,8 +1,4 @@
-"""Kills real runs with SIGKILL at random moments, and checks that nothing is lost or repeated.
-
-Each run is the command line in a process of its own, forked from one that has done the imports,
-so that the kills land in the work and not in Python's start-up.
-"""
+"""`kill -9` at random moments. Each run is forked after the imports, so kills land in the work."""
 
 import contextlib
 import dataclasses
@@ -330,12 +326,13 @@ def results(tallies: dict[str, Tally]) -> list[Result]:
     if faults := [f"{name}, {fault}" for name, tally in tallies.items() for fault in tally.faults]:
         raise SystemExit(f"these differ from an uninterrupted run: {', '.join(faults)}")
     return [
-        Result(
-            f"`kill -9` of {name}",
-            f"{tally.kills} kills ({tally.after_progress} after some learning was saved): "
-            "nothing lost or learned twice",
-        )
+        Result(name, str(figure), column=column, table="killed")
         for name, tally in tallies.items()
+        for column, figure in [
+            ("kills", tally.kills),
+            ("after learning was saved", tally.after_progress),
+            ("lost or learned twice", len(tally.faults)),
+        ]
     ]
 
 

@@ -1,4 +1,4 @@
-"""The kills of kills.py, for a run from one topic to another. The broker is real if it can be."""
+"""The same kills, of a run from one topic to another."""
 
 import json
 import tempfile

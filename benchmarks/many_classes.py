@@ -1,8 +1,6 @@
-"""1,500 classes with 25 words of their own each, beside River's `MultinomialNB`.
+"""1,500 classes with 25 words of their own each, and one record of each class.
 
-Each model learns one record of each class in a fresh process. Memory is the growth of that
-process's peak resident size, on Linux. The time is that of `predict_proba_one` on such a record,
-which for us is mostly the building of an answer with 1,500 entries, and then of `predict_one`.
+Memory is the rise in a fresh process's peak. Our `predict_proba_one` mostly builds its answer.
 """
 
 import multiprocessing

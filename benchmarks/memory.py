@@ -1,6 +1,6 @@
-"""Memory that a batch takes beyond its input and its result, as a share of the input.
+"""The rise in a fresh process's peak memory beyond the input and result, as a share of the input.
 
-It is the rise in the peak resident size of a fresh process, on Linux.
+A batch has a million rows, or 200,000 if sparse.
 """
 
 import ctypes
@@ -60,8 +60,8 @@ def measure(quick: bool) -> list[Result]:
         rows = (100_000 if quick else 1_000_000) // (5 if kind == "SciPy sparse" else 1)
         with ProcessPoolExecutor(1, context) as pool:
             learning, scoring = pool.submit(shares, kind, rows).result()
-        figure = f"{learning:.1%} to learn, {scoring:.1%} to predict"
-        results.append(Result(f"{kind}, {rows:,} rows", figure))
+        results.append(Result(kind, f"{learning:.1%}", column="learn"))
+        results.append(Result(kind, f"{scoring:.1%}", column="predict"))
     return results
 
 

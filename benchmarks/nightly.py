@@ -1,7 +1,7 @@
-"""A nightly job on 100 Parquet files: training with a cache, and scoring into a table.
+"""10 million rows in 100 Parquet files, without Python's start-up.
 
-Times leave out the start of Python and its imports. The scikit-learn script goes file by file, as
-`predict` does, with pyarrow's default settings. The bare copy has the quicker ones of `predict`.
+The scikit-learn script goes file by file, with pyarrow's default settings. The bare copy has the
+quicker ones of `predict`.
 """
 
 import itertools
@@ -43,7 +43,7 @@ def cached(folder: Path, rows: int, rounds: int) -> Result:
     kept, fresh = train(cache=folder / "cache"), train()
     assert kept.class_counts == fresh.class_counts
     assert np.isclose(kept.table("x0")[0]["mean"], fresh.table("x0")[0]["mean"], 0, 1e-12)
-    return compare("`train --cache` after one file changes", ours, "training afresh", afresh)
+    return compare("`train --cache` after one file changes", ours, "itself, afresh", afresh)
 
 
 def rewrite(folder: Path, answer: Callable[[pa.Table], dict], settings: Callable) -> None:
@@ -85,7 +85,7 @@ def scored(folder: Path, rounds: int) -> list[Result]:
     work = "`predict` to Parquet, keeping two columns"
     return [
         compare(work, ours, "pyarrow and scikit-learn", script),
-        compare("the same", ours, "only reading and writing", bare),
+        compare(work, ours, "only reading and writing", bare),
     ]
 
 
@@ -103,7 +103,7 @@ def on_two_cores(folder: Path, rounds: int) -> list[Result]:
     for name, statement in statements.items():
         measures = (partial(isolated, statement, cores, 2) for cores in (1, 2))
         (one, _), (two, _) = best_of_turns(*measures, rounds=rounds)
-        results.append(compare(f"{name} on two cores", two, "one core", one))
+        results.append(compare(name, two, "itself, one core", one, table="two cores"))
     return results
 
 

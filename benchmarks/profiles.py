@@ -1,16 +1,15 @@
-"""Each stream is replayed by `run --label-time`, with each label at the time that it became known,
-and the last 80% of its events are scored. A figure is log loss, then ROC AUC, then the CPU time of
-an event. The peer is LightGBM with a practitioner's rolling features for each categorical column:
-label rates in three or four windows set for that stream, a smoothed lifetime rate, event counts,
-the time since last seen, the hour and weekday and, for fraud, the customer's usual amount. It is
-refitted 20 times on all the labels so far, and its time includes making the features. This peer
-can be bettered: a separate build of the same recipe had a log loss of 0.461 on the flights, 0.511
-on the rides and 0.0215 on the fraud, and 0.480 on the rides when it was given our cross of columns.
+"""`run --label-time` replays each stream, and the last 80% of its events are scored.
+
+The peer is LightGBM with rolling features for each categorical column: label rates in three or four
+windows set for that stream, a smoothed lifetime rate, event counts, the time since last seen, the
+hour and weekday and, for fraud, the customer's usual amount. It is refitted 20 times on all labels
+so far, and its time includes the features. It can be bettered: a separate build of the recipe had a
+log loss of 0.461 on flights, 0.0215 on fraud and 0.511 on citi_bike (0.480 with our cross of
+columns).
 
 The flights leave out cancellations, and `tailnum` is the aircraft that really flew, which flatters
-every model that follows entities. Their third class is an arrival over an hour behind the usual
-for its route, by the time of its label. The fraud is simulated. The defaults of the profiles were
-chosen on the three streams of two classes.
+every model that follows entities. Their third class is an arrival over an hour behind its route's
+usual. The defaults were chosen on the three streams of two classes.
 """
 
 import subprocess
@@ -70,11 +69,14 @@ def replay(source: Path, model, profiles, out=None) -> float:
     return time.process_time() - start
 
 
-def figures(said: np.ndarray, truth: np.ndarray, seconds: float) -> str:
+def figures(said: np.ndarray, truth: np.ndarray, seconds: float) -> dict[str, str]:
     scored = slice(len(truth) // 5, None)
     areas = [roc_auc_score(truth[scored] == k, said[scored, k]) for k in range(said.shape[1])]
     loss = profiles_peer.log_loss(said[scored], truth[scored])
-    return f"{loss:#.3g} / {np.mean(areas):.3f} / {duration(seconds / len(truth))}"
+    return {
+        "log loss": f"{loss:#.3g}",
+        "ROC AUC, CPU time of an event": f"{np.mean(areas):.3f}, {duration(seconds / len(truth))}",
+    }
 
 
 def quality(name: str, events: pd.DataFrame, source: Path) -> list[Result]:
@@ -89,7 +91,10 @@ def quality(name: str, events: pd.DataFrame, source: Path) -> list[Result]:
             list(pd.read_json(out, lines=True, precise_float=True)["probabilities"])
         )
         ours = figures(said[list(classes)].fillna(0).to_numpy(), truth, seconds)
-        results.append(Result(f"{name}, {title}", ours, "engineered LightGBM", theirs))
+        results += [
+            Result(name, ours[kind], "engineered LightGBM", theirs[kind], column=title, table=kind)
+            for kind in ours
+        ]
     return results
 
 
@@ -114,7 +119,7 @@ def measure(quick: bool) -> list[Result]:
                     lambda on=on, s=source: replay(s, nb.NaiveBayes, on) for on in (True, False)
                 ]
                 on, off = best_of_turns(*works, rounds=1 if quick else 3)
-                speeds.append(compare(f"{name}, `run --profiles`", on, "a plain run", off))
+                speeds.append(compare(f"{name}, `run --profiles`", on, "itself, a plain run", off))
     return [*results, *speeds, memory(10_000 if quick else 1_000_000)]
 
 

@@ -1,8 +1,7 @@
-"""One record at a time, beside River: dicts of 20 features with 5 classes.
+"""Dicts of 20 features with 5 classes.
 
 River's Rust naive Bayes is `HoeffdingTreeClassifier(leaf_prediction="nb", grace_period=10**9)`.
-Over half of our time is CPython's side of the two calls: the loop, walking the dict twice, and
-building the answer. Batches avoid all three.
+Over half of our time is CPython's: the loop, walking the dict and building the answer.
 """
 
 import json

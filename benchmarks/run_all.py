@@ -12,11 +12,10 @@ import platform
 import re
 import subprocess
 import sys
-import textwrap
 from pathlib import Path
 
 from harness import ROOT, Result, markdown
-from matplotlib.figure import Figure
+from summary import chart, summary
 
 RESULTS = ROOT / "build" / "benchmarks"
 PAGE = ROOT / "docs" / "benchmarks.md"
@@ -49,24 +48,24 @@ SECTIONS = {
     "scaling": "Growth",
     "soak": "Soak",
 }
-CHARTED = ["rows", "text", "batches", "adaptive_speed", "run_speed", "run_wabbit"]
-CHARTED += ["serve", "kafka_speed", "spark_streaming", "shards_merge", "shards_spark"]
 PEERS = ["river", "scikit-learn", "numpy", "pyarrow", "pyspark", "lightgbm", "vowpalwabbit"]
 
 INTRODUCTION = """\
 # Benchmarks
 
-`python benchmarks/run_all.py` measures everything here and writes this page. It needs the `test`,
-`spark` and `benchmarks` extras, a [Kafka broker](developing.md) and the
-[public data sets](developing.md#real-data).
+These are the headlines. Each section below gives its method, its commit and its processor.
 
-A ratio is how many times faster stream_nb was than the peer in the same run, so one below 1 is a
-case that we lose. The two take turns, and a time is the best of several. On a shared virtual
-machine, a ratio can still move by a third or more from one run to the next.
+{summary}
 
-Each section names the code and the processor that it was measured on. The peers: {peers}.
+A ratio such as (3x) is how many times faster stream_nb was than that peer in the same run. The two
+take turns, and a time is the best of several. On a shared virtual machine, a ratio can still move
+by a third or more. Where we were timed once beside each peer, both of our times are given.
 
-![The main ratios to peers, on a logarithmic scale](benchmarks.png)
+`python benchmarks/run_all.py` writes this page. It needs the `test`, `spark` and `benchmarks`
+extras, a [Kafka broker](developing.md) and the [public data sets](developing.md#real-data).
+The peers: {peers}.
+
+![The ratios to peers, on a logarithmic scale](benchmarks.png)
 """
 
 
@@ -87,35 +86,23 @@ def section(name: str) -> str:
     return f"{method}\n\n{markdown(results_of(name))}\n\n{origin}"
 
 
-def publish(names: list[str]) -> None:
-    """Put the latest results of these benchmarks on the page, and draw its chart again."""
+def published() -> dict[str, str]:
+    """The text of each section on the page, by the name of its script."""
     found = re.findall(r"^## (.*)\n((?:(?!## ).*\n)*)", PAGE.read_text(encoding="utf-8"), re.M)
-    sections = {title: text.strip() for title, text in found}
-    sections |= {SECTIONS[name]: section(name) for name in names}
+    texts = {title: text.strip() for title, text in found}
+    return {name: texts[title] for name, title in SECTIONS.items() if title in texts}
+
+
+def publish(names: list[str]) -> None:
+    """Put the latest results of these benchmarks on the page, and redo its summary and chart."""
+    texts = published() | {name: section(name) for name in names}
+    sections = {name: texts[name] for name in SECTIONS if name in texts}
     versions = ", ".join(f"{peer} {importlib.metadata.version(peer)}" for peer in PEERS)
-    parts = [INTRODUCTION.format(peers=f"Python {platform.python_version()}, {versions}")]
-    parts += [
-        f"## {title}\n\n{sections[title]}\n" for title in SECTIONS.values() if title in sections
-    ]
+    peers = f"Python {platform.python_version()}, {versions}"
+    parts = [INTRODUCTION.format(summary=summary(sections), peers=peers)]
+    parts += [f"## {SECTIONS[name]}\n\n{text}\n" for name, text in sections.items()]
     PAGE.write_text("\n".join(parts), encoding="utf-8")
-    tables = "\n".join(sections[SECTIONS[name]] for name in CHARTED)
-    chart(tables).savefig(PAGE.with_suffix(".png"), dpi=90)
-
-
-def chart(tables: str) -> Figure:
-    rows = re.findall(r"^\| (.*?) \| .*? \| (.*) \| .* \| ([\d.]+)x \|$", tables, re.M)
-    bars = [(re.sub(r"[`\\]", "", f"{work}, beside {peer}"), float(x)) for work, peer, x in rows]
-    names, ratios = zip(*reversed(bars), strict=True)
-    figure = Figure(figsize=(11, 0.8 + 0.24 * len(bars)), layout="constrained")
-    axes, places = figure.subplots(), range(len(bars))
-    for wins, colour, label in (True, "#3b7ea1", "faster"), (False, "#d9822b", "slower"):
-        rows = [place for place in places if (ratios[place] >= 1) == wins]
-        axes.barh(rows, [ratios[row] - 1 for row in rows], left=1, color=colour, label=label)
-    axes.set(xscale="log", xlabel="times faster than the peer", ylim=(-1, len(bars)))
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.set_yticks(places, [textwrap.fill(name, 100) for name in names], fontsize=8)
-    axes.legend(loc="lower right")
-    return figure
+    chart(sections).savefig(PAGE.with_suffix(".png"), dpi=90)
 
 
 def main() -> None:

@@ -1,4 +1,7 @@
-"""`stream-nb run` with checkpoints, as a whole process, beside the River script it replaces."""
+"""`run --state --out` on mixed rows, as a whole process.
+
+The peer is the River script that it replaces, timed on 20,000 rows and scaled up.
+"""
 
 import itertools
 import json
@@ -130,13 +133,11 @@ def measure(quick: bool) -> list[Result]:
                 partial(river, folder, suffix, rows, timed_rows),
                 rounds=rounds,
             )
-            work = f"`run --state --out` on {rows:,} mixed rows of {name}"
-            peer = f"a River script, timed on {timed_rows:,} rows"
-            results.append(compare(work, seconds, peer, theirs))
+            results.append(compare(f"{rows:,} rows of {name}", seconds, "a River script", theirs))
             _, later_peak = ours(write_source(source, 10 * rows), 10 * rows, os.devnull)
-            memory = f"{peak:.0f} MB; {later_peak:.0f} MB"
-            work = f"its peak memory; and at {10 * rows:,} rows"
-            results.append(Result(work, memory))
+            for count, megabytes in (rows, peak), (10 * rows, later_peak):
+                headings = {"column": f"{count:,} rows", "table": "peak memory"}
+                results.append(Result(name, f"{megabytes:.0f} MB", **headings))
     return results
 
 

@@ -1,10 +1,8 @@
-"""`stream-nb run --out` beside Vowpal Wabbit's logistic regression with `-p`, as whole commands.
+"""Whole commands that predict and then learn each of the flights, repeated, and write each answer.
 
-Each predicts and then learns every row of the flights, repeated, and writes each prediction to a
-file. stream_nb reads CSV, works out the columns' types, and writes JSON Lines with every class's
-probability in full. Vowpal Wabbit reads its own text format, which is made beforehand and not
-timed, and writes one probability of six digits. It has its default settings, with a thread that
-parses beside the one that learns, and is started through its Python package.
+stream_nb reads CSV, infers its types, and writes JSON Lines with every probability in full. Vowpal
+Wabbit's logistic regression reads its own format, made beforehand, and writes one probability of
+six digits. It has its default settings and its parsing thread, and starts through Python.
 """
 
 import json
@@ -68,8 +66,8 @@ def measure(quick: bool) -> list[Result]:
             rounds=rounds,
         )
     return [
-        compare(f"`run --out` on {rows:,} rows of flights", plain, PEER, peer),
-        compare("the same with `--adaptive`", adaptive, PEER, peer),
+        compare(f"`run --out` on {rows:,} flights", plain, PEER, peer),
+        compare("`run --adaptive --out`", adaptive, PEER, peer),
     ]
 
 

@@ -1,7 +1,6 @@
-"""Ten times the features, classes, words and rows; and a one-word record at 100 times the words.
+"""How many times each cost grew. "By row" is predicting, then learning.
 
-Each figure is how many times the cost grew: 10 is in step with the job, and 1 is no growth at all.
-The larger sizes no longer fit the processor's caches, which can push a linear cost past 10.
+The larger sizes leave the processor's caches, so a linear cost can pass 10.
 """
 
 import functools
@@ -27,10 +26,10 @@ def numeric_costs(rows: int, features: int, classes: int) -> dict[str, float]:
     model.learn_many(X, y)
     records = [(dict(enumerate(X[i].tolist())), int(y[i])) for i in range(2000)]
     return {
-        "predict then learn, by row": best_time(lambda: predict_then_learn(model, records)) / 2000,
+        "by row": best_time(lambda: predict_then_learn(model, records)) / 2000,
         "`learn_many`": best_time(lambda: nb.NaiveBayes().learn_many(X, y), 3),
         "`predict_proba_many`": best_time(lambda: model.predict_proba_many(X), 3),
-        "model's size": sys.getsizeof(model),
+        "size": sys.getsizeof(model),
     }
 
 
@@ -40,11 +39,11 @@ def vocabulary_costs(words: int) -> dict[str, float]:
         model.learn_one({f"w{word}": 1 for word in range(first, first + 20)}, first // 20 % 5)
     data, by_row = model.to_bytes(), work_with_vocabulary(nb.MultinomialNB, words, 5000)
     return {
-        "predict then learn, by row": best_time(by_row) / 5000,
+        "by row": best_time(by_row) / 5000,
         "to bytes and back": best_time(model.to_bytes, 3)
         + best_time(lambda: nb.from_bytes(data), 3),
         "merge": best_time(lambda: model + model, 3),
-        "model's size": sys.getsizeof(model),
+        "size": sys.getsizeof(model),
     }
 
 
@@ -59,16 +58,16 @@ def one_word_costs(words: int) -> dict[str, float]:
         ]
         predict_then_learn(model, records)
         work = functools.partial(predict_then_learn, model, records[:100] * 50)
-        costs[f"one word, `{family.__name__}`"] = best_time(work) / 5000
+        costs[f"`{family.__name__}`"] = best_time(work) / 5000
     return costs
 
 
-def growth(what: str, small: dict[str, float], large: dict[str, float]) -> list[Result]:
+def growth(table: str, what: str, small: dict[str, float], large: dict[str, float]) -> list[Result]:
     results = []
     for work, cost in small.items():
         show = (lambda size: f"{size / 1000:,.0f} kB") if "size" in work else duration
-        figure = f"{large[work] / cost:.1f} times: {show(cost)} to {show(large[work])}"
-        results.append(Result(f"{what}: {work}", figure))
+        figure = f"{large[work] / cost:.1f}: {show(cost)} to {show(large[work])}"
+        results.append(Result(work, figure, column=what, table=table))
     return results
 
 
@@ -77,15 +76,20 @@ def measure(quick: bool) -> list[Result]:
     rows, words = (5000, 5000) if quick else (200_000, 100_000)
     base = numeric_costs(rows, 50, 10)
     return [
-        *growth("50 to 500 features", base, numeric_costs(rows, 500, 10)),
-        *growth("10 to 100 classes", base, numeric_costs(rows, 50, 100)),
-        *growth(f"{rows:,} to {10 * rows:,} rows", base, numeric_costs(10 * rows, 50, 10)),
+        *growth("floats", "50 to 500 features", base, numeric_costs(rows, 500, 10)),
+        *growth("floats", "10 to 100 classes", base, numeric_costs(rows, 50, 100)),
         *growth(
+            "floats", f"{rows:,} to {10 * rows:,} rows", base, numeric_costs(10 * rows, 50, 10)
+        ),
+        *growth(
+            "text",
             f"{words:,} to {10 * words:,} words",
             vocabulary_costs(words),
             vocabulary_costs(10 * words),
         ),
-        *growth("100 to 10,000 words", one_word_costs(100), one_word_costs(10_000)),
+        *growth(
+            "a one-word record", "100 to 10,000 words", one_word_costs(100), one_word_costs(10_000)
+        ),
     ]
 
 

@@ -1,8 +1,7 @@
-"""`stream-nb serve` on loopback, with flights' records and 32 connections.
+"""The flights over loopback, with 32 connections from a client on the same machine.
 
-The peers run on the same framework and server. One is a route that does nothing. The other is
-River's MultinomialNB, with its events in SQLite, flushed to disk before each reply as ours are.
-The client shares the machine, and sends bytes that were made beforehand.
+The peers use our framework and server. River's `MultinomialNB` keeps its events in SQLite, flushed
+before each reply as ours are. Latency is the median and the 99th percentile.
 """
 
 import asyncio
@@ -108,7 +107,7 @@ def turn(kind: str, prepare: list, jobs, seconds: float, connections: int):
 
 
 def spread(latencies: np.ndarray) -> str:
-    return " / ".join(map(duration, np.quantile(latencies, [0.5, 0.99])))
+    return "/".join(map(duration, np.quantile(latencies, [0.5, 0.99])))
 
 
 def during_checkpoints(prepare: list, jobs, seconds: float) -> np.ndarray:
@@ -156,7 +155,7 @@ def measure(quick: bool) -> list[Result]:
     cases = [
         ("single /predict", "empty", "an empty route", singles, CONNECTIONS, 1),
         ("predict, then label, durably", "river", river, pairs, CONNECTIONS, 1),
-        ("the same in lists of 1,000", "river", river, in_lists[2:], 4, LIST_LENGTH),
+        ("in lists of 1,000", "river", river, in_lists[2:], 4, LIST_LENGTH),
     ]
     results = []
     for work, peer, name, jobs, connections, size in cases:
@@ -168,14 +167,12 @@ def measure(quick: bool) -> list[Result]:
         rates = [f"{rate * size / len(jobs[0]):,.0f} events/s" for rate, _ in (ours, theirs)]
         results += [
             Result(work, rates[0], name, rates[1], ours[0] / theirs[0]),
-            Result(
-                "its latency: median / 99th percentile", spread(ours[1]), name, spread(theirs[1])
-            ),
+            Result(work, spread(ours[1]), name, spread(theirs[1]), table="latency"),
         ]
     waiting = [{"id": -1 - key, "features": x} for key, x in enumerate(features[:90_000])]
     for room, more in ("none", []), (f"{len(waiting):,}", [lists("predict", waiting)]):
         busy = during_checkpoints([*warm, *more], itertools.cycle(pairs), 2.5 if quick else 8)
-        results.append(Result(f"durable latency in a checkpoint, {room} waiting", spread(busy)))
+        results.append(Result(f"in a checkpoint, {room} waiting", spread(busy), table="latency"))
     return results
 
 

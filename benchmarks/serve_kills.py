@@ -1,8 +1,7 @@
-"""Kills a loaded server with SIGKILL at random moments, and checks each acknowledged request.
+"""`kill -9` of a server while 32 clients send events, labels and lists of both.
 
-32 clients send events with late labels, labelled events, and lists of both. After a kill they send
-again what had no reply, and never what had one. Each event has a category of its own, so the final
-model shows how many times each was learned. A kill shows nothing about a loss of power.
+Clients resend only what had no reply. Each event has a category of its own, so the model shows how
+often it was learned. A kill shows nothing about a loss of power.
 """
 
 import collections

@@ -1,7 +1,7 @@
-"""Local training: two cores beside one, memory at ten times the rows, and an estimate at scale.
+"""Local training on rows of 10 floats, on two cores.
 
-The estimate is for 1,000 one-core workers and 10¹² such records. The script works it out
-from the rates and sizes measured here, and has not been run.
+The estimate is for 1,000 one-core workers and 10¹² rows. It is worked out from these rates, and
+has not been run.
 """
 
 import math
@@ -40,16 +40,10 @@ def parquet(folder: Path, rows: int) -> list[Result]:
     (one_core, _), (two_cores, peak) = on_one_core_and_two(large, rounds=5)
     small_time, small_peak = isolated(training(small), cores=2, repeats=5)
     folds, _ = isolated(f"nb.cross_validate({str(small)!r}, label='label', folds=10)", 2, 2)
-    work = f"train on one Parquet file of {rows:,} x 10 floats, two cores"
     return [
-        compare(work, two_cores, "one core", one_core),
-        Result(
-            "peak memory of that process",
-            size(peak),
-            "a tenth of the rows",
-            size(small_peak),
-        ),
-        compare("10-fold cross-validation on that tenth", folds, "training once", small_time),
+        compare(f"one Parquet file, {rows:,} rows", two_cores, "itself, one core", one_core),
+        Result("its peak memory", size(peak), "itself, a tenth of the rows", size(small_peak)),
+        compare("10 folds of that tenth", folds, "itself, a tenth of the rows", small_time),
         *estimate(large, rows, one_core),
     ]
 
@@ -60,8 +54,7 @@ def text(folder: Path, rows: int, files: int = 8) -> Result:
     for file in range(files):
         csv.write_csv(table.slice(file * each, each), folder / f"{file}.csv")
     (one_core, _), (two_cores, _) = on_one_core_and_two(folder / "*.csv", rounds=3)
-    work = f"train on {files} CSV files, {rows:,} x 10 floats in all, two cores"
-    return compare(work, two_cores, "one core", one_core)
+    return compare(f"{files} CSV files, {rows:,} rows", two_cores, "itself, one core", one_core)
 
 
 def estimate(path: Path, rows: int, one_core: float) -> list[Result]:
@@ -82,21 +75,17 @@ def estimate(path: Path, rows: int, one_core: float) -> list[Result]:
     computing, reading = core_seconds / WORKERS, data / WORKERS / STORAGE_BYTES_PER_SECOND
     scheduling, merging = tasks * SCHEDULER_SECONDS_PER_TASK, levels * FAN_IN * hop
     figures = {
-        "one core's measured records per second": f"{rows / one_core:,.0f}",
-        "core-hours to read, learn and merge": f"{core_seconds / 3600:.3g}",
-        "time, if only the cores limit it": duration(computing),
-        f"time to read {size(data)} at an assumed 100 MB/s per worker": duration(reading),
-        f"time for Dask to schedule {tasks:,.0f} tasks at an assumed 1 ms each": duration(
-            scheduling
-        ),
-        f"statistics sent, as snapshots of {size(len(snapshot))}": size(tasks * len(snapshot)),
-        f"time for the {levels} levels of merges after the last task": duration(merging),
-        "the whole job, where scheduling keeps up": duration(computing + reading + merging),
-        "the whole job, on one Dask scheduler": duration(
-            max(computing + reading, scheduling) + merging
-        ),
+        "a core's measured rows a second": f"{rows / one_core:,.0f}",
+        "core-hours": f"{core_seconds / 3600:.3g}",
+        "computing": duration(computing),
+        f"reading {size(data)}, assuming 100 MB/s a worker": duration(reading),
+        f"scheduling {tasks:,.0f} tasks, assuming 1 ms each": duration(scheduling),
+        f"snapshots sent, of {size(len(snapshot))}": size(tasks * len(snapshot)),
+        f"the last {levels} levels of merges": duration(merging),
+        "in all, if scheduling keeps up": duration(computing + reading + merging),
+        "in all, on one Dask scheduler": duration(max(computing + reading, scheduling) + merging),
     }
-    return [Result(f"estimate: {what}", figure) for what, figure in figures.items()]
+    return [Result(what, figure, table="estimate") for what, figure in figures.items()]
 
 
 def measure(quick: bool) -> list[Result]:

@@ -1,4 +1,4 @@
-"""Merging many snapshots, and saving, loading and merging a large model beside pickling River's."""
+"""Merging snapshots of 2,000 words each, and a large model beside River's pickled one."""
 
 import os
 import pickle
@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from harness import Result, best_of_turns, best_times, compare, duration, main
+from harness import Result, best_of_turns, best_times, compare, main
 from river import naive_bayes
 from shards_common import isolated, size
 
@@ -39,11 +39,11 @@ def many_snapshots(folder: Path, count: int) -> list[Result]:
         )
         (few, few_peak), (many, peak) = best_of_turns(*merges, rounds=3)
         total = sum(file.stat().st_size for file in (folder / kind).rglob("*.arrow"))
-        work = f"merge {count:,} snapshots of 2,000 {kind} words ({size(total)})"
-        tenth = "a tenth of them"
+        work, tenth = f"{kind} words ({size(total)}), each", "itself, a tenth of them"
+        title = f"{count:,} snapshots"
         results += [
-            compare(f"{work}, per snapshot", many / count, tenth, few / (count // 10)),
-            Result(f"peak memory for that, in {duration(many)}", size(peak), tenth, size(few_peak)),
+            compare(work, many / count, tenth, few / (count // 10), table=title),
+            Result(f"{kind} words, peak memory", size(peak), tenth, size(few_peak), table=title),
         ]
     return results
 
@@ -85,12 +85,11 @@ def large_model(folder: Path, words: int) -> list[Result]:
     merging = best_times(
         lambda: nb.merge_snapshots(snapshots), lambda: add_rivers(*map(unpickle, pickles)), rounds=3
     )
-    model = f"a model of {words:,} words"
+    title, sizes = f"{words:,} words", (size(file.stat().st_size) for file in (snapshot, path))
+    times = {"save": saving, "load": loading, "merge two files": merging}
     return [
-        compare(f"save {model}", saving[0], "pickling River's", saving[1]),
-        compare(f"load {model}", loading[0], "unpickling River's", loading[1]),
-        compare("merge two such files", merging[0], "unpickling and adding", merging[1]),
-        Result("its file", size(snapshot.stat().st_size), "River's", size(path.stat().st_size)),
+        *(compare(work, own, "River", peer, table=title) for work, (own, peer) in times.items()),
+        Result("file size", next(sizes), "River", next(sizes), table=title),
     ]
 
 

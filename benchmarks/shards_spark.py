@@ -1,4 +1,4 @@
-"""Training beside Spark MLlib's NaiveBayes, on the same Parquet files and cores, JVM warm."""
+"""Training beside MLlib's Gaussian `NaiveBayes`, on the same files and cores, with a warm JVM."""
 
 import importlib.util
 import os
@@ -11,7 +11,7 @@ from shards_common import FEATURES, write_parquet
 import stream_nb as nb
 
 FILES = 8
-PEER = "MLlib Gaussian NaiveBayes"
+PEER = "MLlib"
 
 
 def measure(quick: bool) -> list[Result]:
@@ -47,9 +47,9 @@ def measure(quick: bool) -> list[Result]:
             means = [[row["mean"] for row in model.table(name)] for name in FEATURES]
             np.testing.assert_allclose(np.transpose(means), their_means, atol=1e-9)
         theirs, *times = best_times(mllib, *trainers, rounds=1 if quick else 5)
-    work = f"train on {rows:,} x 10 floats in {FILES} Parquet files"
+    title = f"{rows:,} x 10 floats in {FILES} Parquet files"
     return [
-        compare(f"{work}, {how}", seconds, PEER, theirs)
+        compare(how, seconds, PEER, theirs, table=title)
         for how, seconds in zip(ours, times, strict=True)
     ]
 

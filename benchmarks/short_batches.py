@@ -1,7 +1,4 @@
-"""A batch of 10 rows, of 10 floats and 5 strings, beside the same rows as dicts, one at a time.
-
-A batch has a fixed cost for each column, so dicts are quicker where the rows are so few.
-"""
+"""Ten rows of 10 floats and 5 strings. A batch has a fixed cost for each column."""
 
 import numpy as np
 import pyarrow as pa
@@ -40,7 +37,7 @@ def measure(quick: bool) -> list[Result]:
             rounds=1 if quick else 9,
         )
         results += [
-            compare(f"{work}, {kind}", seconds / REPEATS, "ten dicts", dicts / REPEATS)
+            compare(work, seconds / REPEATS, "itself, ten dicts", dicts / REPEATS, column=kind)
             for kind, seconds in zip(frames, times, strict=True)
         ]
     return results

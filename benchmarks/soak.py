@@ -1,8 +1,7 @@
 """10⁸ records, for leaks and numerical drift.
 
-One model predicts and learns them by row, from a cycle of 100,000 whose number is 10⁹ deviations
-from zero, and is compared with exact fractions. Another, with a half-life, learns them in batches,
-and every record brings it a category that it has never seen.
+One model predicts and learns by row, from a cycle of 100,000 numbers 10⁹ deviations from zero, and
+is compared with exact fractions. One with a half-life learns batches of new categories.
 """
 
 import math

@@ -1,7 +1,6 @@
-"""Structured Streaming on a backlog of JSON events in a real broker, beside Spark's `noop` sink.
+"""A backlog in a real broker on the same machine, in four micro-batches on a warm JVM.
 
-Both queries read the topic and parse it with `from_json`, in four micro-batches, on a warm JVM.
-Ours also learns each batch and saves the model. The broker shares the machine.
+Both queries parse it with `from_json`. Ours also learns each batch and saves the model.
 """
 
 import importlib.util
@@ -79,8 +78,8 @@ def measure(quick: bool) -> list[Result]:
         theirs, ours = best_of_turns(
             lambda: discard(backlog, rows), lambda: learn(backlog, rows), rounds=1 if quick else 2
         )
-    work = f"`train_stream` on a backlog of {rows:,} JSON events"
-    return [compare(work, ours, "the same query into the `noop` sink", theirs)]
+    work = f"`train_stream` on {rows:,} JSON events"
+    return [compare(work, ours, "the `noop` sink", theirs)]
 
 
 if __name__ == "__main__":

@@ -1,8 +1,4 @@
-"""What a `Stream` adds to the model's own cost, and what its checkpoints take.
-
-The records are the flights, as dicts. The bare loop is `predict_proba_one` and then `learn_one`.
-Late labels are the real ones: each comes when its flight landed.
-"""
+"""The flights as dicts. The bare loop is `predict_proba_one`, then `learn_one`."""
 
 import itertools
 import json
@@ -40,10 +36,10 @@ def per_record(flights: pa.Table, folder: Path) -> list[Result]:
     states = (folder / f"state{number}" for number in itertools.count())
 
     works = {
-        "`Stream.predict` with an id, then `label`": with_ids,
-        "the same with a state folder, from opening to closing": lambda: with_ids(next(states)),
+        "`predict`, then `label`": with_ids,
+        "with a state folder, opened and closed": lambda: with_ids(next(states)),
         "`run` on a generator": lambda: nb.run(iter(records), "label"),
-        "the same, writing each answer to a file as it comes": (
+        "writing each answer as it comes": (
             lambda: nb.run(iter(records), "label", out=folder / "out.jsonl")
         ),
     }
@@ -51,9 +47,10 @@ def per_record(flights: pa.Table, folder: Path) -> list[Result]:
     return [
         Result(
             name,
-            f"{duration(seconds / len(pairs))}: {seconds / loop:.1f} times the loop",
+            f"{duration(seconds / len(pairs))}: {seconds / loop:.1f} times",
             "the bare loop",
             duration(loop / len(pairs)),
+            table="a record",
         )
         for name, seconds in zip(works, times, strict=True)
     ]
@@ -68,7 +65,7 @@ def real_delays(flights: pa.Table, folder: Path) -> Result:
     summary = nb.run(folder / "events.parquet", "label", out=folder / "late.jsonl", **flags)
     assert summary.learned == len(flights)
     return Result(
-        f"`run --labels --state --out` on {len(flights):,} flights with their real delays",
+        f"`run --labels --state --out` on {len(flights):,} flights, real delays",
         f"{summary.records_per_second:,.0f} records a second; accuracy {summary.accuracy:.1%}",
     )
 
@@ -106,9 +103,8 @@ def longest_wait(words: int, folder: Path) -> Result:
             readings.append((longest, latest - started))
     longest, busy = map(max, zip(*readings, strict=True))
     return Result(
-        f"the longest wait for an answer while a model of {words:,} words is checkpointed",
-        f"{duration(longest)}, in a checkpoint that takes {duration(busy)} under that load and "
-        f"{duration(quiet)} alone",
+        f"the longest wait while {words:,} words are checkpointed",
+        f"{duration(longest)} (checkpoint: {duration(busy)}, or {duration(quiet)} if idle)",
     )
 
 
@@ -128,9 +124,9 @@ def only_positives(bank: pa.Table, folder: Path) -> Result:
     said = np.array([line["probabilities"].get("yes", 0) for line in lines])
     truth = np.array(bank["label"].to_pylist()) == "yes"
     return Result(
-        "bank_marketing with only positives labelled, `--adaptive --silence-means no`",
+        "bank_marketing, only positives labelled, `--adaptive --silence-means no`",
         f"AUC {summary.roc_auc:.3f}; mean probability {said.mean():.3f}, "
-        f"for a true rate of {truth.mean():.3f}",
+        f"true rate {truth.mean():.3f}",
     )
 
 
@@ -147,8 +143,8 @@ def measure(quick: bool) -> list[Result]:
     for classes in 100, 1000:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as alone:
             size, peak = alone.submit(waiting_checkpoint, events, classes).result()
-        work = f"a checkpoint of {events:,} waiting events of 5 floats, {classes:,} classes"
-        results.append(Result(work, f"{size / 1e6:.1f} MB; {peak / 1e6:,.0f} MB in memory"))
+        work = f"{events:,} waiting events of 5 floats, {classes:,} classes"
+        results.append(Result(work, f"{size / 1e6:.1f} MB saved, {peak / 1e6:,.0f} MB in memory"))
     return results
 
 

@@ -1,8 +1,7 @@
-"""`stream-nb run --follow` on a log that grows by ten million records, clean and then unruly.
+"""`run --follow` on a growing log, half events and half late labels.
 
-Half the records are events and half their late labels. The unruly stream adds a column with a new
-id in every event, a time in milliseconds every 5,000 records, and a rotation every million. The
-clean stream has that column too, with a hundred values.
+The unruly log has a column with a new id in each event (the clean one has 100 values), a time in
+milliseconds every 5,000 records, and a rotation every million.
 """
 
 import json
@@ -95,11 +94,11 @@ def measure(quick: bool) -> list[Result]:
         ),
         Result(
             "their time",
-            f"{duration(seconds)}: {seconds / clean_seconds:.2f} times as long",
+            f"{duration(seconds)}: {seconds / clean_seconds:.2f} times",
             *(peer, duration(clean_seconds)),
         ),
         Result(
-            "memory a third of the way, two thirds, and at the end",
+            "memory after each third",
             "; ".join(f"{memory[part]:.0f} MB" for part in (4, 8, -1)),
         ),
     ]

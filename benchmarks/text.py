@@ -1,7 +1,6 @@
-"""Raw text, predicted then learned a document at a time, beside River.
+"""Raw text, predicted then learned a document at a time, beside River's `BagOfWords` pipeline.
 
-Long documents are bound by cache misses in the vocabulary. The last rows show what 100 times the
-vocabulary costs, on records of 20 words.
+Long documents are bound by cache misses in the vocabulary.
 """
 
 import numpy as np
@@ -11,7 +10,7 @@ from rows import per_record, predict_then_learn
 
 import stream_nb as nb
 
-PEER = "River `BagOfWords | MultinomialNB`"
+PEER = "River"
 
 
 def accuracy(model, records) -> float:
@@ -41,9 +40,9 @@ def beside_river(name: str, quick: bool) -> list[Result]:
     raw, piped, theirs = per_record(predict_then_learn, [ours, swapped, river], records, quick)
     right = (f"{accuracy(make_model(), records):.1f}%" for make_model in (ours, river))
     return [
-        compare(f"{name}, `Text()`", raw, PEER, theirs),
-        compare(f"{name}, `BagOfWords` then our `MultinomialNB`", piped, PEER, theirs),
-        Result(f"{name}, accuracy of `Text()`", next(right), PEER, next(right)),
+        compare(name, raw, PEER, theirs, column="`Text()`"),
+        compare(name, piped, PEER, theirs, column="our `MultinomialNB` in the pipeline"),
+        Result(f"{name}, accuracy", next(right), PEER, next(right), column="`Text()`"),
     ]
 
 
@@ -64,8 +63,10 @@ def measure(quick: bool) -> list[Result]:
     for model in nb.MultinomialNB, nb.BernoulliNB, nb.ComplementNB:
         works = [work_with_vocabulary(model, words, rows) for words in (1000, 100_000)]
         small, large = (seconds / rows for seconds in best_times(*works))
-        work = f"`{model.__name__}`, 100,000 words"
-        results.append(compare(work, large, "itself, 1,000 words", small))
+        headings = {"column": "100,000 words", "table": "records of 20 words"}
+        results.append(
+            compare(f"`{model.__name__}`", large, "itself, 1,000 words", small, **headings)
+        )
     return results
 
 

@@ -1,7 +1,4 @@
-"""What millions of waiting events cost in memory, in time for each, in a checkpoint and a restart.
-
-The events are the flights, over and over. Each size is measured in a process of its own.
-"""
+"""The events are the flights, repeated. Each size is measured in a process of its own."""
 
 import itertools
 import multiprocessing
@@ -81,8 +78,8 @@ def alone(work: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def beside_few(work: str, many: float, few: int, base: float) -> Result:
-    ours = f"{duration(many)}: {many / base:.2f} times as long"
-    return Result(work, ours, f"with {few:,} waiting", duration(base))
+    ours = f"{duration(many)}: {many / base:.2f} times"
+    return Result(work, ours, "itself, with fewer", f"{duration(base)} with {few:,}")
 
 
 def measure(quick: bool) -> list[Result]:
@@ -93,16 +90,14 @@ def measure(quick: bool) -> list[Result]:
         peak = alone(fill, many, folder)
         seconds, resumed_peak = alone(restart, many, folder)
     return [
-        Result(
-            f"the peak memory of a process with {many:,} events waiting", f"{peak / 1e6:.0f} MB"
-        ),
-        Result("a restart with them", f"{duration(seconds)}, in {resumed_peak / 1e6:.0f} MB"),
+        Result(f"peak memory, {many:,} waiting", f"{peak / 1e6:.0f} MB"),
+        Result("a restart", f"{duration(seconds)}, in {resumed_peak / 1e6:.0f} MB"),
         beside_few(
-            f"`predict` and `label` with {many:,} waiting",
+            "`predict` and `label`",
             *(alone(cost_of_an_event, many, events), few, alone(cost_of_an_event, few, events)),
         ),
         beside_few(
-            f"a checkpoint with {many // 5:,} waiting, after {NEW_EVENTS:,} new events and labels",
+            f"a checkpoint of {NEW_EVENTS:,} events and labels, {many // 5:,} waiting",
             *(alone(checkpoint, many // 5), few // 5, alone(checkpoint, few // 5)),
         ),
     ]

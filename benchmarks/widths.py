@@ -1,13 +1,8 @@
-"""Whether the cost of a command follows the record, and not the columns that a source has in all.
+"""Wide sources beside narrow ones, with numbers and two classes, in a process that has started.
 
-Each row is a wide source beside a narrow one, and its ratio is the narrow one's time over the wide
-one's. The values are numbers, and there are two classes. `run` and `predict` write every answer to
-a file, and `train` has one worker. The commands are called in a process that has already started,
-since starting would hide the difference.
-
-The JSON records have 10 fields each, drawn evenly from 5,000 keys or from 20. The record with
-9,000 keys is the 2,001st among records of the same 10 fields. The CSV files have the same number
-of rows, so the wider one has 10 times the cells, and a ratio of 0.1 is in proportion.
+`run` and `predict` write every answer, and `train` has one worker. JSON records have 10 fields,
+drawn evenly from the keys, and the one wide record is the 2,001st. The wider CSV has 10 times the
+cells, so 0.1x is in proportion.
 """
 
 import json
@@ -68,16 +63,16 @@ def measure(quick: bool) -> list[Result]:
     ]
     results = []
     with tempfile.TemporaryDirectory() as folder:
-        for work, lines, count, *widths in cases:
+        for title, lines, count, *widths in cases:
             suffix = "csv" if lines is table else "jsonl"
             sources = [Path(folder, f"{width}.{suffix}") for width in widths]
             for source, width in zip(sources, widths, strict=True):
                 source.write_text("".join(f"{line}\n" for line in lines(count, width)))
-            wide_work, narrow_work = map(work.format, widths)
+            work, peer = title.format(widths[0]), f"itself, with {widths[1]}"
             for command in "train", "predict", "run":
                 calls = [partial(call, command, source) for source in sources]
                 wide, narrow = best_times(*calls, rounds=rounds)
-                results.append(compare(f"`{command}` on {wide_work}", wide, narrow_work, narrow))
+                results.append(compare(f"`{command}`", wide, peer, narrow, table=work))
     return results
 
 
