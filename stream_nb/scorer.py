@@ -19,7 +19,7 @@ from stream_nb.models import display
 from stream_nb.models.reasons import reasons, runner_up
 from stream_nb.models.report import require_model
 from stream_nb.schema import Schema, fold
-from stream_nb.sources import Reader, ReadOptions, Source, schema_for, use_model
+from stream_nb.sources import Reader, ReadOptions, Source, schema_for
 from stream_nb.tables import name_of, short
 
 if TYPE_CHECKING:
@@ -73,10 +73,6 @@ class Scorer:
     def reader(self, source: Source, **arguments: Any) -> Reader:
         return Reader(source, self.options, schema=self.schema, **arguments)
 
-    def take_over(self, reader: Reader) -> None:
-        """Have another scorer's reader read its remaining records for this one."""
-        use_model(reader, self.model)
-
     def score(self, frame: Any) -> Answers:
         """Answer every row, or else raise `RecordError`."""
         try:
@@ -88,12 +84,9 @@ class Scorer:
         finally:
             self._idle.append(model)
 
-    def probabilities(self, record: Mapping[Any, Any]) -> dict[Hashable, float]:
-        return self.model.predict_proba_one(record)
-
     def answer(self, record: Mapping[Any, Any]) -> tuple[Hashable, dict[Hashable, float]]:
         """Return one record's label, or None, and the probabilities to write."""
-        return self.decision.answer(self.probabilities(record))
+        return self.decision.answer(self.model.predict_proba_one(record))
 
     def explain(self, record: Mapping[Any, Any]) -> dict[str, Any]:
         """Return each feature's part in each class's score, ready for JSON."""

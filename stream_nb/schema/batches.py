@@ -32,7 +32,7 @@ MOST_FILLED_IN = 256
 _DOUBTFUL = (None, ";"), (",", ",")
 
 
-class Batch(NamedTuple):
+class ReadBatch(NamedTuple):
     """Holds records that have been read. A part that the schema has no column for is None."""
 
     frame: pa.RecordBatch | SparseRecords
@@ -54,7 +54,7 @@ class BatchExecutor:
         self.first_rows: dict[Hashable, int] = {}  # of the readings that the latest batch chose
         self._id_reading = Reading.EMPTY  # where the id is also a feature
 
-    def read(self, given: Mapping[str, Cells], size: int, faults: dict[int, str]) -> Batch:
+    def read(self, given: Mapping[str, Cells], size: int, faults: dict[int, str]) -> ReadBatch:
         """Read a batch. A row that is refused stays in it, and its reason is added to `faults`."""
         catalog, schema, readings = self._catalog, self._catalog.schema, self._catalog.readings
         columns = self._renamed(given, faults)
@@ -101,7 +101,7 @@ class BatchExecutor:
             if self._source.fixed_columns or self._source.looks_ahead:
                 self._checks.require_features()
             self._checks.watch(seen, size)
-        return Batch(frame, labels, ids, times, weights, label_times)
+        return ReadBatch(frame, labels, ids, times, weights, label_times)
 
     def times_ahead(self, given: Mapping[str, Cells], size: int) -> np.ndarray:
         """Return only a batch's times, with NaN for a bad one. Nothing is settled by this."""

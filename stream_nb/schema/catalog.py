@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from os.path import commonprefix
-from typing import Any, Protocol
+from typing import Any
 
 from stream_nb.cells.scanners import MAX_COLUMNS
 from stream_nb.cells.text_column import Cell
@@ -48,25 +48,18 @@ _MOST_CANDIDATES = 50_000
 _FIRST_THRESHOLD = 4
 
 
-class Layout(Protocol):
-    """Says what the executors need to know of a source."""
+class SourceTraits:
+    """What the executors need to know of a source."""
 
-    name: str
-    fixed_columns: bool
-    looks_ahead: bool
-    replayable: bool
-    delimiter: str | None
-
-
-@dataclass
-class Calls:
-    """This is the layout of records that come one at a time, from no file."""
-
-    name: str = ""
-    fixed_columns: bool = False
-    looks_ahead: bool = False
-    replayable: bool = False
+    name = ""
+    fixed_columns = False
+    """Whether the first batch names every column. JSON's does not."""
+    looks_ahead = True
+    """Whether the first batch is the same every time, and so can serve as a sample."""
+    replayable = True
+    """Whether the records after a bookmark can be read again."""
     delimiter: str | None = None
+    """That of a CSV source, once its header has been read."""
 
 
 class Catalog:
@@ -76,7 +69,7 @@ class Catalog:
     from then on a new name is read only once it has been met a threshold number of times.
     """
 
-    def __init__(self, schema: Schema, source: Layout, notices: Notices) -> None:
+    def __init__(self, schema: Schema, source: SourceTraits, notices: Notices) -> None:
         self.schema, self.source, self.notices = schema, source, notices
         usual = min(schema.decimals) if len(schema.decimals) == 1 else None
         self.decimal, self.dates = schema.decimal or usual, DateForm.given(schema.dates)

@@ -14,7 +14,7 @@ from stream_nb.errors import RecordError
 from stream_nb.notices import Notices
 from stream_nb.records import arrays
 from stream_nb.records.nesting import flattened
-from stream_nb.schema.catalog import Calls, Catalog
+from stream_nb.schema.catalog import Catalog, SourceTraits
 from stream_nb.schema.fields import FeatureReader, Field, Fit, Slot, Unsettled, read_fields
 from stream_nb.schema.inference import infer
 from stream_nb.schema.names import fold, respelled
@@ -41,7 +41,7 @@ class MethodReader(FeatureReader):
     """
 
     def __init__(self, schema: Schema) -> None:
-        self._schema, self._catalog = schema, Catalog(schema, Calls(), Notices(None))
+        self._schema, self._catalog = schema, Catalog(schema, SourceTraits(), Notices(None))
         self._values = ValueConverter(self._catalog)
         self.has_work = bool(schema.columns or schema.markers)
         self._ignored = frozenset(schema.names(Role.IGNORED))

@@ -72,6 +72,7 @@ class RowExecutor(FieldReader):
         self._marked_labels = len(self._catalog.labels.met)
 
     def undo(self) -> None:
+        """Forget what has been settled since `mark`, as for records that were refused."""
         self._catalog.labels.keep_first(self._marked_labels)
         if self._go_back is not None:
             self._go_back()

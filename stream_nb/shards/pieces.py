@@ -85,7 +85,7 @@ class Piece:
         with closing(reader.batches(ahead=False)) as read:
             for rows in filter(None, read):
                 yield rows
-                reached = int(self.size * (reader.fraction_read or 0))
+                reached = int(self.size * (reader.feed.fraction_read or 0))
                 advance(reached - done)
                 done = reached
         advance(self.size - done)

@@ -165,8 +165,8 @@ def survey(whole: Piece) -> Survey:
                 if records >= SAMPLE_RECORDS:
                     break
     pieces = [replace(piece, fingerprint=shard.key) for piece in pieces] if shard else []
-    is_csv = bool(reader.delimiter)
-    return Survey(pieces, shard, reader.readings, reader.fixed_columns, is_csv, notices)
+    is_csv = bool(reader.feed.delimiter)
+    return Survey(pieces, shard, reader.readings, reader.feed.fixed_columns, is_csv, notices)
 
 
 def cut(whole: Piece) -> list[Piece]:

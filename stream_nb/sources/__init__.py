@@ -25,11 +25,10 @@ if TYPE_CHECKING:
     from stream_nb.sources.resolving import remember as remember
     from stream_nb.sources.resolving import resolve as resolve
     from stream_nb.sources.resolving import schema_for as schema_for
-    from stream_nb.sources.resolving import use_model as use_model
 
 __all__ = ["ReadOptions", "Reader", "Reading", "Rows", "SourceError"]
 
-_RESOLVING = ("declared_features", "reader_for", "remember", "resolve", "schema_for", "use_model")
+_RESOLVING = ("declared_features", "reader_for", "remember", "resolve", "schema_for")
 
 
 def __getattr__(name: str) -> Any:

@@ -13,7 +13,7 @@ import pyarrow as pa
 from stream_nb.errors import RecordError, brief
 from stream_nb.records import arrays
 from stream_nb.records.sparse_records import SparseRecords
-from stream_nb.schema.batches import MOST_FILLED_IN, Batch, seconds_in
+from stream_nb.schema.batches import MOST_FILLED_IN, ReadBatch, seconds_in
 from stream_nb.schema.catalog import Catalog
 from stream_nb.schema.rows import Record
 from stream_nb.schema.values import as_cells, as_json_value, plain
@@ -77,7 +77,7 @@ def read_group(
     catalog: Catalog,
     records: list[Any],
     faults: dict[int, str],
-) -> Batch:
+) -> ReadBatch:
     """Read some dicts as one batch. A refused one keeps its row, and its reason is in `faults`."""
     rows = []
     for row, record in enumerate(records):
@@ -94,7 +94,7 @@ def read_group(
             for row, x in enumerate(records)
         ]
     )
-    return Batch(
+    return ReadBatch(
         _frame(features, list(catalog.features)),
         None if schema.label is None else arrays.from_keys(labels),
         None if schema.id is None else arrays.from_keys(ids),

@@ -17,6 +17,12 @@ from stream_nb.schema.schema import IGNORED, WEIGHT
 _READINGS = {"text": Reading.TEXT, "numeric": Reading.NUMERIC, "string": Reading.CATEGORY}
 ROLES = ("label", "id", "time", "label_time")
 _COLUMN_LISTS = ("text", "categorical", "numeric", "string", "ignore")
+_CHOICES = {
+    "quotes": ("double", "backslash", "none"),
+    "dates": ("day-first", "month-first", "numbers"),
+    "format": ("csv", "jsonl"),
+    "decimal": (".", ","),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,18 +85,10 @@ class ReadOptions:
                 object.__setattr__(self, option, tuple(dict.fromkeys(values)))
         names = self.columns.split(",") if isinstance(self.columns, str) else self.columns
         object.__setattr__(self, "columns", tuple(names))
-        if self.quotes not in (None, "double", "backslash", "none"):
-            raise ValueError(
-                f"{Option('quotes')} is double, backslash or none, not {brief(self.quotes)}"
-            )
-        if self.dates not in (None, "day-first", "month-first", "numbers"):
-            raise ValueError(
-                f"{Option('dates')} is day-first, month-first or numbers, not {brief(self.dates)}"
-            )
-        if self.format not in (None, "csv", "jsonl"):
-            raise ValueError(f"{Option('format')} is csv or jsonl, not {brief(self.format)}")
-        if self.decimal not in (None, ".", ","):
-            raise ValueError(f"{Option('decimal')} is '.' or ',', not {brief(self.decimal)}")
+        for option, choices in _CHOICES.items():
+            if (value := getattr(self, option)) not in (None, *choices):
+                listed = " or ".join(map(repr, choices))
+                raise ValueError(f"{Option(option)} is {listed}, not {brief(value)}")
         if self.delimiter is not None and not re.fullmatch(r"[\x01-\t -!#-~]", self.delimiter):
             raise ValueError(
                 f"{Option('delimiter')} is one ASCII character, not {brief(self.delimiter)}"

@@ -21,16 +21,16 @@ from stream_nb.location import Location
 from stream_nb.notices import Notices
 from stream_nb.records import arrays
 from stream_nb.schema import Reading, Schema, fold
-from stream_nb.schema.batches import Batch, BatchExecutor
+from stream_nb.schema.batches import BatchExecutor, ReadBatch
 from stream_nb.schema.catalog import Catalog
 from stream_nb.schema.checks import Checks
+from stream_nb.schema.converting import Cells
 from stream_nb.schema.rows import RowExecutor
 from stream_nb.schema.schema import USUAL
 from stream_nb.sources.dicts import DictFeed, read_group
 from stream_nb.sources.options import ReadOptions
 from stream_nb.sources.rows import Rows
 from stream_nb.sources.transport.feed import (
-    Column,
     RawBatch,
     SourceKind,
     new_source_remedy,
@@ -117,7 +117,7 @@ class Reader:
         schema = schema.with_readings(readings) if readings else schema
         schema = replace(schema, is_closed=True) if only_readings else schema
         if isinstance(source, str | os.PathLike | Location | pa.RecordBatchReader):
-            self._feed = open_feed(
+            self.feed = open_feed(
                 source,
                 self.options,
                 [name for name in schema.expected if name not in self._constants],
@@ -128,39 +128,34 @@ class Reader:
                 notices=self.notices,
             )
         else:
-            self._feed = DictFeed(source)
-        self._feed.stop, self._feed.notices = stop or threading.Event(), self.notices
-        self._begin(Catalog(schema, self._feed, self.notices), check_names)
+            self.feed = DictFeed(source)
+        self.feed.stop, self.feed.notices = stop or threading.Event(), self.notices
+        self._begin(Catalog(schema, self.feed, self.notices), check_names)
 
     def _begin(self, catalog: Catalog, check_names: bool) -> None:
         self.catalog, self.checks = catalog, Checks(catalog, checks_names=check_names)
         self._batches = batches = BatchExecutor(catalog, self.checks)
         self._rows = rows = RowExecutor(catalog, self.checks)
-        self._feed.times_of = lambda batch: batches.times_ahead(batch.columns, batch.size)
+        self.feed.times_of = lambda batch: batches.times_ahead(batch.columns, batch.size)
         # Gives the features, the label, the id and the time of a record, or else a `RecordError`.
         self.read_dict, self.read_parts = rows.read, rows.read_parts
-        self.read_weight = rows.read_weight
+        self.read_weight, self.mark, self.undo = rows.read_weight, rows.mark, rows.undo
 
     def use(self, schema: Schema) -> None:
         """Read the rest with another schema. What is known of how the source is written stays."""
-        catalog = Catalog(schema, self._feed, self.notices)
+        catalog = Catalog(schema, self.feed, self.notices)
         catalog.decimal, catalog.dates = self.catalog.decimal or catalog.decimal, self.catalog.dates
         self._begin(catalog, check_names=False)
 
     @property
     def name(self) -> str:
         """The source as it may be shown: a URI is without its credentials."""
-        return self._feed.name
+        return self.feed.name
 
     @property
     def readings(self) -> dict[str, Reading]:
         """How each column met so far is read, the label's included."""
         return dict(self.catalog.readings)
-
-    @property
-    def features(self) -> list[str]:
-        """The columns met so far that a model can learn from."""
-        return list(self.catalog.features)
 
     def check_dates(self, clock: Clock, times: np.ndarray | float | None) -> None:
         """Let a clock refuse times that this has read, if they were written as dates."""
@@ -170,44 +165,9 @@ class Reader:
             clock.check_dates()
 
     @property
-    def fraction_read(self) -> float | None:
-        """From 0 to 1, or None where the source has no known end."""
-        return None if self.live else self._feed.fraction_read()
-
-    @property
-    def live(self) -> bool:
-        """Whether records arrive in their own time, so that there is no end to count on."""
-        return self._feed.live
-
-    @property
-    def is_idle(self) -> bool:
-        """Whether the latest None from `batches` meant that no record is waiting to be read."""
-        return self._feed.is_idle
-
-    @property
-    def replayable(self) -> bool:
-        """Whether the records after a bookmark can be read again."""
-        return self._feed.replayable
-
-    @property
-    def fixed_columns(self) -> bool:
-        """Whether the source names all its columns before its first record. JSON does not."""
-        return self._feed.fixed_columns
-
-    @property
-    def delimiter(self) -> str | None:
-        """That of a CSV source, once its header has been read."""
-        return self._feed.delimiter
-
-    @property
-    def expired_offsets(self) -> int:
-        """How many offsets Kafka had deleted before they could be read."""
-        return self._feed.expired_offsets
-
-    @property
     def takes_dicts(self) -> bool:
         """Whether the source is an iterable of dicts, which `dicts` gives one at a time."""
-        return isinstance(self._feed, DictFeed)
+        return isinstance(self.feed, DictFeed)
 
     def __iter__(self) -> Iterator[Rows]:
         for rows in self._read_all():
@@ -224,7 +184,7 @@ class Reader:
         With `ahead`, the next batch is read on another thread meanwhile. A batch may be empty.
         """
         with closing(self._read_all()) as batches, ThreadPoolExecutor(1) as pool:
-            if self.live or not (ahead and self.replayable):
+            if self.feed.live or not (ahead and self.feed.replayable):
                 yield from batches
                 return
             upcoming = pool.submit(list, islice(batches, 1))
@@ -234,20 +194,12 @@ class Reader:
 
     def dicts(self) -> Iterator[Mapping[str, Any]]:
         """The records of an iterable as they are. None is taken from it after `stop` is set."""
-        assert isinstance(self._feed, DictFeed)
-        if isinstance(self._feed.records, Sequence) and not self._feed.stop.is_set():
-            self._rows.sample(self._feed.records)
-        yield from self._feed
-        if not self._feed.stop.is_set():
+        assert isinstance(self.feed, DictFeed)
+        if isinstance(self.feed.records, Sequence) and not self.feed.stop.is_set():
+            self._rows.sample(self.feed.records)
+        yield from self.feed
+        if not self.feed.stop.is_set():
             self.checks.finish()
-
-    def mark(self) -> None:
-        """Note the point that `undo` goes back to."""
-        self._rows.mark()
-
-    def undo(self) -> None:
-        """Forget what `read_dict` has settled since `mark`, as for records that were refused."""
-        self._rows.undo()
 
     def bookmark(self, rows: Rows | None = None, done: int = 0) -> Callable[[], dict[str, Any]]:
         """Gives, as JSON, the state after `done` of a batch's rows.
@@ -256,7 +208,7 @@ class Reader:
         may be called later and on any thread. The work waits until then, since a position costs
         a checksum.
         """
-        feed, expired, start = self._feed, self.expired_offsets, self._feed.start
+        feed, expired, start = self.feed, self.feed.expired_offsets, self.feed.start
         columns = self.catalog.bookmark({}) if rows is None else rows.batch.columns_state
         batch = rows.batch if rows is not None and feed.replayable else None
         if batch is not None and batch.expired_offsets is not None:
@@ -268,50 +220,41 @@ class Reader:
             "position": start if batch is None else batch.position(done),
         }
 
-    def acknowledge(self, state: Mapping[str, Any]) -> None:
-        """Say that a bookmark is safely kept. With a `group.id`, Kafka's offsets are committed."""
-        if state["position"] is not None:
-            self._feed.acknowledge(state["position"])
-
-    def close(self) -> None:
-        """Wait for what `acknowledge` has begun."""
-        self._feed.close()
-
     def restore(self, state: Mapping[str, Any], *, new_source: bool = False) -> None:
         """Go on from a bookmark. A `new_source` is read from its start, with the same readings."""
-        self._feed.expired_offsets = saved_count(state["expired_offsets"])
+        self.feed.expired_offsets = saved_count(state["expired_offsets"])
         if new_source:
             self.catalog.restore({**state["columns"], "sampled": False})
             return
         kind = SourceKind(state["kind"])
-        if kind != self._feed.kind:
+        if kind != self.feed.kind:
             raise StateError(
                 f"the checkpoint was made from {_DESCRIPTIONS[kind]}, and {self.name} is "
-                f"{_DESCRIPTIONS[self._feed.kind]}; {new_source_remedy()}"
+                f"{_DESCRIPTIONS[self.feed.kind]}; {new_source_remedy()}"
             )
         self.catalog.restore(state["columns"])
         if state["position"] is not None:
-            self._feed.check_position(state["position"])
-        self._feed.start = state["position"]
+            self.feed.check_position(state["position"])
+        self.feed.start = state["position"]
 
     def _read_all(self) -> Generator[Rows | None, None, None]:
-        if isinstance(self._feed, DictFeed):
-            for raw, records in self._feed.groups(self.dicts()):
+        if isinstance(self.feed, DictFeed):
+            for raw, records in self.feed.groups(self.dicts()):
                 read = read_group(
                     self.read_dict, self.read_weight, self.catalog, records, raw.faults
                 )
                 yield self._as_rows(raw, read)
             return
-        with closing(self._feed.batches()) as batches:
+        with closing(self.feed.batches()) as batches:
             for batch in batches:
                 yield None if batch is None else self._as_rows(batch, self._read(batch))
         self.checks.finish()
 
-    def _as_rows(self, raw: RawBatch, read: Batch) -> Rows:
+    def _as_rows(self, raw: RawBatch, read: ReadBatch) -> Rows:
         raw.columns_state = self.catalog.bookmark(self._batches.first_rows)
         return Rows(self.name, raw, np.arange(raw.size), *read)
 
-    def _read(self, batch: RawBatch) -> Batch:
+    def _read(self, batch: RawBatch) -> ReadBatch:
         if self._constants:
             own = set(map(fold, batch.columns))
             for name, text in self._constants.items():
@@ -323,7 +266,7 @@ class Reader:
             raise SourceError(f"{self.name} cannot be read: {error}") from None
 
 
-def _constant(text: str | None, size: int) -> Column:
+def _constant(text: str | None, size: int) -> Cells:
     """A constant has a null of its own, so "NA" is a string, as it is in Parquet."""
     if text in MISSING_MARKERS + BLANK_MARKERS:
         return arrays.from_strings([text]).take(arrays.from_numpy(np.zeros(size, np.int8)))

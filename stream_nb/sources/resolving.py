@@ -113,38 +113,16 @@ def reader_for(
     model: Model,
     options: ReadOptions | None = None,
     *,
-    scoring: bool = False,
     labels_of: Reader | None = None,
     **reader_arguments: Any,
 ) -> Reader:
     """Open a reader that gives a model its records as it has learned them.
 
-    Parameters
-    ----------
-    source
-        As for `Reader`, which also takes `reader_arguments`.
-    model
-        What it declares, has learned and has kept decides how each column is read.
-    options
-        They come before the model's schema.
-    scoring
-        Read only the features that the model has learned. A source with none of them raises
-        `SourceError`, and a column of values that are mostly unknown gets a warning.
-    labels_of
-        The reader of the events whose labels this source holds. Only the id, the label and the
-        time are read, and in the types that the events have.
-
-    Examples
-    --------
-    >>> import stream_nb as nb
-    >>> model = nb.NaiveBayes()
-    >>> model.learn_one({"mass": 150}, "apple")
-    >>> reader = reader_for([{"Mass": "140", "note": "ripe"}], model, scoring=True)
-    >>> [rows.features.to_pylist() for rows in reader]
-    [[{'mass': 140.0}]]
+    With `labels_of`, the source holds the labels of that reader's events. Only the id, the label
+    and the time are then read, and in the types that the events have.
     """
     options = options or ReadOptions()
-    schema = schema_for(model, options, scoring=scoring)
+    schema = schema_for(model, options)
     if labels_of is None:
         return Reader(source, options, schema=schema, **reader_arguments)
     # What belongs to the events' file alone, such as its delimiter, is left behind.
@@ -158,11 +136,6 @@ def reader_for(
     reader = Reader(source, own, schema=schema, **reader_arguments)
     reader.catalog.pair_with(labels_of.catalog)
     return reader
-
-
-def use_model(reader: Reader, model: Model) -> None:
-    """Have a scoring reader read its remaining records for another model."""
-    reader.use(schema_for(model, reader.options, scoring=True))
 
 
 def remember(model: Model, reader: Reader) -> None:

@@ -17,8 +17,9 @@ from stream_nb.records import arrays
 from stream_nb.records.nesting import flattened
 from stream_nb.records.sparse_records import SparseRecords
 from stream_nb.schema import fold
+from stream_nb.schema.converting import Cells
 from stream_nb.schema.values import as_cells, plain
-from stream_nb.sources.transport.feed import Column, RawBatch
+from stream_nb.sources.transport.feed import RawBatch
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ class Rows:
         """These are the bytes of each Kafka message's key, if the keys are the ids."""
         return None if self.batch.keys is None else self.batch.keys[self._indices]
 
-    def as_given(self, name: str) -> Column:
+    def as_given(self, name: str) -> Cells:
         """Return a column as the source has it, with nulls if it has none of that name."""
         batch, indices = self.batch, self._indices
         if batch.records is not None:

@@ -56,11 +56,11 @@ class BatchPrediction:
                 self.predicted += count
 
     def _of_stream(self, source: Any) -> Generator[tuple[Any, str, int]]:
-        with closing(self.scorer.reader(source, kafka=self.kafka, stop=self.stop)) as reader:
-            for item, _ in self._prepared(filter(None, reader.batches()), self.rejects):
-                yield item
-            if self.stop.is_set() and not reader.live:
-                raise CancelledError
+        reader = self.scorer.reader(source, kafka=self.kafka, stop=self.stop)
+        for item, _ in self._prepared(filter(None, reader.batches()), self.rejects):
+            yield item
+        if self.stop.is_set() and not reader.feed.live:
+            raise CancelledError
 
     def _of_files(
         self, files: list[Location], jobs: int | None, progress: bool

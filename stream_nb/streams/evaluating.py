@@ -188,5 +188,5 @@ def _judge_stream(reader: Reader, scorer: Scorer, rejects: Rejects, progress: bo
     with Progress(progress) as bar:
         for rows in filter(None, reader.batches()):
             judged.add(rows, scorer)
-            bar.show(reader.fraction_read, judged.records, None)
+            bar.show(reader.feed.fraction_read, judged.records, None)
     return judged

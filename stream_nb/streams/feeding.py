@@ -16,6 +16,7 @@ from stream_nb.notices import Code
 from stream_nb.options import Option
 from stream_nb.records import arrays
 from stream_nb.rejects import Rejects
+from stream_nb.schema.checks import NO_FEATURES
 from stream_nb.sources import Reader, Rows, Source, reader_for
 from stream_nb.stores.classes import MAX_CLASSES, TOO_MANY_CLASSES
 from stream_nb.streams.entries import Action, pack_frame
@@ -30,7 +31,6 @@ if TYPE_CHECKING:
 OWN_LABELS = Code(
     "own labels", "{subject} has labels of its own, but only those of {option[labels]} are learned"
 )
-NO_FEATURES = Code("no known features", "{error}")
 
 
 class Feeder:
@@ -77,7 +77,7 @@ class Feeder:
             readers["label_source"] = reader_for(
                 labels, model, options, labels_of=readers["source"], **self._arguments
             )
-        if options.label_time and self.checkpoints.folder and not readers["source"].replayable:
+        if options.label_time and self.checkpoints.folder and not readers["source"].feed.replayable:
             raise ValueError(
                 f"{Option('label_time')} with {Option('state')} needs a source that can be read "
                 "again, such as a file"
@@ -85,7 +85,7 @@ class Feeder:
         self._stream.readers[:] = readers.values()
         self._parts = ["job", *readers]
         self.is_journaled = self._stream.journal is not None and not all(
-            reader.replayable for reader in readers.values()
+            reader.feed.replayable for reader in readers.values()
         )
         return readers
 
@@ -166,20 +166,20 @@ class Feeder:
         return {
             "source": reader.name,
             "columns": {name: roles.get(name, str(how)) for name, how in readings.items()},
-            "expired_offsets": sum(each.expired_offsets for each in self._stream.readers),
+            "expired_offsets": sum(each.feed.expired_offsets for each in self._stream.readers),
         }
 
     def tend(self) -> None:
         if self._is_checked and self._labels is None:
             return
         reader = self._stream.readers[0]
-        if not self._is_checked and reader.features:
+        if not self._is_checked and reader.catalog.features:
             self._is_checked = True
             try:
                 if self._expected.families:
-                    self._expected.require(reader.features, reader.name)
+                    self._expected.require(reader.catalog.features, reader.name)
             except ValueError as error:
-                self._stream.notices.add(NO_FEATURES, error=error)
+                self._stream.notices.add(NO_FEATURES, message=error)
         if self._labels is not None and self._stream.reading.label in reader.catalog.spelled:
             self._stream.notices.add(OWN_LABELS, reader.name)
 
@@ -269,10 +269,12 @@ class _Step:
                 self._note((Action.ADVANCE, replay.done))
 
     def _place_of_event(self) -> str:
-        return _where(self._events, self.done)
+        assert self._events is not None
+        return self._events.where(self.done)
 
     def _place_of_label(self) -> str:
-        return _where(self._labels, self.labels_done)
+        assert self._labels is not None
+        return self._labels.where(self.labels_done)
 
     def finish(self) -> tuple[np.ndarray, Answers] | None:
         self._learner.place = None
@@ -307,8 +309,3 @@ class _HistoryStep(_Step):
         rows = left["id"] - self._schedule.ids[0]
         self._history.pending = left[(rows < self.done) & ~np.isin(rows, list(self._refused))]
         return super().finish()
-
-
-def _where(rows: Rows | None, row: int) -> str:
-    assert rows is not None
-    return ", ".join([rows.source, *(f"{unit} {at}" for unit, at in rows.place(row).items())])

@@ -127,7 +127,9 @@ class SourcePart(Part[SourceState]):
     def capture(self) -> Callable[[], SourceState]:
         reader, cursor = self.reader, self._cursor
         taken, at = (cursor.taken, cursor.bookmark) if cursor else (self._taken, reader.bookmark())
-        return lambda: SourceState(reader.name, taken, reader.replayable, reader.live, at())
+        return lambda: SourceState(
+            reader.name, taken, reader.feed.replayable, reader.feed.live, at()
+        )
 
     def restore(self, state: SourceState) -> None:
         self.reader.restore(state.bookmark, new_source=self._is_new)
@@ -135,7 +137,7 @@ class SourcePart(Part[SourceState]):
 
     def committed(self, state: SourceState) -> None:
         if self._cursor is not None:
-            self.reader.acknowledge(state.bookmark)
+            self.reader.feed.acknowledge(state.bookmark)
 
 
 @dataclass
@@ -199,7 +201,7 @@ class Job(Part[JobState]):
         renewed = self._sources_to_renew() if new_source and self._resumes else []
         self._sources: dict[str, SourcePart] = {}
         for name, reader in consumer.open_readers().items():
-            checkpoints.resources.callback(reader.close)
+            checkpoints.resources.callback(reader.feed.close)
             self._sources[name] = SourcePart(reader, is_new=name in renewed)
         self.reader = self._sources["source"].reader
         self._warns_of_rejects = "rejects" not in outputs.targets
@@ -216,7 +218,7 @@ class Job(Part[JobState]):
         """
         has_state = self._checkpoints.folder is not None
         readers = [source.reader for source in self._sources.values()]
-        return any(reader.live and (has_state or reader.replayable) for reader in readers)
+        return any(reader.feed.live and (has_state or reader.feed.replayable) for reader in readers)
 
     @property
     def has_rejected_most(self) -> bool:
@@ -237,7 +239,7 @@ class Job(Part[JobState]):
             return False
         try:
             reader.restore(saved.bookmark)
-            if reader.replayable and not reader.live:
+            if reader.feed.replayable and not reader.feed.live:
                 with closing(reader.batches(ahead=False)) as batches:
                     next((rows for rows in batches if rows), None)
         except (SourceError, StateError):
@@ -250,9 +252,11 @@ class Job(Part[JobState]):
     def _add_parts(self, renewed: Collection[str]) -> None:
         checkpoints, reader, saved = self._checkpoints, self.reader, self._saved_source("source")
         checkpoints.add("job", self, resumes=self._resumes and not renewed)
-        replays = reader.replayable and saved is not None and saved.is_replayable
+        replays = reader.feed.replayable and saved is not None and saved.is_replayable
         # Even before its first record, a followed log knows which of its old files are history.
-        follows = replays and reader.live and saved and saved.is_live and saved.name == reader.name
+        follows = (
+            replays and reader.feed.live and saved and saved.is_live and saved.name == reader.name
+        )
         for name, source in self._sources.items():
             if name == "source":
                 checkpoints.add(name, source, resumes=self._resumes or bool(follows))
@@ -284,7 +288,7 @@ class Job(Part[JobState]):
             checkpoints.is_consistent = True
             checkpoints.save()
             checkpoints.is_consistent = False
-        with Progress(shows_progress, logged=self.reader.live) as self._progress:
+        with Progress(shows_progress, logged=self.reader.feed.live) as self._progress:
             if (
                 self.reader.takes_dicts
                 and len(self._sources) == 1
@@ -313,7 +317,9 @@ class Job(Part[JobState]):
             checkpoints.save_if_changed()
         consumer.tend()
         if self._progress.is_due():
-            self._progress.show(self.reader.fraction_read, consumer.records, *consumer.progress())
+            self._progress.show(
+                self.reader.feed.fraction_read, consumer.records, *consumer.progress()
+            )
 
     def _write_rejects(self) -> None:
         if self._outputs.rejects is not None:
@@ -359,7 +365,7 @@ class Job(Part[JobState]):
             while not all(cursor.has_ended for cursor in cursors):
                 is_ready = all(cursor.fill() for cursor in cursors)
                 # What cannot be read again is dealt with first. Its reader then ends by itself.
-                if self.reader.replayable and self._stop.is_set():
+                if self.reader.feed.replayable and self._stop.is_set():
                     return
                 if not (
                     is_ready and any(cursor.left for cursor in cursors) and self._step(*cursors)

@@ -42,7 +42,7 @@ class Cursor:
                 if isinstance(rows, Rows):
                     self._upcoming.append(rows)
                     continue
-                if rows is None and not self.reader.is_idle:
+                if rows is None and not self.reader.feed.is_idle:
                     return False
                 is_idle = rows is None
             if not self._upcoming:

@@ -239,7 +239,7 @@ class Answerer(Part[AnswersState]):
     def tend(self) -> None:
         if self._file is not None and self._file.reload():
             self.scorer = self._file.scorer
-            self.scorer.take_over(self._reader)
+            self._reader.use(self.scorer.schema)
 
     def progress(self) -> tuple[float | None, int]:
         return None, 0

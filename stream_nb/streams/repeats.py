@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from stream_nb.errors import SourceError
 from stream_nb.lineage import Lineage, Shard
@@ -55,9 +55,9 @@ def counting_once(
 
 def _shards(stream: Stream, file: Location) -> list[Shard]:
     """Return the file's shard, unless it has no records or the job is going to refuse it."""
-    arguments: dict[str, Any] = {"filesystem": file.filesystem, "notices": Notices(tell=None)}
+    model, notices = stream.model, Notices(tell=None)
     with suppress(SourceError):
-        reader = reader_for(file.path, stream.model, stream.reading, check_names=False, **arguments)
+        reader = reader_for(file, model, stream.reading, check_names=False, notices=notices)
         with closing(reader.batches(ahead=False)) as batches:
             for rows in filter(None, batches):
                 return [Shard.of(file, rows)]

@@ -124,7 +124,7 @@ def run(
         if not stop.is_set():
             with stream.checkpoints.lock:
                 feeder.end_history()
-    interrupted = stop.is_set() and not job.reader.live
+    interrupted = stop.is_set() and not job.reader.feed.live
     summary = dataclasses.replace(
         stream.summary(),
         **feeder.summary_fields(),

@@ -151,7 +151,7 @@ def test_records_that_expire_during_a_run_are_counted(topic):
         count = len(next(filter(None, batches)))
         delete_before(topic, 590)
         count += sum(map(len, filter(None, batches)))
-    assert 0 < reader.expired_offsets == 600 - count
+    assert 0 < reader.feed.expired_offsets == 600 - count
 
 
 def test_a_recreated_topic_is_refused_until_it_is_a_new_source(tmp_path, topic):

@@ -110,7 +110,7 @@ def test_a_backlog_on_its_way_is_not_idleness(topic):
     slow = SMALL_FETCHES | {"queued.min.messages": 1, "fetch.queue.backoff.ms": 150}
     reader, count = Reader(topic.uri, follow=True, kafka=slow), 0
     with contextlib.closing(reader.batches()) as batches:
-        while (rows := next(batches)) is not None or not reader.is_idle:
+        while (rows := next(batches)) is not None or not reader.feed.is_idle:
             count += len(rows or ())
     assert count == 400
 

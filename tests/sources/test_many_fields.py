@@ -7,6 +7,7 @@ import pytest
 
 import stream_nb as nb
 from stream_nb.schema import catalog
+from stream_nb.scorer import Scorer
 from stream_nb.sources import Reader, ReadOptions, reader_for, remember, resolve
 from tests.sources.reading import records_of, saved
 
@@ -73,7 +74,7 @@ def test_options_may_change_on_resuming(new_source):
 
     remember(model, second)
     assert reader_for(iter(()), model).read_dict({"c": {"f": 1}})[0] == {"c.f": 1}
-    assert reader_for(iter(()), model, scoring=True).read_dict({"b": 2, "e": 4})[0].keys() == {"e"}
+    assert Scorer(model).reader(iter(())).read_dict({"b": 2, "e": 4})[0].keys() == {"e"}
 
 
 @pytest.mark.parametrize(

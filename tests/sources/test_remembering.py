@@ -13,14 +13,13 @@ import stream_nb as nb
 from stream_nb.errors import SourceError
 from stream_nb.schema import Column, Reading, Schema
 from stream_nb.schema.schema import IGNORED, WEIGHT, kept
+from stream_nb.scorer import Scorer
 from stream_nb.sources import (
     ReadOptions,
     options,
     reader_for,
     remember,
     resolve,
-    resolving,
-    use_model,
 )
 from tests.sources.reading import records_of, saved
 from tests.support.fuzzing import forge
@@ -39,7 +38,7 @@ def learned(source, model=None, **reading):
 
 
 def asked(source, model, **reading):
-    return records_of(reader_for(source, model, ReadOptions(**reading), scoring=True))
+    return records_of(Scorer(model, options=ReadOptions(**reading)).reader(source))
 
 
 def test_markers_last_through_a_snapshot_and_any_format(tmp_path):
@@ -139,11 +138,11 @@ def test_a_vocabulary_is_matched_whatever_the_case(tmp_path, caplog):
 @pytest.mark.parametrize("text", ["a,b\n1,2\n", '{"a": 1}\n'])
 def test_the_wrong_file_gives_no_rows(tmp_path, model, text):
     with pytest.raises(nb.SourceError, match="none of the model's features"):
-        next(iter(reader_for(saved(tmp_path, text, "data"), model, scoring=True)))
+        next(iter(Scorer(model).reader(saved(tmp_path, text, "data"))))
 
 
 def test_the_wrong_stream_is_named_before_its_end(model, caplog):
-    reader = reader_for(iter([{"a": 1}] * 101), model, scoring=True)
+    reader = Scorer(model).reader(iter([{"a": 1}] * 101))
     with pytest.raises(nb.SourceError, match="none of the model's features"):
         for number, record in enumerate(reader.dicts()):
             assert ("are the priors" in caplog.text) == (number == 100)
@@ -156,7 +155,7 @@ def test_mostly_unknown_values_get_one_warning(tmp_path, caplog, before):
     asked(saved(tmp_path, "mass,colour\n" + "1,green\n1,purple\n1,blue\n" * 50), model)
     assert not caplog.messages
     text = "mass,colour\n" + "1,green\n" * before + "1,GREEN\n" * (before or 2)
-    assert list(reader_for(saved(tmp_path, text), model, scoring=True))
+    assert list(Scorer(model).reader(saved(tmp_path, text)))
     (message,) = caplog.messages
     assert "'colour', such as 'GREEN'" in message and "'green'" in message
 
@@ -168,9 +167,9 @@ def test_a_second_spelling_of_a_label_is_refused_however_late(tmp_path):
 
 def test_a_reader_can_take_up_another_model():
     old, new = learned([{"a": 1, "kind": "x"}]), learned([{"b": "7", "kind": "x"}])
-    reader = reader_for(iter(()), old, scoring=True)
+    reader = Scorer(old).reader(iter(()))
     assert reader.read_dict({"a": 1, "b": 7})[0] == {"a": 1}
-    use_model(reader, new)
+    reader.use(Scorer(new).schema)
     assert reader.read_dict({"a": 1, "b": 7})[0] == {"b": "7"}
 
 
@@ -204,7 +203,6 @@ def test_a_malformed_schema_is_refused(value):
         Schema.from_json(value)
 
 
-@pytest.mark.parametrize("module", [resolving, options])
-def test_docstring_examples(module):
-    outcome = doctest.testmod(module)
+def test_docstring_examples():
+    outcome = doctest.testmod(options)
     assert outcome.attempted and not outcome.failed

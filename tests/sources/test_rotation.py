@@ -83,7 +83,7 @@ class Follower:
         """Take a batch, with a checkpoint after a share of it. Returns whether more is waiting."""
         rows = next(self.batches)
         if rows is None:
-            return not self.reader.is_idle
+            return not self.reader.feed.is_idle
         assert not rows.faults
         if share is not None:
             done = round(share * len(rows))

@@ -13,9 +13,9 @@ import pyarrow as pa
 
 from stream_nb.errors import SourceError, brief
 from stream_nb.records import arrays
+from stream_nb.schema.converting import Cells
 from stream_nb.sources.transport.chunks import from_file
 from stream_nb.sources.transport.feed import (
-    Column,
     Feed,
     Position,
     RawBatch,
@@ -43,11 +43,6 @@ class ArrowFeed(Feed):
         self.name = name
         self._open_file = open_file
         self._row_groups = row_groups
-        self._done = 0
-        self._total: int | None = None
-
-    def fraction_read(self) -> float | None:
-        return self._done / self._total if self._total else None
 
     @cached_property
     def _crc32(self) -> int:
@@ -74,7 +69,6 @@ class ArrowFeed(Feed):
                     if self.stop.is_set():
                         return
                     done = min(max(skip - first, 0), batch.num_rows)
-                    self._done += batch.num_rows
                     yield _raw_batch(
                         self.name, batch.slice(done), max(first + done, skip), self._position
                     )
@@ -104,13 +98,14 @@ class ArrowFeed(Feed):
         groups = RowGroups(file, BATCH_ROWS, BATCH_BYTES)
         firsts = np.cumsum([0, *groups.sizes]).tolist()
         chosen = range(len(groups.sizes)) if self._row_groups is None else self._row_groups
-        self._total = sum(groups.sizes[i] for i in chosen)
+        total, done = sum(groups.sizes[i] for i in chosen), 0
         yield 0, _empty(groups.schema)
         for i in chosen:
-            if firsts[i + 1] <= max(skip, firsts[i]):
-                self._done += groups.sizes[i]
-            else:
-                yield from _numbered(groups.batches(i), firsts[i])
+            if firsts[i + 1] > max(skip, firsts[i]):
+                for first, batch in _numbered(groups.batches(i), firsts[i]):
+                    self.fraction_read = (done + first - firsts[i] + len(batch)) / total
+                    yield first, batch
+            done += groups.sizes[i]
 
     def _position(self, rows: int) -> Position:
         return {"rows": rows, "crc32": self._crc32}
@@ -182,7 +177,7 @@ def _raw_batch(
     def raw(row: int) -> str:
         return json.dumps(batch.slice(row, 1).to_pylist()[0], default=str)
 
-    columns: dict[str, Column] = {}
+    columns: dict[str, Cells] = {}
     for name, array in _flattened(batch.schema.names, batch.columns):
         if columns.setdefault(name, array) is not array:
             raise SourceError(f"{source} has two columns named {brief(name)}")

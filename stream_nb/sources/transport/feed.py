@@ -6,17 +6,16 @@ import threading
 from collections.abc import Callable, Generator, MutableMapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from stream_nb.cells.text_column import TextColumn
 from stream_nb.errors import brief
 from stream_nb.notices import Notices
 from stream_nb.options import Option
+from stream_nb.schema.catalog import SourceTraits
+from stream_nb.schema.converting import Cells
 
-Column: TypeAlias = TextColumn | pa.Array
 Position = dict[str, Any]
 
 
@@ -38,7 +37,7 @@ class RawBatch:
     """Consecutive records. A refused one keeps its row, with a reason in `faults`."""
 
     size: int
-    columns: MutableMapping[str, Column]
+    columns: MutableMapping[str, Cells]
     places: dict[str, np.ndarray]
     """Where each record is: its "line", its "row", or its "partition" and "offset"."""
     raw: Callable[[int], str]
@@ -67,23 +66,19 @@ def new_source_remedy() -> str:
     return f"pass {Option('new_source', True)} to keep what was learned and read it from its start"
 
 
-class Feed:
+class Feed(SourceTraits):
     """A source of batches. Setting `start` before reading resumes from that position."""
 
-    name: str
     kind: SourceKind
     live = False
     """Whether records arrive in their own time, so that there is no end to count on."""
     is_idle = False
     """Whether the latest None meant the present end of the source, and not just a busy while."""
-    looks_ahead = True
-    """Whether the first batch is the same every time, and so can serve as a sample."""
-    replayable = True
-    fixed_columns = False
-    """Whether the first batch names every column."""
-    delimiter: str | None = None
     start: Position | None = None
     expired_offsets = 0
+    """How many Kafka had deleted before they could be read."""
+    fraction_read: float | None = None
+    """From 0 to 1, or None where the source has no known end."""
     stop: threading.Event
     notices: Notices
     times_of: Callable[[RawBatch], np.ndarray]
@@ -102,6 +97,3 @@ class Feed:
 
     def close(self) -> None:
         """Finish acknowledging."""
-
-    def fraction_read(self) -> float | None:
-        return None

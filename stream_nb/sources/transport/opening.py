@@ -56,11 +56,6 @@ def open_feed(
     return LogFeed(location.path, options, expected, notices)
 
 
-def _unreplayable(feed: TextFeed, *, live: bool) -> TextFeed:
-    feed.kind, feed.live, feed.looks_ahead, feed.replayable = SourceKind.PIPE, live, not live, False
-    return feed
-
-
 def _pipe_feed(path: str, text_feed: Callable[..., TextFeed]) -> TextFeed:
     name = "standard input" if path == "-" else path
     live = path != "-" or not stat.S_ISREG(os.fstat(sys.stdin.fileno()).st_mode)
@@ -69,7 +64,9 @@ def _pipe_feed(path: str, text_feed: Callable[..., TextFeed]) -> TextFeed:
         with nullcontext(sys.stdin) if path == "-" else open(path, "rb") as pipe:
             yield from decompressed(chunks.from_pipe(pipe.fileno()), name)
 
-    return _unreplayable(text_feed(name, open_text), live=live)
+    feed = text_feed(name, open_text)
+    feed.kind, feed.live, feed.looks_ahead, feed.replayable = SourceKind.PIPE, live, not live, False
+    return feed
 
 
 def _file_feed(
@@ -80,14 +77,13 @@ def _file_feed(
         is_table = file.read(8).startswith(MAGICS)
     if is_table:
         return ArrowFeed(name, open_file, row_groups)
-    fraction = 0.0
 
     def open_text() -> Generator[bytes, None, None]:
-        nonlocal fraction
         with open_file() as file:
             size = file.size()
             for chunk in from_packed_file(file, name):
-                fraction = min(file.tell() / size, 1.0) if size else 1.0
+                feed.fraction_read = min(file.tell() / size, 1.0) if size else 1.0
                 yield chunk
 
-    return text_feed(name, open_text, fraction_read=lambda: fraction)
+    feed = text_feed(name, open_text)
+    return feed

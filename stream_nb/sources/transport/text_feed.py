@@ -15,10 +15,10 @@ from stream_nb.errors import SourceError
 from stream_nb.notices import Code
 from stream_nb.options import Option
 from stream_nb.schema import fold
+from stream_nb.schema.converting import Cells
 from stream_nb.sources.options import ReadOptions
 from stream_nb.sources.transport import chunks, json_array
 from stream_nb.sources.transport.feed import (
-    Column,
     Feed,
     Position,
     RawBatch,
@@ -240,14 +240,9 @@ class SingleTextFeed(TextFeed):
         open_text: Callable[[], Generator[bytes, None, None]],
         options: ReadOptions,
         expected: Collection[str],
-        fraction_read: Callable[[], float | None] = lambda: None,
     ) -> None:
         super().__init__(name, options, expected)
         self._open_text = open_text
-        self._fraction_read = fraction_read
-
-    def fraction_read(self) -> float | None:
-        return self._fraction_read()
 
     def batches(self) -> Generator[RawBatch | None, None, None]:
         with closing(self._open_text()) as raw:
@@ -303,7 +298,7 @@ def _ends_in_totals(batch: RawBatch, label: str | None) -> bool:
 
 def _dense_columns(
     scan: Scan, names: list[str], spoilt_rows: list[int]
-) -> MutableMapping[str, Column]:
+) -> MutableMapping[str, Cells]:
     heap, (starts, ends, tags) = np.frombuffer(scan.heap, np.uint8), scan.columns()
     if spoilt_rows:
         starts[:, spoilt_rows] = ends[:, spoilt_rows] = tags[:, spoilt_rows] = 0
