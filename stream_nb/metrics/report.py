@@ -37,18 +37,20 @@ class Report:
     log_loss
         The mean of -log(the true label's probability), clipped at 1e-6, where there was an answer.
     support, precision, recall, f1
-        By class. `support` counts the records that have the label.
+        By class. `support` counts the records that have the label. A rate of 0 / 0 is 0.
     calibration_error, calibration
         The mean gap between the likeliest class's probability and how often it was right, and
         the `confidence`, `accuracy` and `count` of each tenth of the range that has records.
     positive, roc_auc, average_precision
         For two classes: the class of interest, and how well its probability ranks the records.
     thresholds
-        For two classes: what answering `positive` from each `threshold` up would have given.
+        For two classes: what answering `positive` from each of 42 `threshold`s up would have given:
+        `precision`, `recall`, `f1`, `false_positive_rate`, `true_positives` and `false_positives`.
     curve
         For two classes: points (recall, precision), for plotting.
     cells
-        The confusion matrix as [row, column, count], without its zeros.
+        The `confusion` matrix, whose rows are the true classes, as [row, column, count] without its
+        zeros. Past 500 classes, `to_dict` gives this in its place.
 
     Examples
     --------

@@ -36,7 +36,11 @@ Row = dict[str, Any]
 class Report:
     """What `inspect` found in a model. It prints as tables, in a terminal or a notebook.
 
-    docs/evaluating.md describes the fields.
+    `model` names its class. `classes` has the `label`, `weight`, `share`, `prior` and
+    `top_features` of the 50 commonest. `features` has each one's `name`, `family`, `rows` and
+    `omitted_values`. `omitted_classes` and `omitted_features` count the rest. `trust` has the
+    weights of an `AdaptiveBayes`'s views, and `shards` what the model was built from. Weights are
+    as they have faded.
 
     Examples
     --------

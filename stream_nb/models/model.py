@@ -238,7 +238,10 @@ class Model(ReadingMethods, base.MiniBatchClassifier):  # type: ignore[misc]
     ) -> Self:
         """A new model: the one that training with these changes would have given.
 
-        An edit that the statistics cannot give raises ValueError. See docs/models.md.
+        What the statistics cannot give raises ValueError: changing a setting that decided what was
+        counted, such as the family, `bins` or `ngrams`; using an ignored feature; joining groups of
+        `JointGaussian` or `Pairs`; dropping one hashed word; and dropping a class that helped to
+        set the edges of bins, or that aged the others under a `half_life` in records.
 
         Parameters
         ----------
@@ -247,10 +250,12 @@ class Model(ReadingMethods, base.MiniBatchClassifier):  # type: ignore[misc]
         drop_classes
             Labels whose records are to be forgotten.
         rename_classes
-            `{old: new}`. Classes that come to have the same label are joined.
+            `{old: new}`. Classes that come to have the same label are joined, and so are their
+            fixed priors. All are renamed at once, so two can swap.
         settings
-            Arguments of the model's constructor, which may change smoothing, priors and limits.
-            A new `half_life` applies from then on.
+            Arguments of the model's constructor, in place of its own. They may change smoothing,
+            priors and limits, swap `Multinomial` and `Complement`, split a group, or move unhashed
+            words between groups. A new `half_life` applies from then on.
 
         Examples
         --------

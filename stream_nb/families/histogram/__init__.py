@@ -18,6 +18,11 @@ if TYPE_CHECKING:
 class Histogram(Family):
     """A number, modelled by its counts in bins whose edges follow the data.
 
+    Bin widths are powers of two that grow as the square root of the distance from 0. So rescaling
+    by another factor, or shifting, moves the edges. Zero has its own bin, and an outlier costs one.
+    Unlearning and forgetting free bins but never split them. A number in an empty bin is scored as
+    the nearest occupied one, and a feature with one bin is skipped. It takes 100,000 features.
+
     Parameters
     ----------
     bins

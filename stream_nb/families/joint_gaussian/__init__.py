@@ -18,6 +18,17 @@ if TYPE_CHECKING:
 class JointGaussian(Family):
     """A group of numbers, modelled by their means and covariance in each class.
 
+    Each has the mean and variance that `Gaussian()` would give it, and is uncorrelated where it is
+    constant. For learning correlations, a missing value lies at its mean, which weakens them. A
+    class with an outlier borrows that feature's correlations from the others. Correlations always
+    shrink by at least 1e-6, so collinear features do no harm. A feature's share of an explanation
+    is its density's height, its term of the quadratic form, and an equal part of the log
+    determinant.
+
+    With up to 64 features, a class that has changed is factored again, in cubic time. With d
+    features beyond that, of which m have ever been missing, an update costs (1 + m) d². `shrinkage`
+    is then met within a factor of 1.42, and only rescaling by a power of two changes nothing.
+
     Parameters
     ----------
     shrinkage

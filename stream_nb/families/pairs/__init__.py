@@ -26,6 +26,14 @@ class Pairs(Family):
 
     These are averaged one-dependence estimators (Webb et al., 2005).
 
+    A missing or unknown value, or a feature with only one, is neither parent nor child. A pair is
+    estimated from the records that had both. A feature's share of an explanation is its naive term,
+    and a part of the dependence in proportion to its weight as a parent.
+
+    With V bins and categories, a class takes about 4 V² bytes. The limit of 1 GiB assumes that
+    every feature fills its `bins`, and by default allows 256 numbers with 12 classes, or 64 with
+    200. For a wide group of categories, `bins=3` allows more.
+
     Parameters
     ----------
     bins
