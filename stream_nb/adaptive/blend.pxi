@@ -47,7 +47,8 @@ cdef void softmax_of(
     const double* losses, Py_ssize_t first, double delay, double* shares
 ) noexcept nogil:
     """`losses` are those of the sets from `first` to TEXTBOOK."""
-    cdef double scale = 1 / temperature(delay), lateness = log1p(delay), total = 0, behind
+    cdef double scale = 1 / temperature(delay), total = 0, behind
+    cdef double lateness = log1p(delay) if delay else 0
     cdef Py_ssize_t i
     for i in range(first, TEXTBOOK + 1):
         behind = min(losses[i - first] * scale, MOST_BEHIND)

@@ -58,15 +58,26 @@ cdef int64_t bucket_at(Table cells, int32_t row) noexcept nogil:
     return bucket
 
 
+cdef inline inlined add_lean(
+    const Error* cells, double scale, Py_ssize_t classes, doubles scores
+) noexcept nogil:
+    cdef Py_ssize_t label
+    for label in range(classes):
+        scores[label] += scale * cells[label].lean
+
+
 cdef vector_loop add_leans(
     const Error* cells, Py_ssize_t width, Py_ssize_t classes, const Entry* entries,
     Py_ssize_t count, doubles scores,
 ) noexcept nogil:
     cdef double scale = SCALE / sqrt(count)
-    cdef Py_ssize_t i, label
-    for i in range(count):
-        for label in range(classes):
-            scores[label] += scale * cells[entries[i].row * width + label].lean
+    cdef Py_ssize_t i
+    if classes == 2:  # the usual case, compiled apart so that its sums stay in a register
+        for i in range(count):
+            add_lean(cells + entries[i].row * width, scale, 2, scores)
+    else:
+        for i in range(count):
+            add_lean(cells + entries[i].row * width, scale, classes, scores)
 
 
 @cython.final
@@ -99,6 +110,7 @@ cdef class CorrectionsBlock(Block):
     cdef Buffer slots  # by bucket, which spares a search of the keys. Empty until it is needed
     cdef Buffer missed  # the classes that have an error to add
     cdef uint32_t stamp  # counts the records that were staged
+    cdef bint is_whole  # every pattern that was staged has its row
 
     def __cinit__(self):
         self.buckets, self.slots, self.missed = self.family.hashes, Buffer(), Buffer()
@@ -110,11 +122,12 @@ cdef class CorrectionsBlock(Block):
 
     cdef int changed(self) except -1:
         self.slots.release()
+        self.is_whole = False
         return 0
 
     cdef int begin(self) except -1 nogil:
         cdef int32_t row
-        self.entry_count = 0
+        self.entry_count, self.is_whole = 0, False
         self.stamp += 1
         if self.slots.data == NULL and self.cells.live_rows:
             reserve(self.slots, self.buckets * sizeof(Slot))
@@ -137,7 +150,7 @@ cdef class CorrectionsBlock(Block):
         set_owner(&key, 0)
         return locate(self.cells, &key, True)
 
-    cdef int stage_pattern(self, uint64_t pattern, int32_t source) except -1 nogil:
+    cdef inline int stage_pattern(self, uint64_t pattern, int32_t source) except -1 nogil:
         """Its entry has `source` as its owner, and until `finish` its bucket as its row."""
         cdef uint64_t bucket = (stir(pattern) >> 32) * self.buckets >> 32
         if self.slots.data:
@@ -147,7 +160,8 @@ cdef class CorrectionsBlock(Block):
     cdef int finish(self, bint learning) except -1 nogil:
         """Keep the patterns that have a row, once each."""
         cdef Entry* entries = entries_of(self)
-        cdef Py_ssize_t count = self.entry_count, i
+        cdef Py_ssize_t count = self.entry_count, kept = 0, found = 0, i
+        cdef uint32_t stamp = self.stamp
         cdef Slot* slot
         self.entry_count = 0
         if learning and count:
@@ -158,11 +172,13 @@ cdef class CorrectionsBlock(Block):
             slot = <Slot*>self.slots.data + entries[i].row
             if learning and slot.row_after == 0:
                 slot.row_after = self.insert(entries[i].row) + 1
-            if slot.row_after and slot.stamp != self.stamp:
-                slot.stamp = self.stamp
-                PREFETCH(cell_at(self.cells.store, slot.row_after - 1, 0))
-                entries[self.entry_count] = Entry(slot.row_after - 1, entries[i].owner, 1)
-                self.entry_count += 1
+            entries[kept].row, entries[kept].owner = slot.row_after - 1, entries[i].owner
+            found += slot.row_after != 0
+            kept += (slot.row_after != 0) & (slot.stamp != stamp)
+            slot.stamp = stamp
+        for i in range(kept):
+            PREFETCH(cell_at(self.cells.store, entries[i].row, 0))
+        self.entry_count, self.is_whole = kept, found == count
         return 0
 
     cdef int score(self, double* scores) except -1 nogil:

@@ -15,6 +15,7 @@ cdef class Member:
     cdef bint takes_numbers, takes_categories
     cdef double most_features, most_classes, most_cells
     cdef Buffer notes  # of each item's row here
+    cdef int64_t staged_at  # the `moment` when it was last staged
 
     def __cinit__(
         self, layout, *, numbers=True, categories=False, most_features=INFINITY,
@@ -61,13 +62,26 @@ cdef class Member:
         if not fits:
             self.drop()
 
+    cdef inline int64_t moment(self, Record record) noexcept nogil:
+        return record.serial + self.engine.router.epoch
+
     cdef int stage(self, Record record, bint learning) except -1 nogil:
-        self.engine.router.begin()
-        if self.takes_numbers:
-            stage_items(self, self.engine.router.numeric, record, True, learning)
+        """Scoring needs no `finish`, as every row here has been learned."""
+        self.staged_at = self.moment(record)
+        self.engine.router.numeric.entry_count = self.engine.router.nominal.entry_count = 0
+        stage_items(self, self.engine.router.numeric, record, True, learning)
         if self.takes_categories:
             stage_items(self, self.engine.router.nominal, record, False, learning)
-        return self.engine.router.finish(LEARNING if learning else PREDICTING)
+        return 0
+
+    cdef inline bint is_staged(self, Record record) noexcept nogil:
+        """Whether scoring has left an entry for each of the record's items."""
+        cdef Py_ssize_t count = self.engine.router.numeric.entry_count
+        if self.engine.router.nominal is not self.engine.router.numeric:
+            count += self.engine.router.nominal.entry_count
+        return self.staged_at == self.moment(record) and count == (
+            record.item_count if self.takes_categories else record.number_count
+        )
 
     cdef int learn(self, Record record, int32_t label, double weight) except -1 nogil:
         """Call once the plain engine has learned the record."""
@@ -78,7 +92,10 @@ cdef class Member:
                 self.drop()
                 return 0
         self.add_classes(record, label + 1)
-        self.stage(record, True)
+        if self.takes_numbers:
+            if not self.is_staged(record):
+                self.stage(record, True)
+            self.engine.router.finish(LEARNING)
         return self.engine.learn(label, weight, NAN)
 
 

@@ -36,12 +36,21 @@ cdef inline Terms terms_of(Mixer mixer) noexcept nogil:
     )
 
 
-cdef vector_loop squash(
-    const double* scores, double best, double scale, Py_ssize_t count, doubles term
+cdef inline inlined find_gaps(
+    const double* scores, double scale, Py_ssize_t classes, doubles gaps
 ) noexcept nogil:
+    cdef double best = -INFINITY
+    cdef Py_ssize_t label
+    for label in range(classes):
+        best = scores[label] if scores[label] > best else best
+    for label in range(classes):
+        gaps[label] = (scores[label] - best) * scale
+
+
+cdef vector_loop squash(doubles gaps, Py_ssize_t count) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(count):
-        term[i] = squashed((scores[i] - best) * scale)
+        gaps[i] = squashed(gaps[i])
 
 
 cdef inline inlined add_sets(const double* values, double factor, doubles sums) noexcept nogil:
@@ -228,14 +237,13 @@ cdef class Mixer:
         return <double*>memset(self.raw.data, 0, padded(self.classes) * sizeof(double))
 
     cdef int add_term(self, int32_t place, const double* scores, double scale) except -1 nogil:
-        cdef double best = -INFINITY
-        cdef Py_ssize_t label
-        for label in range(self.classes):
-            best = scores[label] if scores[label] > best else best
         reserve(self.terms, (self.term_count + 1) * self.classes * sizeof(double))
         reserve(self.term_weights, (self.term_count + 1) * sizeof(int32_t))
         cdef double* term = <double*>self.terms.data + self.term_count * self.classes
-        squash(scores, best, scale, self.classes, term)
+        if self.classes == 2:  # the usual case, compiled apart so that its loops unroll
+            find_gaps(scores, scale, 2, term)
+        else:
+            find_gaps(scores, scale, self.classes, term)
         (<int32_t*>self.term_weights.data)[self.term_count] = place
         self.term_count += 1
         return 0
@@ -245,6 +253,7 @@ cdef class Mixer:
         cdef const Weight* bias
         cdef double* pooled
         cdef Py_ssize_t label
+        squash(<double*>self.terms.data, self.term_count * self.classes)
         for label in range(self.classes):
             pooled = <double*>self.pooled.data + label * SETS
             bias = weight_at(self.weights, (<int32_t*>self.biases.data)[label])

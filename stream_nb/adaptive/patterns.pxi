@@ -9,6 +9,7 @@ cdef double LEAST_ERROR = 0.01  # a smaller one is not kept, so that the tables 
 cdef enum:
     TILINGS = 37  # a prime, so that any stride visits them all
     MOST_CUT = 30  # of them, by one feature
+    CUT_ROOM = 32  # that, padded
 
 cdef double DEPTH = 5  # features that cut a tiling, on average
 cdef double TILE_WIDTH = 1.3  # standard deviations, give or take a factor of 2
@@ -22,9 +23,13 @@ ctypedef struct Token:
     void* block
     const Entry* entry
 
-ctypedef struct Axis:
-    double position
-    double width  # that a tile should have
+ctypedef struct Axes:
+    # A number's axis, and that of its logarithm for long tails.
+    double position, width  # the width is what a tile should have, or 0 with no spread
+    double log_position, log_width
+
+cdef uint8_t STRIDES[TILINGS][CUT_ROOM]  # how far on a feature's cut is, by its stride
+STRIDES = [[cut * stride % TILINGS for cut in range(CUT_ROOM)] for stride in range(TILINGS)]
 
 
 cdef class Patterns(View):
@@ -46,6 +51,9 @@ cdef class Patterns(View):
         block.begin()
         self.find(block, learning)
         return block.finish(learning)
+
+    cdef int stage_to_learn(self, CorrectionsBlock block) except -1 nogil:
+        return self.stage(block, True)
 
     cdef list names_in(self, int32_t source):
         """The features or words that a staged pattern is made of."""
@@ -85,7 +93,7 @@ cdef class Patterns(View):
         for k in range(classes):
             errors[k] = (k == label) - errors[k] / total
             errors[k] = weight * errors[k] if fabs(errors[k]) > LEAST_ERROR else 0
-        self.stage(<CorrectionsBlock>block, True)
+        self.stage_to_learn(<CorrectionsBlock>block)
         return (<CorrectionsBlock>block).correct(errors, classes)
 
     def is_in_use(self):
@@ -166,11 +174,12 @@ cdef class Tiles(Patterns):
     """
 
     cdef Buffer notes  # of the hash of each item's name
-    cdef uint64_t cells[TILINGS]  # 0 where none of the record's features cuts the tiling
+    cdef Buffer axes, logs  # by number
+    cdef uint64_t cells[2 * TILINGS]  # 0 where no feature cuts the tiling. The halves are added
     cdef Py_ssize_t cuts  # tilings that each feature cuts
 
     def __cinit__(self, member):
-        self.notes = Buffer()
+        self.notes, self.axes, self.logs = Buffer(), Buffer(), Buffer()
 
     cdef bint applies(self) noexcept nogil:
         cdef Py_ssize_t i
@@ -184,38 +193,52 @@ cdef class Tiles(Patterns):
         cdef int32_t tiling
         if not learning:
             self.find_cells()
+        cdef uint64_t cell
         for tiling in range(TILINGS):
-            if self.cells[tiling]:
-                block.stage_pattern(self.cells[tiling], tiling)
+            cell = self.cells[tiling] + self.cells[TILINGS + tiling]
+            if cell:
+                block.stage_pattern(cell, tiling)
         return 0
+
+    cdef int stage_to_learn(self, CorrectionsBlock block) except -1 nogil:
+        return 0 if block.is_whole else self.stage(block, True)
+
+    cdef const Axes* find_axes(self, double width) except NULL nogil:
+        cdef const Item* items = <Item*>self.record.items.data
+        cdef Py_ssize_t count = self.record.number_count, i
+        cdef double mean, variance
+        reserve(self.axes, (count + 1) * sizeof(Axes))
+        reserve(self.logs, padded(2 * count) * sizeof(double))
+        cdef Axes* axes = <Axes*>self.axes.data
+        cdef double* logs = <double*>self.logs.data
+        for i in range(count):
+            mean, variance = spread_of(self.record.numbers, self.mixer.classes, items + i)
+            axes[i].position, axes[i].width = items[i].number, width * sqrt(variance)
+            axes[i].log_width = min(variance / (mean * mean + 1e-300), 1e6)
+            logs[2 * i], logs[2 * i + 1] = fabs(items[i].number) + 1e-300, 1 + axes[i].log_width
+        take_logs(logs, 2 * count)
+        for i in range(count):  # as if log-normal, where log(1 + x) is x while that is tiny
+            axes[i].log_position = logs[2 * i]
+            axes[i].log_width = width * sqrt(
+                logs[2 * i + 1] if axes[i].log_width > 1e-8 else axes[i].log_width
+            )
+        return axes
 
     cdef int find_cells(self) except -1 nogil:
         cdef const Item* items = <Item*>self.record.items.data
         cdef double depth = DEPTH / max(self.record.width(True), 1)
-        cdef double width = TILE_WIDTH / pow(depth, 0.7) if depth > 1 else TILE_WIDTH
-        cdef Py_ssize_t i, cut, tiling, stride
-        cdef uint64_t name, salt
-        cdef Axis axes[2]
+        cdef const Axes* axes = self.find_axes(
+            TILE_WIDTH / pow(depth, 0.7) if depth > 1 else TILE_WIDTH
+        )
+        cdef Py_ssize_t numbers = self.record.number_count, i
         self.cuts = min(<Py_ssize_t>(TILINGS * depth) + 1, <Py_ssize_t>MOST_CUT)
         memset(self.cells, 0, sizeof(self.cells))
         for i in range(self.record.item_count):
-            if not items[i].is_known:
-                continue
-            if i < self.record.number_count and not find_axes(
-                self.record.numbers.features.store, self.mixer.classes, items + i, width, axes
-            ):
-                continue
-            name = self.name_hash(i)
-            tiling, stride = first_tiling(name), stride_of(name)
-            for cut in range(self.cuts):
-                salt = stir(name + cut)
-                if i < self.record.number_count:
-                    salt += slice_of(axes[cut & 1], salt)
-                    salt += (cut & 1) * (items[i].number < 0)
-                else:
-                    salt += <uint64_t>items[i].number
-                self.cells[tiling] += stir(salt)
-                tiling += stride - (TILINGS if tiling + stride >= TILINGS else 0)
+            if items[i].is_known and (i >= numbers or axes[i].width):
+                cut_tilings(
+                    self.name_hash(i), items[i].number, axes + i if i < numbers else NULL,
+                    self.cuts, self.cells,
+                )
         return 0
 
     cdef uint64_t name_hash(self, Py_ssize_t position) except? 0 nogil:
@@ -252,11 +275,11 @@ cdef inline Py_ssize_t stride_of(uint64_t name) noexcept nogil:
     return 1 + (name >> 32) % (TILINGS - 1)
 
 
-cdef bint find_axes(
-    Store moments, Py_ssize_t classes, const Item* item, double width, Axis* axes
+cdef inline (double, double) spread_of(
+    Block numbers, Py_ssize_t classes, const Item* item
 ) noexcept nogil:
-    """A number's axis, and that of its logarithm for long tails. False if it has no spread."""
-    cdef const Moment* own = <Moment*>cell_at(moments, item.feature.row, 0)
+    """A number's mean and variance over all classes. The variance is 0 if it is only rounding."""
+    cdef const Moment* own = <Moment*>cell_at(numbers.features.store, item.feature.row, 0)
     cdef double weight = 0, total = 0, squares = 0, mean
     cdef Py_ssize_t label
     for label in range(classes):
@@ -266,22 +289,47 @@ cdef bint find_axes(
     for label in range(classes):
         squares += own[label].m2 + own[label].weight * (own[label].mean - mean) ** 2
     cdef double variance = squares / weight
-    if not variance > 1e-28 * mean * mean:
-        return False
-    axes[0] = Axis(item.number, width * sqrt(variance))
-    axes[1] = Axis(
-        log(fabs(item.number) + 1e-300),
-        width * sqrt(log1p(min(variance / (mean * mean + 1e-300), 1e6))),  # as if log-normal
-    )
-    return True
+    return mean, variance if variance > 1e-28 * mean * mean else 0
 
 
-cdef inline uint64_t slice_of(Axis axis, uint64_t salt) noexcept nogil:
-    """Which of the axis's slices holds the position. The salt picks the ladder and the offset."""
-    cdef double rung = 1 + <int64_t>(salt & 0xFFFF) * (3.0 / 0x10000)
+cdef inline double fraction_of(uint64_t bits) noexcept nogil:
+    """bits / 2 ** 16, with no conversion from an integer, which few processors have for vectors."""
+    cdef Bits number
+    number.raw = <uint64_t>0x3FF << 52 | bits << 36
+    return number.real - 1
+
+
+cdef inline uint64_t slice_of(double position, double width, uint64_t salt) noexcept nogil:
+    """Which of an axis's slices holds the position. The salt picks the ladder and the offset."""
+    cdef double rung = 1 + fraction_of(salt & 0xFFFF) * 3
     cdef Bits level, place
-    level.real = axis.width * rung
+    level.real = width * rung
     level.raw &= <uint64_t>0x7FE << 52  # twice a power of 4
-    place.real = axis.position * (0.5 * rung / level.real) + <int64_t>(salt >> 48) * (1.0 / 0x10000)
+    place.real = position * (0.5 * rung / level.real) + fraction_of(salt >> 48)
     place.real += ROUNDER
     return 2 * (place.raw + (level.raw >> 20))
+
+
+cdef vector_loop cut_tilings(
+    uint64_t name, double number, const Axes* axes, Py_ssize_t cuts, uint64_t* cells
+) noexcept nogil:
+    """Add a feature's slice to the cell of each tiling that it cuts. A category has no axes."""
+    cdef uint64_t slices[CUT_ROOM]
+    cdef uint64_t salt, cut, is_negative = number < 0
+    cdef Axes own
+    if axes:
+        own = axes[0]
+        for cut in range(<uint64_t>padded(cuts)):
+            salt = stir(name + cut)
+            slices[cut] = stir(salt + (cut & is_negative) + slice_of(
+                own.log_position if cut & 1 else own.position,
+                own.log_width if cut & 1 else own.width, salt,
+            ))
+    else:
+        salt = <uint64_t>number
+        for cut in range(<uint64_t>padded(cuts)):
+            slices[cut] = stir(stir(name + cut) + salt)
+    cdef const uint8_t* steps = STRIDES[stride_of(name)]
+    cells += first_tiling(name)
+    for cut in range(<uint64_t>cuts):
+        cells[steps[cut]] += slices[cut]

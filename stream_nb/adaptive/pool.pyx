@@ -3,14 +3,14 @@
 cimport cython
 from cpython.ref cimport PyObject
 from libc.math cimport INFINITY, NAN, exp, fabs, log, log1p, pow, sqrt
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uint8_t
 from libc.string cimport memcmp, memcpy, memset, strlen
 
 from stream_nb.engine.core cimport LEARNING, PREDICTING, Binding, Core
 from stream_nb.engine.engine cimport TIME, Engine
 from stream_nb.families.binned_blocks cimport HistogramBlock
 from stream_nb.families.block cimport Block, Entry, entries_of, push
-from stream_nb.families.count_blocks cimport CountBlock, has_breaks
+from stream_nb.families.count_blocks cimport CountBlock, Counted, has_breaks
 from stream_nb.records.buffer cimport Buffer, reserve
 from stream_nb.records.columnar cimport Batch
 from stream_nb.records.values cimport (
@@ -21,8 +21,12 @@ from stream_nb.stores.keys cimport (
     ABSENT, AS_TAGGED, BYTES_KEY, TEXT_KEY, Key, KeyTable, find, hash_to_bucket, object_key,
     owner_of, set_bytes, set_owner, stir,
 )
-from stream_nb.stores.tables cimport Moment, Store, Sums, Table, cell_at, is_live, locate, mark_live
-from stream_nb.stores.vectors cimport PREFETCH, doubles, inlined, padded, take_exps, vector_loop
+from stream_nb.stores.tables cimport (
+    Moment, Store, Sums, Table, cell_at, full_row, is_live, locate, mark_live,
+)
+from stream_nb.stores.vectors cimport (
+    PREFETCH, doubles, inlined, padded, take_exps, take_logs, vector_loop,
+)
 
 from dataclasses import dataclass
 
@@ -76,6 +80,7 @@ cdef class Pool(Core):
     cdef Buffer view_pointers, member_pointers
     cdef Py_ssize_t view_count, member_count
     cdef Views mixed  # those whose terms for the traced record the mixer holds, up to date
+    cdef bint is_traced  # the staged record is
     cdef Caller caller
     cdef Promptness promptness
     # What `review` was told of the record that is learned next.
@@ -101,10 +106,11 @@ cdef class Pool(Core):
         return self.plain.stage_label(label, learning)
 
     cdef int stage_record(self, object x, int mode) except -1:
-        self.caller = BARE_LOOP
+        self.caller, self.is_traced = BARE_LOOP, False
         return self.plain.stage_record(x, mode)
 
     cdef int stage_row(self, Binding binding, Py_ssize_t row, int mode) except -1 nogil:
+        self.is_traced = False
         return self.plain.stage_row(binding, row, mode)
 
     cdef Binding bind(self, Batch batch, bint only_scoring):
@@ -121,10 +127,13 @@ cdef class Pool(Core):
     cdef int trace(self) except -1 nogil:
         """Collect the staged record. Its terms are kept if it was just predicted, as is usual."""
         cdef Views mixed = self.mixed
+        if self.is_traced:
+            return 0
         self.mixed = NO_VIEWS
         self.record.collect()
         if self.record.retrace():
             self.mixed = mixed
+        self.is_traced = True
         return 0
 
     cdef bint answers_steady(self) noexcept nogil:
@@ -203,6 +212,8 @@ cdef class Pool(Core):
         if known:
             for part in (<void**>self.view_pointers.data)[:self.view_count]:
                 (<View>part).learn(label, weight)
+        self.is_traced = False
+        self.record.serial += 1
         self.plain.evict()  # only now, as it moves the rows that the record was staged for
         return 0
 

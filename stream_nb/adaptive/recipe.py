@@ -9,6 +9,7 @@ from typing import NamedTuple, cast
 
 from stream_nb.adaptive.pool import (
     Bins,
+    Categories,
     Counts,
     Labels,
     Member,
@@ -110,8 +111,8 @@ def views(record: Record, members: Mapping[str, Member]) -> dict[str, Use]:
         "prior": Use(Labels(record.plain), 0.7, is_textbook=True),
         "gaussian": Use(Normals(), 0.15, is_textbook=True),
         "histogram": Use(Bins(members["histogram"]), 0.15),
-        "categories": Use(Counts(record.categories, are_words=False), 0.3, is_textbook=True),
-        "words": Use(Counts(record.words, are_words=True), 0.6, is_textbook=True),
+        "categories": Use(Categories(record.categories), 0.3, is_textbook=True),
+        "words": Use(Counts(record.words), 0.6, is_textbook=True),
         "joint": Use(Whole(members["joint"]), 0.3),
         "pairs": Use(Whole(members["pairs"]), 0.3),
         "tiles": Use(Tiles(members["tiles"]), 0.4, is_local=True),

@@ -70,6 +70,7 @@ cdef class Record:
     cdef Py_ssize_t number_count, item_count
     cdef Buffer trace
     cdef Py_ssize_t trace_length
+    cdef int64_t serial  # rises when the trace changes, or the record has been learned
 
     def __cinit__(self, Engine plain not None):
         self.plain, self.numbers = plain, plain.router.numeric
@@ -102,6 +103,7 @@ cdef class Record:
             is_same &= trace_counts(self, <CountBlock>block_in(self.words, place), &length)
         is_same &= length == self.trace_length
         self.trace_length = length
+        self.serial += not is_same
         return is_same
 
     cdef Py_ssize_t width(self, bint with_categories) noexcept nogil:
@@ -143,14 +145,15 @@ cdef bint trace_entries(
 ) except -1 nogil:
     """Overwrite the trace with a block's known entries and an end mark. True if none differed."""
     cdef bint is_same = True
-    cdef Py_ssize_t i
-    cdef Entry entry
-    reserve(record.trace, (length[0] + block.entry_count + 1) * sizeof(Entry))
+    cdef Py_ssize_t at = length[0]
+    cdef const Entry* entry
+    reserve(record.trace, (at + block.entry_count + 1) * sizeof(Entry))
     cdef Entry* trace = <Entry*>record.trace.data
-    for i in range(block.entry_count + 1):
-        entry = entries_of(block)[i] if i < block.entry_count else Entry(<int32_t>-1, 0, 0)
+    for entry in entries_of(block)[:block.entry_count]:
         if entry.row < 0 or is_live(table, entry.row):
-            is_same &= memcmp(trace + length[0], &entry, sizeof(Entry)) == 0
-            trace[length[0]] = entry
-            length[0] += 1
+            is_same &= memcmp(trace + at, entry, sizeof(Entry)) == 0
+            trace[at] = entry[0]
+            at += 1
+    is_same &= trace[at].row == -1
+    trace[at], length[0] = Entry(<int32_t>-1, 0, 0), at + 1
     return is_same

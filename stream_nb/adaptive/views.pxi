@@ -222,14 +222,13 @@ cdef class Bins(ByFeature):
         return ByFeature.explain(self)
 
 
-@cython.final
 cdef class Counts(ByFeature):
-    """Each category, or each text, as the plain engine sees it."""
+    """Each text, as the plain engine sees it."""
 
     cdef BlockList counted
 
-    def __cinit__(self, BlockList counted not None, *, bint are_words):
-        self.counted, self.role = counted, FIELD if are_words else CATEGORY
+    def __cinit__(self, BlockList counted not None):
+        self.counted, self.role = counted, FIELD
 
     cdef int add_features(self) except -1 nogil:
         cdef Py_ssize_t place
@@ -255,3 +254,34 @@ cdef class Counts(ByFeature):
 
     def blocks(self):
         return self.counted.blocks
+
+
+@cython.final
+cdef class Categories(Counts):
+    """Each category likewise. A feature has just one, so their logarithms are taken together."""
+
+    cdef Buffer ratios
+
+    def __cinit__(self, counted):
+        self.role, self.ratios = CATEGORY, Buffer()
+
+    cdef int add_block(self, CountBlock block) except -1 nogil:
+        cdef Py_ssize_t classes = block.classes.count, size = 0
+        cdef Counted value
+        cdef Entry entry
+        reserve(self.ratios, padded(block.entry_count * classes) * sizeof(double))
+        cdef double* ratios = <double*>self.ratios.data
+        for entry in entries_of(block)[:block.entry_count]:
+            if is_live(block.counts, entry.row):
+                value = Counted(
+                    full_row(block.counts.store, entry.row),
+                    cell_at(block.features.store, entry.owner, 0), classes, entry.owner,
+                )
+                block.ratios(&value, ratios + size)
+                size += classes
+        take_logs(ratios, size)
+        for entry in entries_of(block)[:block.entry_count]:
+            if is_live(block.counts, entry.row):
+                self.add_feature(Feature(<void*>block, entry.owner), ratios, 1)
+                ratios += classes
+        return 0

@@ -14,6 +14,22 @@ cdef inline Grid* grid_of(BinnedBlock block, int32_t feature) noexcept nogil:
     return grid
 
 
+cdef inline int32_t claim_number(BinnedBlock block, int32_t feature, double number) noexcept nogil:
+    cdef const Grid* grid = grid_of(block, feature)
+    cdef int64_t code = code_of(number, grid.level)
+    if holds(grid, grid.hint, code):
+        return grid.bins[grid.hint].slot
+    return block.claim_bin(feature, code)
+
+
+cdef inline void count_in(
+    BinnedBlock block, int32_t feature, int32_t slot, int32_t label, double weight
+) noexcept nogil:
+    cell_at(block.counts, slot, label)[0] += weight
+    cell_at(block.features.store, feature, label)[0] += weight
+    mark_live(block.features, feature)
+
+
 cdef inline void add_mapped(
     double* into, const double* counts, const int32_t* class_map, int32_t classes, double factor
 ) noexcept nogil:
@@ -116,13 +132,6 @@ cdef class BinnedBlock(Block):
         cdef int32_t place = place_of(grid, code)
         return grid.bins[place].slot if holds(grid, place, code) else ABSENT
 
-    cdef void count(
-        self, int32_t feature, int32_t slot, int32_t label, double weight
-    ) noexcept nogil:
-        cell_at(self.counts, slot, label)[0] += weight
-        cell_at(self.features.store, feature, label)[0] += weight
-        mark_live(self.features, feature)
-
     cdef int check_slot(
         self, int32_t feature, int32_t slot, int32_t label, double weight
     ) except -1:
@@ -140,10 +149,8 @@ cdef class BinnedBlock(Block):
 
     cdef int add(self, int32_t label, double weight) except -1 nogil:
         cdef Entry entry
-        cdef int64_t code
         for entry in entries_of(self)[:self.entry_count]:
-            code = code_of(entry.amount, grid_of(self, entry.row).level)
-            self.count(entry.row, self.claim_bin(entry.row, code), label, weight)
+            count_in(self, entry.row, claim_number(self, entry.row, entry.amount), label, weight)
         return 0
 
     cdef int check_removal(self, int32_t label, double weight) except -1:

@@ -14,6 +14,7 @@ ctypedef struct Bin:
 ctypedef struct Grid:
     int32_t level  # at 0, every double has a bin of its own
     int32_t count
+    int32_t hint  # the place that was last scored, which is likely to be learned next
     Bin* bins  # those occupied, in order. Set by whoever lends the grid
 
 
@@ -33,9 +34,6 @@ cdef class BinnedBlock(Block):
     cdef void regrid(self, Grid* grid, int32_t level) noexcept nogil
     cdef int32_t claim_bin(self, int32_t feature, int64_t code) noexcept nogil
     cdef int32_t find_bin(self, int32_t feature, int64_t code) noexcept nogil
-    cdef void count(
-        self, int32_t feature, int32_t slot, int32_t label, double weight
-    ) noexcept nogil
     cdef int check_slot(self, int32_t feature, int32_t slot, int32_t label, double weight) except -1
     cdef void uncount(self, int32_t feature, int32_t slot, int32_t label, double weight) noexcept
     cdef void sweep(self, int32_t feature) noexcept nogil

@@ -50,11 +50,11 @@ cdef inline int64_t coarsen_size(int64_t size, int32_t level) noexcept nogil:
     return max(kept, <int64_t>(size > 0))
 
 
-cdef int64_t coarsen(int64_t code, int32_t level) noexcept nogil:
+cdef inline int64_t coarsen(int64_t code, int32_t level) noexcept nogil:
     return -coarsen_size(-code, level) if code < 0 else coarsen_size(code, level)
 
 
-cdef int64_t code_of(double number, int32_t level) noexcept nogil:
+cdef inline int64_t code_of(double number, int32_t level) noexcept nogil:
     cdef Bits size
     size.real = fabs(number)
     size.raw = coarsen_size(size.raw, level)
@@ -99,14 +99,18 @@ cdef int32_t fitting_level(const Grid* grid, int32_t most) noexcept nogil:
     return fitting
 
 
-cdef int32_t nearest(const Grid* grid, double number) noexcept nogil:
+cdef inline int32_t nearest(Grid* grid, double number) noexcept nogil:
     """The place of the number's bin or, if that is empty, of the nearest. The lower wins a tie."""
     cdef int64_t code = code_of(number, grid.level)
     cdef int32_t place = place_of(grid, code)
-    if place == grid.count:
-        return place - 1
-    if place == 0 or grid.bins[place].code == code:
-        return place
+    grid.hint = place
+    return place if holds(grid, place, code) else nearer(grid, place, number)
+
+
+cdef int32_t nearer(const Grid* grid, int32_t place, double number) noexcept nogil:
+    """Choose between `place` and the one before it, for a number that lies between their bins."""
+    if place == 0 or place == grid.count:
+        return max(place - 1, 0)
     cdef double below = edges_of(grid.bins[place - 1].code, grid.level)[1]
     cdef double above = edges_of(grid.bins[place].code, grid.level)[0]
     return place - (number - below <= above - number)

@@ -76,8 +76,29 @@ cdef inline void admit(MomentBlock block, Moment* others, Extreme extreme) noexc
     combine(others, as_moment(extreme))
 
 
-cdef int name_suspects(MomentBlock block, int32_t row, Moment* others) noexcept nogil:
-    """Return how many suspects there are, and add all other values to `others`."""
+cdef double span_of(MomentBlock block, int32_t row) noexcept nogil:
+    """No suspect is further than this from the mean of any other values."""
+    cdef double low = INFINITY, high = -INFINITY
+    cdef const Moment* rest
+    cdef const Extremes* cell
+    cdef int32_t label
+    for label in range(block.classes.count):
+        rest, cell = moment_of(block, row, label), extremes_of(block, row, label)
+        if cell and cell.count:
+            low, high = min(low, cell.held[0].value), max(high, cell.held[cell.count - 1].value)
+            rest = &cell.rest
+        if rest.weight > 0:
+            low, high = min(low, rest.mean), max(high, rest.mean)
+    return high - low
+
+
+cdef int name_suspects(
+    MomentBlock block, int32_t row, Moment* others, double enough
+) noexcept nogil:
+    """Return how many suspects there are, and add all other values to `others`.
+
+    There are none once the others' M2 is over `enough`, as it then reaches every value.
+    """
     cdef const Moment* total
     cdef Extremes* cell
     cdef Extreme extreme
@@ -93,6 +114,8 @@ cdef int name_suspects(MomentBlock block, int32_t row, Moment* others) noexcept 
             total = &cell.rest
         if total.weight > 0:
             combine(others, total[0])
+        if others.m2 > enough:
+            return 0
     return suspects
 
 
@@ -133,7 +156,8 @@ cdef bint find_outliers(MomentBlock block, int32_t row) noexcept nogil:
     cdef Moment others = Moment(0, 0, 0, 0)
     if weight < (1 - 1e-9) * FEW * unit:
         return False
-    cdef int32_t suspects = name_suspects(block, row, &others), admitted = 1, label
+    cdef int32_t suspects = name_suspects(block, row, &others, span_of(block, row) ** 2 / stretch)
+    cdef int32_t admitted = 1, label
     while suspects and admitted:
         # Values that are all alike give no measure of distance, so the next one sets it.
         admitted = admit_within(

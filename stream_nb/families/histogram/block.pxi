@@ -7,7 +7,7 @@ cdef enum:
     BORROWED = 2  # records that each class's blurred copy takes from all classes
 
 
-cdef inline void add_scaled(
+cdef inline inlined add_scaled(
     const double* counts, double share, Py_ssize_t classes, doubles sums
 ) noexcept nogil:
     cdef Py_ssize_t label
@@ -33,6 +33,52 @@ cdef inline inlined blur(
         )
 
 
+cdef inline inlined smooth(
+    HistogramBlock block, int32_t feature, int32_t place, Py_ssize_t classes, doubles out
+) noexcept nogil:
+    cdef const Grid* grid = grid_of(block, feature)
+    cdef const double* counts = cell_at(block.counts, grid.bins[place].slot, 0)
+    cdef const double* totals = cell_at(block.features.store, feature, 0)
+    cdef double count = 0, total = 0, borrowed = BORROWED * block.classes.unit, blurred
+    cdef double added = block.alpha * grid.count * block.classes.unit
+    cdef Py_ssize_t label
+    blur(block.counts, grid, place, classes, out)
+    for label in range(classes):
+        count += counts[label]
+        total += totals[label]
+    cdef double pooled = borrowed * (count / total)
+    for label in range(classes):
+        blurred = (out[label] + pooled) / (totals[label] + borrowed)
+        out[label] = max((counts[label] + added * blurred) / (totals[label] + added), 1e-300)
+
+
+cdef inline inlined smooth_each(
+    HistogramBlock block, Py_ssize_t classes, double* out
+) noexcept nogil:
+    """All the bins are found first, so that the searches overlap."""
+    cdef Entry entry
+    cdef Grid* grid
+    cdef Py_ssize_t label
+    for entry in entries_of(block)[:block.entry_count]:
+        grid = grid_of(block, entry.row)
+        grid.hint = nearest(grid, entry.amount)
+    for entry in entries_of(block)[:block.entry_count]:
+        grid = grid_of(block, entry.row)
+        if grid.count > 1:
+            smooth(block, entry.row, grid.hint, classes, out)
+        else:
+            for label in range(classes):
+                out[label] = 1
+        out += classes
+
+
+cdef vector_loop smooth_entries(HistogramBlock block, double* out) noexcept nogil:
+    if block.classes.count == 2:  # the usual case, compiled apart so that its loops unroll
+        smooth_each(block, 2, out)
+    else:
+        smooth_each(block, block.classes.count, out)
+
+
 @cython.final
 cdef class HistogramBlock(BinnedBlock):
     def __cinit__(self):
@@ -43,41 +89,15 @@ cdef class HistogramBlock(BinnedBlock):
         ))
 
     cdef void likelihoods(self, int32_t feature, int32_t place, double* out) noexcept nogil:
-        cdef const Grid* grid = grid_of(self, feature)
-        cdef const double* counts = cell_at(self.counts, grid.bins[place].slot, 0)
-        cdef const double* totals = cell_at(self.features.store, feature, 0)
-        cdef double count = 0, total = 0, borrowed = BORROWED * self.classes.unit, blurred
-        cdef double added = self.alpha * grid.count * self.classes.unit
-        cdef Py_ssize_t classes = self.classes.count, label
-        if classes == 2:  # the usual case, compiled apart so that its loops unroll
-            blur(self.counts, grid, place, 2, out)
-        else:
-            blur(self.counts, grid, place, classes, out)
-        for label in range(classes):
-            count += counts[label]
-            total += totals[label]
-        cdef double pooled = borrowed * (count / total)
-        for label in range(classes):
-            blurred = (out[label] + pooled) / (totals[label] + borrowed)
-            out[label] = max((counts[label] + added * blurred) / (totals[label] + added), 1e-300)
+        smooth(self, feature, place, self.classes.count, out)
 
     cdef const double* score_each(self) except NULL nogil:
         """The log-likelihoods by entry, then class. They last until the next record is scored."""
-        cdef Py_ssize_t classes = self.classes.count, i, label
-        cdef const Entry* entries = entries_of(self)
-        cdef const Grid* grid
-        reserve(self.scratch, (self.entry_count * classes + LANES) * sizeof(double))
+        cdef Py_ssize_t size = self.entry_count * self.classes.count
+        reserve(self.scratch, (size + LANES) * sizeof(double))
         cdef double* terms = <double*>self.scratch.data
-        for i in range(self.entry_count):
-            grid = grid_of(self, entries[i].row)
-            if grid.count > 1:
-                self.likelihoods(
-                    entries[i].row, nearest(grid, entries[i].amount), terms + i * classes
-                )
-            else:
-                for label in range(classes):
-                    terms[i * classes + label] = 1
-        take_logs(terms, self.entry_count * classes)
+        smooth_entries(self, terms)
+        take_logs(terms, size)
         return terms
 
     cdef int score(self, double* scores) except -1 nogil:

@@ -1,35 +1,37 @@
-# Values that depend on each other: averaged one-dependence estimators (Webb et al., 2005).
-#
-# With each of a record's values as the parent i, a class gives the record the probability
-#
-#     p(i) * product over j of (count(i, j) + backoff * p(j)) / (margin(i, j) + backoff)
-#
-# where p is the naive estimate. That is the naive product of p, times the parent's lift
-#
-#     product over j of (1 + count(i, j) / (backoff * p(j))) / (1 + margin(i, j) / backoff)
-#
-# whose factors are at least 1 and bounded, so they are multiplied with few logarithms.
+# Values that depend on each other: which of a record's are evidence, and what each says alone.
 
 
-ctypedef struct Work:
-    # The record's values that are evidence. The arrays of doubles go by value, then class.
-    Py_ssize_t count, stride
-    int32_t* slots
-    int32_t* features
-    int32_t* margins
-    double* naive  # p, and then its logarithm
-    double* scales  # 1 / (backoff * p)
-    double* products
-    double* lifts  # logarithms, and then shares of the greatest
-    double* mean_lift  # a logarithm for each class
-
-
-cdef inline void multiply_margin(
-    const double* counts, double scale, Py_ssize_t classes, doubles products
+cdef inline inlined estimate(
+    PairsBlock block, int32_t feature, int32_t slot, Py_ssize_t classes, doubles out
 ) noexcept nogil:
+    cdef const double* counts = cell_at(block.counts, slot, 0)
+    cdef const double* totals = cell_at(block.features.store, feature, 0)
+    cdef double alpha = block.alpha * block.classes.unit, added = alpha * block.value_count(feature)
     cdef Py_ssize_t label
     for label in range(classes):
-        products[label] *= 1 + counts[label] * scale
+        out[label] = (counts[label] + alpha) / (totals[label] + added)
+
+
+cdef inline inlined estimate_each(PairsBlock block, Work work, Py_ssize_t classes) noexcept nogil:
+    cdef double scale = 1 / (block.backoff * block.classes.unit)
+    cdef const double* counts
+    cdef Py_ssize_t i, label
+    for i in range(work.count):
+        estimate(block, work.features[i], work.slots[i], classes, work.naive + i * work.stride)
+        counts = cell_at(block.counts, work.slots[i], 0)
+        for label in range(classes):
+            work.bases[i * work.stride + label] = 1 + counts[label] * scale
+
+
+cdef vector_loop start_lifts(PairsBlock block, const Work* work) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(padded((work.count + 1) * work.stride)):
+        work.naive[i] = work.bases[i] = work.products[i] = 1
+        work.powers[i] = 0
+    if block.classes.count == 2:  # the usual case, compiled apart so that its loops unroll
+        estimate_each(block, work[0], 2)
+    else:
+        estimate_each(block, work[0], block.classes.count)
 
 
 @cython.final
@@ -43,129 +45,73 @@ cdef class PairsBlock(PairCounts):
         return grid_of(self, feature).count + live_keys(self.categories, feature)
 
     cdef void likelihoods(self, int32_t feature, int32_t slot, double* out) noexcept nogil:
-        cdef const double* counts = cell_at(self.counts, slot, 0)
-        cdef const double* totals = cell_at(self.features.store, feature, 0)
-        cdef double alpha = self.alpha * self.classes.unit
-        cdef double added = alpha * self.value_count(feature)
-        cdef Py_ssize_t label
-        for label in range(self.classes.count):
-            out[label] = (counts[label] + alpha) / (totals[label] + added)
+        estimate(self, feature, slot, self.classes.count, out)
 
     cdef int begin(self, Work* work) except -1 nogil:
         work.count, work.stride = 0, stride_for(self.classes.count)
-        cdef Py_ssize_t size = padded((self.entry_count + 1) * work.stride), i
+        cdef Py_ssize_t size = padded((self.entry_count + 1) * work.stride)
         reserve(self.scratch, (7 * size + LANES) * sizeof(double))
-        work.naive = <double*>((<size_t>self.scratch.data + 63) // 64 * 64)
+        work.naive = aligned(self.scratch.data)
         work.scales, work.products = work.naive + size, work.naive + 2 * size
-        work.lifts, work.mean_lift = work.naive + 3 * size, work.naive + 4 * size
+        work.bases, work.powers = work.naive + 3 * size, <int64_t*>(work.naive + 4 * size)
         work.slots = <int32_t*>(work.naive + 5 * size)
-        work.features, work.margins = work.slots + size, work.slots + 2 * size
-        for i in range(size):
-            work.naive[i], work.products[i], work.lifts[i] = 1, 1, 0
+        work.features = work.slots + size
+        work.margins = work.slots + 2 * size if self.ragged else NULL
+        work.cells, work.width = cell_at(self.pairs, 0, 0), self.pairs.width
         return 0
 
     cdef inline int32_t evident_slot(self, const Entry* entry) noexcept nogil:
         """ABSENT for an unknown category, and for a feature that has only ever had one value."""
-        cdef const Grid* grid = grid_of(self, entry.row)
-        if self.value_count(entry.row) < 2:
+        cdef Grid* grid = grid_of(self, entry.row)
+        if grid.count < 2 and self.value_count(entry.row) < 2:
             return ABSENT
         if entry.owner or not grid.count:
             return self.find_slot(entry)
         return grid.bins[nearest(grid, entry.amount)].slot
 
-    cdef Py_ssize_t safe_group(self, const Work* work) noexcept nogil:
-        """How many values multiply_pairs may take together. No count exceeds its total."""
+    cdef Py_ssize_t safe_group(self, Py_ssize_t count) noexcept nogil:
+        """No count exceeds its class's weight."""
         cdef double most = 0
-        cdef Py_ssize_t i, label
-        cdef int32_t values = 0
-        cdef const double* totals
-        cdef int bits
-        for i in range(work.count):
-            totals = cell_at(self.features.store, work.features[i], 0)
-            values = max(values, self.value_count(work.features[i]))
-            for label in range(self.classes.count):
-                most = max(most, totals[label])
-        frexp(1 + (most / self.classes.unit + self.alpha * values) / self.backoff, &bits)
-        return work.count if bits * (work.count - 1) <= 1020 else max(510 // bits, 1)
-
-    cdef void divide_lifts(self, Work* work, Py_ssize_t group) noexcept nogil:
-        """Until records differ in their features, each of a value's margins is its own count."""
-        cdef Py_ssize_t count = work.count, i
-        cdef double scale = 1 / (self.backoff * self.classes.unit)
-        if self.ragged:
-            for i in range(count):
-                work.margins[i] = margin_slots(self)[work.features[i]] - 1
-            divide_by_margins(
-                self.pairs, work.slots, work.margins, scale, count, work.stride, group,
-                work.products, work.lifts,
-            )
-            return
-        for i in range(count):
-            multiply_margin(
-                cell_at(self.counts, work.slots[i], 0), scale, self.classes.count,
-                work.products + i * work.stride,
-            )
-        flush(work.products, work.lifts, count * work.stride, 1 - count)
-
-    cdef void average_lifts(self, Work* work) noexcept nogil:
-        cdef double* greatest = work.mean_lift
-        cdef double* sums = work.products
-        cdef Py_ssize_t stride = work.stride, i, label
-        for label in range(stride):
-            greatest[label], sums[label] = work.lifts[label], 0
-        for i in range(work.count):
-            for label in range(stride):
-                greatest[label] = max(greatest[label], work.lifts[i * stride + label])
-        for i in range(work.count):
-            for label in range(stride):
-                work.lifts[i * stride + label] -= greatest[label]
-        take_exps(work.lifts, work.count * stride)
-        for i in range(work.count):
-            for label in range(stride):
-                sums[label] += work.lifts[i * stride + label]
-        for label in range(stride):
-            sums[label] /= work.count
-        take_logs(sums, stride)
-        for label in range(stride):
-            work.mean_lift[label] = greatest[label] + sums[label]
+        cdef Py_ssize_t label
+        for label in range(self.classes.count):
+            most = max(most, class_weights(self.classes)[label])
+        cdef int64_t bits = 1 + power_of(
+            1 + (most / self.classes.unit + self.alpha * self.slot_count) / self.backoff
+        )
+        return count if bits * (count - 1) <= 1020 else max(510 // bits, 1)
 
     cdef int weigh(self, Work* work) except -1 nogil:
-        cdef double backoff = self.backoff * self.classes.unit
-        cdef Py_ssize_t i, group
+        cdef Py_ssize_t count = 0, at
         cdef int32_t slot
         cdef Entry entry
         self.begin(work)
         for entry in entries_of(self)[:self.entry_count]:
             slot = self.evident_slot(&entry)
             if slot != ABSENT:
-                work.slots[work.count], work.features[work.count] = slot, entry.row
-                self.likelihoods(entry.row, slot, work.naive + work.count * work.stride)
-                work.count += 1
-        if not work.count:
+                work.slots[count], work.features[count] = slot, entry.row
+                if work.margins:
+                    work.margins[count] = margin_slots(self)[entry.row] - 1
+                count += 1
+        if not count:
             return 0
-        for i in range(work.count * work.stride):
-            work.scales[i] = 1 / (backoff * work.naive[i])
-        take_logs(work.naive, work.count * work.stride)
-        group = self.safe_group(work)
-        multiply_pairs(
-            self.pairs, work.slots, work.scales, work.count, work.stride, group, work.products,
-            work.lifts,
-        )
-        self.divide_lifts(work, group)
-        self.average_lifts(work)
+        work.count, work.group = count, self.safe_group(count)
+        start_lifts(self, work)
+        find_mean_lift(work, self.backoff * self.classes.unit)
+        take_logs(work.naive, (count + 1) * work.stride)
+        for at in range(count * work.stride, (count + 1) * work.stride):
+            work.naive[at] += M_LN2 * work.powers[at]
         return 0
 
     cdef int score(self, double* scores) except -1 nogil:
         cdef Work work
         cdef Py_ssize_t i, label
+        cdef double total
         self.weigh(&work)
-        if not work.count:
-            return 0
-        for i in range(work.count):
-            for label in range(self.classes.count):
-                scores[label] += work.naive[i * work.stride + label]
-        for label in range(self.classes.count):
-            scores[label] += work.mean_lift[label]
+        for label in range(self.classes.count if work.count else 0):
+            total = 0
+            for i in range(work.count + 1):
+                total += work.naive[i * work.stride + label]
+            scores[label] += total
         return 0
 
     cdef list explain(self):
@@ -176,10 +122,11 @@ cdef class PairsBlock(PairCounts):
         self.weigh(&work)
         shares = np.zeros((work.count, padded(self.classes.count)))
         for label in range(self.classes.count):
-            total = sum([work.lifts[i * work.stride + label] for i in range(work.count)])
+            total = sum([work.products[i * work.stride + label] for i in range(work.count)])
             for i in range(work.count):
                 shares[i, label] = work.naive[i * work.stride + label] + (
-                    work.lifts[i * work.stride + label] / total * work.mean_lift[label]
+                    work.products[i * work.stride + label] / total
+                    * work.naive[work.count * work.stride + label]
                 )
         return [(self.features.keys[work.features[i]], shares[i]) for i in range(work.count)]
 

@@ -154,10 +154,8 @@ cdef class PairCounts(BinnedBlock):
                 cell_at(self.categories.store, entries[i].owner - 1, label)[0] += weight
                 mark_live(self.categories, entries[i].owner - 1)
             else:
-                slots[i] = self.claim_bin(
-                    feature, code_of(entries[i].amount, grid_of(self, feature).level)
-                )
-            self.count(feature, slots[i], label, weight)
+                slots[i] = claim_number(self, feature, entries[i].amount)
+            count_in(self, feature, slots[i], label, weight)
         cdef double* cells = cell_at(self.pairs, 0, label)
         for i in range(count):
             for j in range(i):
