@@ -206,8 +206,10 @@ cdef class Engine(Core):
         with gil:
             if factor < FADED and may_mean_days(self.clock) and ticks_per_second(time) == 1:
                 if ticks_per_second(before) == 1:
-                    advice = unit_advice(self.clock.half_life)
-                    self.classes.notices.add(SHORT_HALF_LIFE, advice=advice)
+                    # A Python variable here would have every call take the GIL, to release it.
+                    self.classes.notices.add(
+                        SHORT_HALF_LIFE, advice=unit_advice(self.clock.half_life)
+                    )
             self.fade(factor, FADED * min(weight, 1.0))
             self.add(label, stored)
             return self.tidy()  # only now, as it moves the rows that the record was staged for
