@@ -19,6 +19,7 @@ from stream_nb.models import display
 from stream_nb.models.reasons import reasons, runner_up
 from stream_nb.models.report import require_model
 from stream_nb.schema import Schema, fold
+from stream_nb.snapshot.files import snapshot_file
 from stream_nb.sources import Reader, ReadOptions, Source, schema_for
 from stream_nb.tables import name_of, short
 
@@ -113,11 +114,20 @@ class ScorerFile:
         options: ReadOptions | None = None,
         keep: Sequence[str] = (),
     ) -> None:
-        self._location = Location.parse(path)
-        self._due, self._is_out_of_reach = 0.0, False
-        # This comes first, so that no later change is missed.
-        self._version = version_of(self._location)
+        self.location, self._due = Location.parse(path), 0.0
+        self._damage: ValueError | None = None
+        self._outage: OSError | None = None
+        # These come first, so that no later change is missed.
+        self._version, self.saved_at = self._look()
         self.scorer = Scorer(load(path), decision, options, keep)
+
+    @property
+    def failure(self) -> Exception | None:
+        """Why the `scorer` is not that of the file as it is now."""
+        return self._outage or self._damage
+
+    def _look(self) -> tuple[Hashable, float]:
+        return version_of(self.location), snapshot_file(self.location).modified_at()
 
     def reload(self) -> bool:
         """Take up a replacement, and say whether there was one that could be used."""
@@ -125,24 +135,30 @@ class ScorerFile:
             return False
         before = self.scorer
         try:
-            if (version := version_of(self._location)) != self._version:
+            if version_of(self.location) != self._version:
+                version, saved_at = self._look()
                 try:
-                    model = load(self._location)
+                    model = load(self.location)
                     self.scorer = Scorer(model, before.decision, before.options, before.keep)
+                    self.saved_at, self._damage = saved_at, None
                 except ValueError as error:
                     log.warning(_STILL_ANSWERS, error)
+                    self._damage = error
                 self._version = version
-            self._is_out_of_reach = False
-        except FileNotFoundError:
-            pass  # Some tools delete a file before they replace it.
+            self._outage = None
         except OSError as error:  # It is tried again, with one warning for each outage.
-            if not self._is_out_of_reach:
+            if _is_outage(error) and not _is_outage(self._outage):
                 log.warning(_STILL_ANSWERS, error)
-            self._is_out_of_reach = True
+            self._outage = error
         # A large model that changes every second must leave time for answering.
-        rest = max(self._location.seconds_between_looks, 5 * (time.monotonic() - started))
+        rest = max(self.location.seconds_between_looks, 5 * (time.monotonic() - started))
         self._due = time.monotonic() + rest
         return self.scorer is not before
+
+
+def _is_outage(error: OSError | None) -> bool:
+    """A missing file is none, as some tools delete a file before they replace it."""
+    return error is not None and not isinstance(error, FileNotFoundError)
 
 
 def explanation_as_json(parts: Mapping[Hashable, dict[str, Any]]) -> dict[str, Any]:

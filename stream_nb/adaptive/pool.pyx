@@ -222,8 +222,10 @@ cdef class Pool(Core):
             "AdaptiveBayes cannot unlearn: every later record has built on the pooling weights"
         )
 
-    def explain(self, x):
+    def explain(self, x, labels_keep_up):
         self.stage_record(x, PREDICTING)
+        if labels_keep_up is not None:
+            self.announce(labels_keep_up)
         if self.classes.table.live_rows == 0:
             return [], []
         self.trace()

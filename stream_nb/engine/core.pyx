@@ -87,8 +87,11 @@ cdef class Core:
     def rewind(self, double time):
         """Take all that was learned to be no later than `time`: the clock had run ahead."""
 
-    def explain(self, x):
-        """The log priors, and (feature or Word, shares) pairs, each an array by class's row."""
+    def explain(self, x, labels_keep_up):
+        """The log priors, and (feature or Word, shares) pairs, each an array by class's row.
+
+        `labels_keep_up` is what a stream would `announce`, or None if no stream is asking.
+        """
         raise NotImplementedError
 
     def empty(self):

@@ -293,7 +293,7 @@ cdef class Engine(Core):
         self.clock.rewind(time)
         self.classes.unit = self.clock.worth(NAN)
 
-    def explain(self, x):
+    def explain(self, x, labels_keep_up):
         cdef Block block
         priors = np.zeros(padded(self.classes.count + 1))
         cdef double[::1] view = priors

@@ -116,6 +116,10 @@ class Location:
         """Return what changes whenever the file is replaced."""
         raise SourceError(f"{self} is not a file")
 
+    def modified_at(self) -> float:
+        """Return when the file was written, in seconds since 1970."""
+        raise SourceError(f"{self} is not a file")
+
     def writer(self) -> AbstractContextManager[BinaryIO]:
         """Give a file that takes this one's place once it is whole."""
         raise SourceError(f"{self} is not a file")
@@ -227,6 +231,9 @@ class LocalPath(Location):
         status = os.stat(self.path)
         return status.st_ino, status.st_mtime_ns, status.st_ctime_ns, status.st_size
 
+    def modified_at(self) -> float:
+        return os.path.getmtime(self.path)
+
     def writer(self) -> AbstractContextManager[BinaryIO]:
         return atomic_writer(self.path, self.mode)
 
@@ -295,6 +302,9 @@ class StoredObject(Location):
 
     def version(self) -> Hashable:
         return self._info().mtime_ns, super().read(_version_of)
+
+    def modified_at(self) -> float:
+        return (self._info().mtime_ns or 0) / 1e9
 
     @contextmanager
     def writer(self) -> Iterator[BinaryIO]:

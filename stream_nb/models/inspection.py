@@ -156,9 +156,15 @@ class Inspection(RowMethods):
         >>> model.explain_one({"colour": "red"})["cherry"]
         {'prior': -0.69..., 'features': {'colour': -0.40...}, 'words': {}}
         """
+        return self.explanation(x)
+
+    def explanation(
+        self, x: Mapping[Any, Any], labels_keep_up: bool | None = None
+    ) -> dict[Hashable, dict[str, Any]]:
+        """`explain_one`, perhaps for a stream, which knows whether its answer would be live."""
         record = self.read_record(x)
         with self._core.lock:
-            priors, shares = self._core.explain(record)
+            priors, shares = self._core.explain(record, labels_keep_up)
             rows = {self._core.classes.labels[row]: row for row in self._core.classes.live()}
         features: dict[Hashable, Any] = {}
         words: dict[Hashable, Any] = {}

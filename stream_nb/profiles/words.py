@@ -9,7 +9,7 @@ import numpy as np
 
 from stream_nb.profiles.stage import Profiles
 from stream_nb.records.nesting import flattened
-from stream_nb.tables import counted, short
+from stream_nb.tables import counted, short, short_name_of
 
 Profile = Mapping[str, Any]
 
@@ -48,12 +48,14 @@ class Words:
 
     def busiest(self, count: int) -> Iterator[str]:
         """Describe the entities with most events lately, by the class that is most above usual."""
-        for owner, value, profile in self._profiles.busiest(count):
+        busiest = list(self._profiles.busiest(count))
+        values = short_name_of(value for _, value, _ in busiest)
+        for owner, value, profile in busiest:
             (name,) = self._profiles.fields.columns_of(owner)
             codes = [code for code in profile["classes"] if code >= 0]
             if codes:
                 code = max(codes, key=lambda code: self._rate(profile, code)[0] - self._usual(code))
-                yield f"{_entity({name: value})}: {self._on_labels(profile, code)}"
+                yield f"{short(name)} {values[value]}: {self._on_labels(profile, code)}"
 
     def _account(
         self, profile: Profile | None, group: int, code: int, features: Mapping[Hashable, Any]

@@ -69,8 +69,17 @@ class AnsweringService(Service):
     def figures(self) -> dict[str, Any]:
         return self._counts | {"model": type(self.model).__name__}
 
-    def status(self) -> dict[str, Any]:
-        return status.of_model(self.model) | {"counts": dict(self._counts)}
+    def status(self, wanted: str) -> dict[str, Any]:
+        file, watch = self._file, self._watch
+        failure = file.failure or (watch.failure if watch else None)
+        return status.of_model(self.model, wanted) | {
+            "learns": False,
+            "counts": dict(self._counts),
+            "source": str(file.location),
+            "saved_at": file.saved_at,
+            "follows": watch is not None,
+            "failure": failure and str(failure),
+        }
 
     def close(self) -> None:
         if self._watch is not None:

@@ -27,10 +27,11 @@ from starlette.routing import Route
 
 from stream_nb.errors import RecordError
 from stream_nb.options import Option
-from stream_nb.serve import bodies, openapi, status
+from stream_nb.serve import bodies, openapi, page, trying
 from stream_nb.serve.connections import Connection
-from stream_nb.serve.guard import TOKEN_VARIABLE, Guard, is_loopback, refusal
+from stream_nb.serve.guard import TOKEN_VARIABLE, Guard, has_token, is_loopback
 from stream_nb.serve.monitoring import Monitor
+from stream_nb.serve.refusals import Refusals
 
 if TYPE_CHECKING:
     from prometheus_client import Histogram
@@ -50,7 +51,7 @@ _TICKS_PER_SECOND = 10  # uvicorn's
 _YOUNG_OBJECTS = 20_000  # between collections, so that a long list's records are gone by the next
 # A list this long is flushed at once, so that the disk works while the next request is taken.
 _LONG_BYTES = 16 << 10
-Handler = Callable[[bytes], Awaitable[bytes]]
+Handler = Callable[[bytes, "Scope"], Awaitable[bytes]]
 
 
 class SharedFlush:
@@ -81,10 +82,11 @@ class SharedFlush:
 
 def create_app(service: Service, token: str, *, is_open: bool) -> ASGIApp:
     """A server that `is_open` asks for its token only where it would give out learned values."""
-    monitor, flushed = Monitor(service), SharedFlush(service.flush)
+    refusals, flushed = Refusals(), SharedFlush(service.flush)
+    monitor = Monitor(service, refusals)
 
     def taken(route: str) -> Handler:
-        async def handle(body: bytes) -> bytes:
+        async def handle(body: bytes, scope: Scope) -> bytes:
             reply, must_flush = service.take(route, body)
             reply = bodies.encode(reply)
             if must_flush and len(body) < _LONG_BYTES:
@@ -95,32 +97,46 @@ def create_app(service: Service, token: str, *, is_open: bool) -> ASGIApp:
 
         return handle
 
-    def on_thread(describe: Callable[[bytes], Any]) -> Handler:
-        return lambda body: run_in_threadpool(lambda: bodies.encode(describe(body)))
+    def on_thread(describe: Callable[[bytes, Scope], Any]) -> Handler:
+        return lambda *request: run_in_threadpool(lambda: bodies.encode(describe(*request)))
 
     def post(path: str, handle: Handler) -> Route:
-        return Route(path, _Post(handle, partial(monitor.requests, path)), methods=["POST"])
+        return Route(
+            path, _Post(handle, refusals, partial(monitor.requests, path)), methods=["POST"]
+        )
 
-    def get(path: str, content: Callable[[], Any], kind: str = _JSON) -> Route:
+    def get(path: str, content: Callable[[Request], Any], kind: str = _JSON) -> Route:
         def endpoint(request: Request) -> Response:  # Starlette runs it on a thread.
-            body = bodies.encode(content()) if kind == _JSON else content()
+            body = bodies.encode(content(request)) if kind == _JSON else content(request)
             return Response(body, 200, _PRIVATE, kind)
 
         return Route(path, endpoint)
 
+    def explain(body: bytes, scope: Scope) -> Any:
+        return service.explain(body, tells_profiles=has_token(scope, token))
+
+    def status(request: Request) -> dict[str, Any]:
+        figures = service.status(request.query_params.get("class", ""))
+        figures["counts"]["refused"] = refusals.count
+        return figures | {"refusal": refusals.latest, "is_open": is_open, "now": time.time()}
+
+    async def refuse(request: Request, error: Exception) -> Response:
+        return refusals.reply(request.scope, error)
+
     routes = [
         *(post(f"/{route}", taken(route)) for route in ("predict", "label", "learn")),
-        post("/explain", on_thread(service.explain)),
-        post("/status/why", on_thread(service.why)),
-        get("/summary", service.figures),
-        get("/status", service.status),
-        get("/health", service.health),
-        get("/model", lambda: service.model.to_bytes(), "application/vnd.apache.arrow.file"),
-        get("/metrics", monitor.text, CONTENT_TYPE_LATEST),
-        get("/openapi.json", lambda: openapi.description(is_open=is_open)),
-        Route("/", lambda request: status.page()),
+        post("/explain", on_thread(explain)),
+        get("/summary", lambda _: service.figures()),
+        get("/health", lambda _: service.health()),
+        get("/model", lambda _: service.model.to_bytes(), "application/vnd.apache.arrow.file"),
+        get("/metrics", lambda _: monitor.text(), CONTENT_TYPE_LATEST),
+        get("/openapi.json", lambda _: openapi.description(is_open=is_open)),
+        Route("/", lambda _: page.response()),
+        get("/status", status),
+        get("/status/example", lambda _: trying.as_requests(service.example())),
+        post("/status/why", on_thread(lambda body, _: service.why(body))),
     ]
-    framework = Starlette(routes=routes, exception_handlers={HTTPException: _as_json})
+    framework = Starlette(routes=routes, exception_handlers={HTTPException: refuse})
     posts = {("POST", route.path): route.app for route in routes if isinstance(route.app, _Post)}
 
     def app(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
@@ -128,23 +144,23 @@ def create_app(service: Service, token: str, *, is_open: bool) -> ASGIApp:
         key: Any = scope.get("method"), scope.get("path")
         return posts.get(key, framework)(scope, receive, send)
 
-    return Guard(app, token, is_open=is_open)
+    return Guard(app, token, refusals, is_open=is_open)
 
 
 class _Post:
     """An endpoint in plain ASGI, since a Request and a Response cost as much as the prediction."""
 
-    def __init__(self, handle: Handler, timer_for: Callable[[int], Histogram]) -> None:
-        self._handle, self._timer_for = handle, timer_for
+    def __init__(
+        self, handle: Handler, refusals: Refusals, timer_for: Callable[[int], Histogram]
+    ) -> None:
+        self._handle, self._refusals, self._timer_for = handle, refusals, timer_for
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started, code = time.perf_counter(), 200
         try:
-            reply = await self._handle(await _body_from(receive))
-        except HTTPException as error:
-            return await refusal(error.status_code, error.detail)(scope, receive, send)
-        except (RecordError, msgspec.DecodeError, OSError) as error:
-            response = _refusal_of(error)
+            reply = await self._handle(await _body_from(receive), scope)
+        except (HTTPException, RecordError, msgspec.DecodeError, OSError) as error:
+            response = self._refusals.reply(scope, error)
             code = response.status_code
             await response(scope, receive, send)
         else:
@@ -174,19 +190,6 @@ def _gunzipped(body: bytes) -> bytes:
     if len(body) > bodies.MOST_BYTES:
         raise HTTPException(413, bodies.TOO_LARGE)
     return body
-
-
-def _refusal_of(error: Exception) -> Response:
-    if isinstance(error, OSError):
-        why = f"the request could not be stored, so send it again later: {error.strerror}"
-        return refusal(503, why, **{"Retry-After": "1"})
-    if isinstance(error, RecordError | msgspec.ValidationError):
-        return refusal(422, bodies.problem_of(error))
-    return refusal(400, str(error))
-
-
-async def _as_json(request: Request, error: Any) -> Response:
-    return refusal(error.status_code, error.detail, **(error.headers or {}))
 
 
 def listen(host: str, port: int, token: str | None) -> socket.socket:

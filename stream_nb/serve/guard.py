@@ -12,13 +12,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from starlette.responses import Response
+from starlette.exceptions import HTTPException
 
 from stream_nb.location.disk import PRIVATE, atomic_writer
-from stream_nb.serve import bodies, status
+from stream_nb.serve import bodies, page
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp, Receive, Scope, Send
+
+    from stream_nb.serve.refusals import Refusals
 
 TOKEN_VARIABLE = "STREAM_NB_TOKEN"
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
@@ -60,50 +62,53 @@ def _names_loopback(host_header: bytes) -> bool:
         return False
 
 
-def refusal(code: int, problem: str | bodies.Problem, **headers: str) -> Response:
-    problem = bodies.Problem(problem) if isinstance(problem, str) else problem
-    return Response(bodies.encode(problem), code, headers, "application/json")
-
-
 class Guard:
     """ASGI middleware that refuses a request from its headers alone."""
 
-    def __init__(self, app: ASGIApp, token: str, *, is_open: bool) -> None:
-        self._app, self._token, self._is_open = app, token.encode(), is_open
+    def __init__(self, app: ASGIApp, token: str, refusals: Refusals, *, is_open: bool) -> None:
+        self._app, self._token, self._refusals, self._is_open = app, token, refusals, is_open
         self._free_paths = {"/health", *(OPEN_PATHS if is_open else ())}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        refused = self._refusal(scope) if scope["type"] == "http" else None
-        await (refused or self._app)(scope, receive, send)
+        app = self._app
+        try:
+            if scope["type"] == "http":
+                self._check(scope)
+        except HTTPException as error:
+            asks_for_token = (scope["path"], error.status_code) == ("/", 401)
+            app = (
+                page.response(401, _CHALLENGE)
+                if asks_for_token
+                else self._refusals.reply(scope, error)
+            )
+        await app(scope, receive, send)
 
-    def _refusal(self, scope: Scope) -> Response | None:
+    def _check(self, scope: Scope) -> None:
         headers = dict(scope["headers"])
         host, origin = headers.get(b"host", b"localhost"), headers.get(b"origin")
         if origin is not None and origin.partition(b"://")[2] != host:
-            return refusal(403, "a web page on another origin may not use this server")
+            raise HTTPException(403, "a web page on another origin may not use this server")
         # A page can point its own name at 127.0.0.1, and would then be of the same origin.
         if self._is_open and not _names_loopback(host):
             why = f"without {TOKEN_VARIABLE}, the Host header must be localhost or 127.0.0.1"
-            return refusal(403, why)
-        if scope["path"] not in self._free_paths and not self._has_token(headers):
-            if scope["path"] == "/":  # The page holds no data, and asks for the token.
-                return status.page(401, _CHALLENGE)
+            raise HTTPException(403, why)
+        if scope["path"] not in self._free_paths and not has_token(scope, self._token):
             where = "the one that it printed" if self._is_open else f"its {TOKEN_VARIABLE}"
             why = f"this server needs 'Authorization: Bearer TOKEN', with {where}"
-            return refusal(401, why, **_CHALLENGE)
+            raise HTTPException(401, why, _CHALLENGE)
         if scope["method"] != "POST":
-            return None
+            return
         if int(headers.get(b"content-length", 0)) > bodies.MOST_BYTES:
-            return refusal(413, bodies.TOO_LARGE)
+            raise HTTPException(413, bodies.TOO_LARGE)
         # A page can post any other type to another origin without asking first.
         kind = headers.get(b"content-type", b"").partition(b";")[0]
         if kind.strip().lower() != b"application/json":
-            return refusal(415, "send the body with 'Content-Type: application/json'")
+            raise HTTPException(415, "send the body with 'Content-Type: application/json'")
         if headers.get(b"content-encoding", b"").lower() not in _ENCODINGS:
             why = "send the body as it is, or with 'Content-Encoding: gzip'"
-            return refusal(415, why, **{"Accept-Encoding": "gzip"})
-        return None
+            raise HTTPException(415, why, {"Accept-Encoding": "gzip"})
 
-    def _has_token(self, headers: dict[bytes, bytes]) -> bool:
-        scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
-        return scheme.lower() == b"bearer" and hmac.compare_digest(token.strip(), self._token)
+
+def has_token(scope: Scope, token: str) -> bool:
+    scheme, _, given = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
+    return scheme.lower() == b"bearer" and hmac.compare_digest(given.strip(), token.encode())

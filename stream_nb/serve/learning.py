@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import math
 import os
+import time
 from collections.abc import Hashable
 from dataclasses import dataclass
 from operator import itemgetter
@@ -70,6 +72,7 @@ class LearningService(Service):
         self._model, self._decision, self._learner = stream.model, stream.decision, stream.learner
         self._checkpoints, self._lock = stream.checkpoints, stream.checkpoints.lock
         self._clock = stream.model.engine.clock
+        self._folder = os.path.abspath(state)
         self._known: set[Hashable] = set()
         self._learner.takes_json = True
         assert stream.journal is not None
@@ -120,9 +123,9 @@ class LearningService(Service):
         return records
 
     def _check_dates(self, records: list[Record]) -> None:
-        for row, (features, _, _, time) in enumerate(records):
+        for row, (features, _, _, t) in enumerate(records):
             try:
-                self._reader.check_dates(self._clock, None if features is None else time)
+                self._reader.check_dates(self._clock, None if features is None else t)
             except RecordError as error:
                 raise RecordError(error.reason, ROLES["time"], row) from None
 
@@ -192,14 +195,21 @@ class LearningService(Service):
             readings = self._reader.readings
         return {name: str(how) for name, how in readings.items() if name not in ROLES.values()}
 
-    def status(self) -> dict[str, Any]:
-        failure = self._storage_failure()
-        problem = failure and f"The state cannot be written: {failure}"
+    def status(self, wanted: str) -> dict[str, Any]:
+        summary, failure = self.stream.summary(), self._storage_failure()
         return (
-            status.of_model(self.model)
-            | status.of_stream(self.stream.summary())
-            | {"problem": problem}
+            status.of_model(self.model, wanted, summary.metrics)
+            | status.of_stream(summary)
+            | {"learns": True, "source": self._folder, "failure": failure and str(failure)}
         )
+
+    def example(self) -> dict[str, Any]:
+        """Profiles answer only an event that has a time, and some settings refuse any other."""
+        latest, body = self._learner.latest_event_time, super().example()
+        if math.isfinite(latest):
+            return body | {"time": int(latest) if latest.is_integer() else latest}
+        needs_time = self._learner.is_timed or self._clock.counts_seconds
+        return body | {"time": round(time.time())} if needs_time else body
 
 
 def _teaches(route: str, requests: list[Any]) -> bool:

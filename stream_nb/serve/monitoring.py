@@ -11,6 +11,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 if TYPE_CHECKING:
+    from stream_nb.serve.refusals import Refusals
     from stream_nb.serve.service import Service
 
 _SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
@@ -42,8 +43,8 @@ _SCORES = {
 
 
 class Monitor(Collector):
-    def __init__(self, service: Service) -> None:
-        self._service, self._registry = service, CollectorRegistry()
+    def __init__(self, service: Service, refusals: Refusals) -> None:
+        self._service, self._refusals, self._registry = service, refusals, CollectorRegistry()
         # A kill may set the summary's counts back a little, which Prometheus would take for a
         # reset and a burst of all that was ever counted. So the counters start from 0.
         self._at_start = {name: n for name, n in service.figures().items() if name in _COUNTERS}
@@ -63,6 +64,7 @@ class Monitor(Collector):
 
     def collect(self) -> Iterator[Metric]:
         summary = self._service.figures()
+        yield CounterMetricFamily("stream_nb_refused", "Requests refused.", self._refusals.count)
         for family, names in (CounterMetricFamily, _COUNTERS), (GaugeMetricFamily, _GAUGES):
             for name in filter(summary.__contains__, names):
                 value = summary[name] - self._at_start.get(name, 0)

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from stream_nb.errors import RecordError
 from stream_nb.notices import Code, Notices
 from stream_nb.scorer import explanation_as_json
-from stream_nb.serve import bodies, status
+from stream_nb.serve import bodies, trying
 from stream_nb.serve.records import ROLES, read_request
 
 if TYPE_CHECKING:
@@ -55,9 +54,13 @@ class Service:
         """For /summary and /metrics."""
         raise NotImplementedError
 
-    def status(self) -> dict[str, Any]:
-        """For the status page."""
+    def status(self, wanted: str) -> dict[str, Any]:
+        """For the status page, with the classes that have `wanted` in their names."""
         raise NotImplementedError
+
+    def example(self) -> dict[str, Any]:
+        """Return a body of /learn for the status page to offer."""
+        return trying.example(self.model)
 
     def health(self) -> dict[str, Any]:
         return {"status": "ok"}
@@ -71,26 +74,36 @@ class Service:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def explain(self, body: bytes) -> Any:
-        return self._try(body, lambda x, t: explanation_as_json(self._explained(x, t)))
-
-    def why(self, body: bytes) -> Any:
-        return self._try(body, lambda x, t: status.why(x, self._explained(x, t), self._decision))
-
-    def _explained(self, record: dict[str, Any], t: Any) -> dict[Any, dict[str, Any]]:
-        return self.model.explain_one(record)
-
-    def _try(self, body: bytes, describe: Callable[[dict[str, Any], Any], Any]) -> Any:
+    def explain(self, body: bytes, *, tells_profiles: bool) -> Any:
+        """The titles of the profiles' parts tell an entity's past. Their sum does not."""
         requests, is_list = bodies.decode("explain", body)
         if len(requests) > MOST_EXPLAINED:
             raise RecordError(f"at most {MOST_EXPLAINED:,} records can be explained at a time")
         replies: list[Any] = []
         try:
             for request in requests:
-                replies.append(describe(*self._question(request)))
+                explained = self._explained(*self._question(request))
+                for part in explained.values():
+                    if "profiles" in part and not tells_profiles:
+                        part["profiles"] = {"all profiles": sum(part["profiles"].values())}
+                replies.append(explanation_as_json(explained))
         except RecordError as error:
             raise placed(error, is_list, len(replies)) from None
         return replies if is_list else replies[0]
+
+    def why(self, text: bytes) -> dict[str, Any]:
+        """Answer a record that was typed on the status page."""
+        request, others = trying.decode(text)
+        unknown = trying.unknown_fields(self.model, request.features) + others
+        try:
+            record, t = self._question(request)
+            explained = self._explained(record, t)
+        except RecordError as error:
+            raise placed(error, False, 0) from None
+        return trying.why(record, explained, self._decision) | {"unknown": trying.listed(unknown)}
+
+    def _explained(self, record: dict[str, Any], t: Any) -> dict[Any, dict[str, Any]]:
+        return self.model.explain_one(record)
 
     def _question(self, request: Any) -> tuple[dict[str, Any], Any]:
         """Read a request's features and time, without settling how any column is read."""

@@ -61,6 +61,7 @@ class Scoreboard:
 class Pace:
     unlabelled: float
     lag: float
+    def keeps_up(self) -> bool: ...
 
 class Learner:
     pace: Pace

@@ -18,8 +18,16 @@ cdef class Pace:
 
     cdef inline bint see_answer(self) noexcept nogil:
         """Count an answer, and say whether the labels have kept up until it."""
+        cdef bint keeps_up = self.is_patient()
         self.unlabelled += 1
-        return self.unlabelled <= 1 + PATIENCE * self.lag
+        return keeps_up
+
+    cdef inline bint is_patient(self) noexcept nogil:
+        return self.unlabelled <= PATIENCE * self.lag
+
+    def keeps_up(self):
+        """Return what `see_answer` will say of the next answer."""
+        return self.is_patient()
 
     cdef inline void see_label(self, double delay, int64_t earlier_labels) noexcept nogil:
         cdef double share = max(LAG_SHARE, 1.0 / (earlier_labels + 1))

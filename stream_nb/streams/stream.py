@@ -277,7 +277,7 @@ class Stream:
         {'prior': 0.0, 'features': {'colour': 0.0}, 'words': {}}
         """
         with self._lock:
-            explained, shares = self._model.explain_one(x), {}
+            explained, shares = self._model.explanation(x, self.learner.pace.keeps_up()), {}
             if self._profiles is not None:
                 event = self.learner.as_event(self._model.read_record(x), t)
                 shares = self._profiles.shares(*event, explained, self.learner.scoreboard.labels)

@@ -22,3 +22,7 @@ def test_a_server_explains_its_profiles_and_names_entities_only_with_the_token(t
         assert all(words.startswith("shop s") for words in client.get("/status").json()["profiles"])
         assert "shop s" in client.get("/status").text
         assert all("shop s" not in client.get(path).text for path in ("/summary", "/metrics"))
+        del client.headers["Authorization"]
+        for label, part in client.post("/explain", json=asked).json().items():
+            assert list(part["profiles"]) == ["all profiles"]
+            assert score(part) == pytest.approx(score(explained[label]))
