@@ -28,6 +28,7 @@ cdef struct Cell:
     uint8_t tag
 
 
+@cython.final
 cdef class Scan:
     """The whole records at the start of `data`. Lines count from 0.
 
@@ -80,7 +81,7 @@ cdef class Scan:
             and self.rows * self.width < MAX_CELLS
         )
 
-    cdef void add(self, int32_t column, int32_t start, int32_t end, Tag tag) noexcept nogil:
+    cdef inline void add(self, int32_t column, int32_t start, int32_t end, Tag tag) noexcept nogil:
         if end > start or tag == STRING:
             self.cells[self.count] = Cell(self.rows, column, start, end, tag)
             self.count += 1

@@ -26,6 +26,8 @@ cdef class BatchRouter(Binding):
     cdef Buffer stored_in  # by sparse column: 1 + the last row that stored it
     cdef Buffer plain_rows  # by sparse column: 1 + its row in the numeric block, or 0
     cdef Buffer numbers
+    cdef Tiling replaying  # None unless it has every column
+    cdef int64_t replay_epoch
 
     def __cinit__(self, Router router not None, Batch batch not None, bint only_scoring):
         cdef Py_ssize_t column, sparse = batch.width - batch.dense
@@ -181,28 +183,31 @@ cdef class BatchRouter(Binding):
             (<int32_t*>self.plain_rows.data)[place] = route.row + 1 if route.row != ABSENT else 0
         return 0
 
-    cdef Tiling plan_tiling(self, bint learning):
-        cdef const Cells* cells
-        cdef Py_ssize_t column
-        cdef int mode = LEARNING if learning else PREDICTING
+    cdef Route tiled_route(self, Py_ssize_t column, bint learning, int mode) except *:
+        """Its row is ABSENT unless the column's block takes it by the tile."""
+        cdef const Cells* cells = cells_of(self.batch, column)
         cdef Value sample
         cdef Route route
         cdef Key name
+        self.read_name(column, &name)
+        sample.kind, sample.number = cells.kind, 1
+        route.block = self.router.block_for(&name, cells.kind, &route.kinds)
+        route.row = ABSENT
+        if (cells.kind or route.kinds == ANY_KIND) and (
+            (<Block>route.block).takes_tiles(cells, learning)
+        ):
+            try:
+                self.router.resolve(&name, &sample, mode, &route)
+            except Refusal:
+                pass  # if the column has a value at all, its row will be refused in turn
+        return route
+
+    cdef Tiling plan_tiling(self, bint learning):
+        cdef Py_ssize_t column
         taken = {}
         self.by_row_count = 0
         for column in range(self.batch.dense):
-            cells = cells_of(self.batch, column)
-            self.read_name(column, &name)
-            sample.kind, sample.number = cells.kind, 1
-            route.block = self.router.block_for(&name, cells.kind, &route.kinds)
-            route.row = ABSENT
-            if (cells.kind or route.kinds == ANY_KIND) and (
-                (<Block>route.block).takes_tiles(cells, learning)
-            ):
-                try:
-                    self.router.resolve(&name, &sample, mode, &route)
-                except Refusal:
-                    pass  # if the column has a value at all, its row will be refused in turn
+            route = self.tiled_route(column, learning, LEARNING if learning else PREDICTING)
             if route.row != ABSENT:
                 taken.setdefault(<Block>route.block, []).append((column, route.row))
             else:
@@ -210,11 +215,56 @@ cdef class BatchRouter(Binding):
                 self.by_row_count += 1
         if not taken:
             return None
-        return Tiling(
-            self.batch, taken,
-            self.by_row_count or self.batch.row_starts is not None
-            or any([(<Block>block).counts_absence for block in self.router.blocks]),
+        return Tiling(self.batch, taken, self.by_row_count or self.needs_rows())
+
+    cdef bint needs_rows(self) except -1:
+        return self.batch.row_starts is not None or any(
+            [(<Block>block).counts_absence for block in self.router.blocks]
         )
+
+    cdef Tiling plan_replay(self):
+        cdef Py_ssize_t column
+        if self.needs_rows():
+            return None
+        taken = {block: [] for block in self.router.blocks}  # in the order that a row is scored in
+        for column in range(self.batch.dense):
+            route = self.tiled_route(column, True, PREDICTING)
+            if route.row == ABSENT:
+                return None
+            taken[<Block>route.block].append((column, route.row))
+        return Tiling(self.batch, {block: own for block, own in taken.items() if own}, False)
+
+    cdef int replay(self, Classes classes, Tile* tile) except -1 nogil:
+        cdef Py_ssize_t width = classes.count, i
+        if self.replaying is None or self.replay_epoch != self.router.epoch:
+            with gil:
+                self.replaying, self.replay_epoch = self.plan_replay(), self.router.epoch
+        if self.replaying is None:
+            tile.count = 0
+        else:
+            self.replaying.stage(tile)
+        if tile.count == 0:
+            return 0
+        reserve(self.numbers, padded(tile.count * width) * sizeof(double))
+        cdef double* priors = <double*>self.numbers.data
+        for i in range(tile.count):
+            classes.write_priors(priors + i * width)
+            add_to_class(classes, tile.labels[i], 1)
+        take_logs(priors, tile.count * width)
+        memcpy(tile.scores, priors, tile.count * width * sizeof(double))
+        self.replaying.replay(tile)
+        for i in range(tile.count):
+            if are_ruled_out(tile.scores + i * width, width):
+                memcpy(tile.scores + i * width, priors + i * width, width * sizeof(double))
+        return 0
+
+
+cdef inline bint are_ruled_out(const double* scores, Py_ssize_t count) noexcept nogil:
+    cdef double score
+    for score in scores[:count]:
+        if isfinite(score):
+            return False
+    return True
 
 
 cdef inline Memo* memo_of(BatchRouter binding, Py_ssize_t column, Py_ssize_t row) noexcept nogil:

@@ -44,6 +44,8 @@ cdef class Tiling:
     cdef int add(self, const Tile* tile) except -1 nogil
     cdef int finish_adding(self) except -1 nogil
     cdef int score(self, const Tile* tile) except -1 nogil
+    cdef int stage(self, Tile* tile) except -1 nogil
+    cdef int replay(self, const Tile* tile) except -1 nogil
 
 
 cdef Buffer new_memo(const Cells* cells)
@@ -90,6 +92,7 @@ cdef class Core:
 
     cdef Binding bind(self, Batch batch, bint only_scoring)
     cdef Tiling plan_tiling(self, Binding binding, bint learning)
+    cdef int replay(self, Binding binding, Tile* tile) except -1 nogil
 
 
 cdef inline double* scores_of(Core core) except NULL nogil:
@@ -129,13 +132,22 @@ cdef inline int32_t winner(Classes classes, const double* scores, double best) n
     return place
 
 
-cdef inline void to_probabilities(Classes classes, double* scores, double best) noexcept nogil:
+cdef inline void lower_by(double* scores, int32_t count, double best) noexcept nogil:
+    cdef int32_t row
+    for row in range(count):
+        scores[row] -= best
+
+
+cdef inline void normalise(double* odds, int32_t count) noexcept nogil:
     cdef double total = 0
     cdef int32_t row
-    for row in range(classes.count):
-        scores[row] -= best
+    for row in range(count):
+        total += odds[row]
+    for row in range(count):
+        odds[row] /= total
+
+
+cdef inline void to_probabilities(Classes classes, double* scores, double best) noexcept nogil:
+    lower_by(scores, classes.count, best)
     take_exps(scores, classes.count)
-    for row in range(classes.count):
-        total += scores[row]
-    for row in range(classes.count):
-        scores[row] /= total
+    normalise(scores, classes.count)

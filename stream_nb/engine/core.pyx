@@ -81,6 +81,15 @@ cdef class Core:
         """Take from `stage_row` the columns that go faster by the tile. None if there are none."""
         return None
 
+    cdef int replay(self, Binding binding, Tile* tile) except -1 nogil:
+        """Score and then learn a tile's first records, exactly as row by row, and cut it to those.
+
+        Each has a weight of 1, no time, and the label of a class that has weight. None of them may
+        be refused, and one that every class rules out is given its priors.
+        """
+        tile.count = 0
+        return 0
+
     def evict_at_limits(self, bint evicts):
         """Whether rare keys make room for new ones at a limit, rather than refuse the record."""
 

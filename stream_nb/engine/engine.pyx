@@ -3,7 +3,7 @@
 cimport cython
 from cpython.dict cimport PyDict_Next
 from libc.math cimport INFINITY, NAN, exp2, fabs, isfinite
-from libc.string cimport memcmp, memset
+from libc.string cimport memcmp, memcpy, memset
 
 from stream_nb.engine.core cimport CHECKED, LEARNING, PREDICTING, Binding, Tiling
 from stream_nb.families.block cimport Entry, entries_of, push
@@ -23,7 +23,7 @@ from stream_nb.stores.keys cimport (
     ABSENT, AS_TAGGED, find, object_key, set_owner, set_whole, value_key,
 )
 from stream_nb.stores.tables cimport Table, can_subtract, is_live
-from stream_nb.stores.vectors cimport LANES, PREFETCH, padded
+from stream_nb.stores.vectors cimport LANES, PREFETCH, padded, take_logs
 
 import datetime
 import math
@@ -110,6 +110,11 @@ cdef class Engine(Core):
         if suits_sparse_tiling(<BatchRouter>binding, 2 if learning else self.classes.count):
             return SparseTiling(binding)
         return (<BatchRouter>binding).plan_tiling(learning)
+
+    cdef int replay(self, Binding binding, Tile* tile) except -1 nogil:
+        if self.reads_time or self.crowding.is_over_limit:
+            return Core.replay(self, binding, tile)
+        return (<BatchRouter>binding).replay(self.classes, tile)
 
     cdef int score(self, double* scores) except -1 nogil:
         cdef PyObject* block

@@ -52,3 +52,15 @@ cdef class Tiling:
         for group in (<TiledGroup*>self.groups.data)[:self.group_count]:
             (<Block>group.block).score_tile(group.tiled, group.count, tile)
         return 0
+
+    cdef int stage(self, Tile* tile) except -1 nogil:
+        cdef TiledGroup group
+        for group in (<TiledGroup*>self.groups.data)[:self.group_count]:
+            (<Block>group.block).stage_tile(group.tiled, group.count, tile)
+        return 0
+
+    cdef int replay(self, const Tile* tile) except -1 nogil:
+        cdef TiledGroup group
+        for group in (<TiledGroup*>self.groups.data)[:self.group_count]:
+            (<Block>group.block).replay_tile(group.tiled, group.count, tile)
+        return 0

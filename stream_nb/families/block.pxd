@@ -60,6 +60,8 @@ cdef class Block:
     cdef bint takes_tiles(self, const Cells* cells, bint learning) noexcept
     cdef int add_tile(self, Tiled* tiled, Py_ssize_t count, const Tile* tile) except -1 nogil
     cdef int score_tile(self, Tiled* tiled, Py_ssize_t count, const Tile* tile) except -1 nogil
+    cdef int stage_tile(self, Tiled* tiled, Py_ssize_t count, Tile* tile) except -1 nogil
+    cdef int replay_tile(self, Tiled* tiled, Py_ssize_t count, const Tile* tile) except -1 nogil
 
 
 cdef inline Entry* entries_of(Block block) noexcept nogil:

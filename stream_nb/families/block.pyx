@@ -247,6 +247,15 @@ cdef class Block:
     cdef int score_tile(self, Tiled* tiled, Py_ssize_t count, const Tile* tile) except -1 nogil:
         return 0
 
+    cdef int stage_tile(self, Tiled* tiled, Py_ssize_t count, Tile* tile) except -1 nogil:
+        """Cut a tile short before the first record that `replay_tile` cannot take. Add no row."""
+        tile.count = 0
+        return 0
+
+    cdef int replay_tile(self, Tiled* tiled, Py_ssize_t count, const Tile* tile) except -1 nogil:
+        """Score and then add each staged record, to the same bits as `score` and `add` would."""
+        return 0
+
     def saved_tables(self):
         """Return the tables as a snapshot holds them. Loading fills them and calls `restored`."""
         return self.tables

@@ -25,7 +25,7 @@ from stream_nb.stores.tables cimport (
     label_at, live_keys, locate, locate as locate_in, mark_live, row_of,
 )
 from stream_nb.stores.vectors cimport (
-    LANES, PREFETCH, aligned, doubles, padded, take_logs, vector_loop,
+    LANES, PREFETCH, aligned, doubles, inlined, padded, take_logs, vector_loop,
 )
 
 import heapq

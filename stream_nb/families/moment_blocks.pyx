@@ -24,7 +24,9 @@ from stream_nb.stores.vectors cimport (
 import numpy as np
 
 from stream_nb.errors import MergeError, Refusal, brief
-from stream_nb.families.block import feature_table, not_learned, strongest, warn_of_underflow
+from stream_nb.families.block import (
+    UNDERFLOW, feature_table, not_learned, strongest, warn_of_underflow,
+)
 from stream_nb.notices import Code
 
 WORD_COUNTS = Code(

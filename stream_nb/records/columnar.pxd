@@ -132,7 +132,7 @@ ctypedef struct Tile:
     Py_ssize_t count
     const int32_t* labels  # when learning
     const double* weights  # NULL if they are all 1
-    double* scores  # when scoring: SCORE_ROWS for each class
+    double* scores  # SCORE_ROWS for each class; or, in a replay, the classes for each record
 
 
 cdef enum:

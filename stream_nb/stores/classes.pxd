@@ -41,6 +41,7 @@ cdef class Classes:
     cdef double total(self) noexcept nogil
     cdef int plan(self, Classes other) except -1
     cdef void absorb(self, Classes other, double factor) noexcept nogil
+    cdef void write_priors(self, double* priors) noexcept nogil
     cdef void log_priors(self, double* scores) noexcept nogil
 
 

@@ -131,22 +131,25 @@ cdef class Classes:
             self.note_prior(&key)
             self.count += 1
 
-    cdef void log_priors(self, double* scores) noexcept nogil:
-        """Start each class's score. A class with no weight starts, and so ends, at -inf."""
+    cdef void write_priors(self, double* priors) noexcept nogil:
         cdef const double* weights = class_weights(self)
         cdef double total = 0
         cdef int32_t row
         for row in range(self.count):
             if self.prior == LEARNED or weights[row] == 0:
-                scores[row] = weights[row]
+                priors[row] = weights[row]
             else:
-                scores[row] = (<double*>self.fixed_priors.data)[row] if self.prior == FIXED else 1
-            total += scores[row]
+                priors[row] = (<double*>self.fixed_priors.data)[row] if self.prior == FIXED else 1
+            total += priors[row]
         if self.prior == NO_PRIOR:
             total = 1
         for row in range(self.count):
             # Where every class seen so far was given a prior of 0, they share the probability.
-            scores[row] = scores[row] / total if total > 0 else weights[row] > 0
+            priors[row] = priors[row] / total if total > 0 else weights[row] > 0
+
+    cdef void log_priors(self, double* scores) noexcept nogil:
+        """Start each class's score. A class with no weight starts, and so ends, at -inf."""
+        self.write_priors(scores)
         take_logs(scores, self.count)
 
     def live(self):

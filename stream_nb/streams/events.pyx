@@ -7,11 +7,11 @@ from cpython.pyport cimport PY_SSIZE_T_MAX
 from cpython.ref cimport PyObject
 from libc.math cimport INFINITY, NAN, exp2, fabs, sqrt
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t, uint64_t, uint8_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from stream_nb.engine.core cimport (
-    LEARNING, PREDICTING, Binding, Core, acquire, release, scores_of, settle, to_probabilities,
-    winner,
+    LEARNING, PREDICTING, Binding, Core, acquire, lower_by, new_memo, normalise, release, scores_of,
+    settle, winner,
 )
 from stream_nb.engine.engine cimport (
     CONFIRMED, NO_CHANGE, REFUTED, REWOUND, SUSPECTED, TOLERATED_HALF_LIVES, TimeGuard, Verdict,
@@ -21,8 +21,8 @@ from stream_nb.metrics.counting cimport NO_ANSWER, Rule, decide, likeliest_of
 from stream_nb.profiles.stage cimport Profiles
 from stream_nb.records.buffer cimport Buffer, reserve
 from stream_nb.records.columnar cimport (
-    THE_TIME, THE_WEIGHT, Batch, Cells, cells_of, is_pooled, read_cell, read_index,
-    read_pooled,
+    LEARN_ROWS, MIN_TILED_ROWS, NO_CODE, THE_TIME, THE_WEIGHT, UNRESOLVED, Batch, Cells, Tile,
+    cells_of, is_pooled, read_cell, read_codes, read_index, read_pooled,
 )
 from stream_nb.records.packing cimport (
     Packer, Unpacker, packed_bytes, put, put_integer, put_raw, take, take_integer,
@@ -33,6 +33,7 @@ from stream_nb.records.values cimport (
 )
 from stream_nb.stores.classes cimport class_weights, tie_order
 from stream_nb.stores.keys cimport ABSENT
+from stream_nb.stores.vectors cimport LANES, aligned, padded, take_exps
 
 import datetime
 import secrets

@@ -244,6 +244,24 @@ cdef class Learner:
         self.records += 1
         return 0
 
+    cdef inline bint may_take_tile(self) noexcept nogil:
+        """Whether untimed events that bring their labels concern only the model and the metrics."""
+        return self.pace.unlabelled == 0 and not (
+            self.core.reads_time or self.room.max_age < INFINITY
+        )
+
+    cdef inline int take_replayed(
+        self, double* odds, int32_t likeliest, int32_t row
+    ) except -1 nogil:
+        """Do the rest of `take_alone` for an event that the core has replayed."""
+        self.scoreboard.answer_with(odds, likeliest)
+        self.pace.see_label(0, self.scoreboard.scored)
+        self.predicted += 1
+        self.room.records = self.records
+        self.scoreboard.score_answer(row)
+        self.records += 1
+        return 0
+
     cdef object take(self, Record* record, object key, object label, bint may_be_label):
         record.time = self.clock.in_own_unit(record.time)
         if key is None and (label is None or not self.room.holds):

@@ -1,8 +1,13 @@
-# Takes the rows of a frame through a learner, one after another, and gathers the answers.
+# Takes the rows of a frame through a learner, and gathers the answers.
+#
+# The core replays a tile of labelled rows a column at a time, until one needs more than a known
+# cell raised: a new class or category, say. That row goes alone. The answers are the same bits.
 
 
 cdef enum:
     NOT_AN_EVENT = -3
+    FEW_ROWS = 16  # a tile that is cut shorter costs more than it saves
+    TILE_SCORES = 1024  # few enough to stay in the first-level cache
 
 
 @cython.final
@@ -15,13 +20,15 @@ cdef class Replay:
     cdef Py_ssize_t current  # among the bindings
     cdef bint keeps_answers, needs_labels
     cdef Record record
+    cdef bint is_in_tile
+    cdef Buffer scores, label_memo
     cdef object decided, probabilities
     cdef int32_t[::1] decided_view
     cdef double[:, ::1] probability_view
 
     def __cinit__(self, Learner learner not None, frame, list ids, bint keeps_answers=True):
         self.learner, self.names, self.ids = learner, list(frame.names), ids
-        self.keeps_answers = keeps_answers
+        self.keeps_answers, self.scores = keeps_answers, Buffer()
         if ids is not None and len(ids) != frame.length:
             raise ValueError(f"X has {frame.length:,} rows, but ids has {len(ids):,}")
         batches = list(frame.batches())
@@ -71,12 +78,14 @@ cdef class Replay:
         cdef Batch batch = binding.batch
         self.record.binding = <PyObject*>binding
         if self.ids is None and not (self.learner.room.holds or only_checks):
-            with nogil:
-                while self.done < end:
-                    self.read(batch)
-                    self.learner.take_alone(&self.record)
-                    self.note_answer()
-                    self.done += 1
+            self.is_in_tile = False
+            self.label_memo = new_memo(&batch.labels.cells) if suits_tiles(batch) else None
+            try:
+                with nogil:
+                    self.take_alone(binding, end)
+            except Refusal:
+                if not self.is_in_tile:  # Or else the rows below will find the cell.
+                    raise
         while self.done < end:
             self.record.binding = <PyObject*>binding
             self.read(batch)
@@ -93,6 +102,74 @@ cdef class Replay:
                 self.note_answer()
             self.done += 1
         return 0
+
+    cdef int take_alone(self, Binding binding, Py_ssize_t end) except -1 nogil:
+        """Take events that do not wait. While tiles are cut short, ever fewer are tried."""
+        cdef Py_ssize_t taken = FEW_ROWS, pause = 0, next_try = 0
+        while self.done < end:
+            if self.label_memo is not None and self.done >= next_try:
+                taken = self.take_tile(binding, min(end - self.done, 2 * (taken + FEW_ROWS)))
+                pause = 0 if taken >= FEW_ROWS else 2 * pause + 1
+                next_try = self.done + pause
+            if self.done < end:
+                self.read(binding.batch)
+                self.learner.take_alone(&self.record)
+                self.note_answer()
+                self.done += 1
+        return 0
+
+    cdef Py_ssize_t take_tile(self, Binding binding, Py_ssize_t most) except -1 nogil:
+        """Return how many rows were taken, which may be none."""
+        cdef Py_ssize_t classes = self.learner.core.classes.count, i
+        cdef int32_t labels[LEARN_ROWS]
+        cdef int32_t likeliest[LEARN_ROWS]
+        if not self.learner.may_take_tile():
+            return 0
+        most = min(most, <Py_ssize_t>LEARN_ROWS, TILE_SCORES // classes + 2 * FEW_ROWS)
+        # The metrics may be interrupted, so they are told only once the tile is whole.
+        most = min(most, MOST_PENDING - self.learner.scoreboard.pending_count)
+        reserve(self.scores, (padded(most * classes) + LANES) * sizeof(double))
+        cdef Tile tile = Tile(
+            self.done - binding.batch.start, most, &labels[0], NULL, aligned(self.scores.data)
+        )
+        self.learner.scoreboard.follow_classes()
+        self.learner.core.announce(True)
+        self.is_in_tile = True
+        tile.count = self.read_labels(&binding.batch.labels.cells, &tile, labels)
+        self.learner.core.replay(binding, &tile)
+        self.is_in_tile = False
+        self.learner.scoreboard.to_odds(tile.scores, tile.count, likeliest)
+        for i in range(tile.count):
+            self.learner.take_replayed(tile.scores + i * classes, likeliest[i], labels[i])
+            self.note_answer()
+            self.done += 1
+        if self.learner.core.classes.notices.pending:
+            with gil:
+                self.learner.pass_on_notices(self.learner.where())
+        return tile.count
+
+    cdef Py_ssize_t read_labels(
+        self, const Cells* cells, const Tile* tile, int32_t* labels
+    ) except -1 nogil:
+        """Return how many of a tile's first rows have the label of a class with weight."""
+        cdef int32_t* memo = <int32_t*>self.label_memo.data + 1
+        cdef int32_t code
+        cdef Py_ssize_t i
+        cdef Value value
+        read_codes(cells, tile.start, tile.count, labels)
+        for i in range(tile.count):
+            code = labels[i]
+            labels[i] = memo[code]
+            if labels[i] == UNRESOLVED:
+                read_cell(cells, tile.start + i, &value)
+                if value.kind == MISSING:
+                    return i
+                labels[i] = self.learner.core.stage_label(&value, False)
+                if labels[i] == ABSENT or class_weights(self.learner.core.classes)[labels[i]] == 0:
+                    return i
+                if code != NO_CODE:
+                    memo[code] = labels[i]
+        return tile.count
 
     cdef inline int read(self, Batch batch) except -1 nogil:
         self.record.row = batch.at_row = self.done - batch.start
@@ -148,3 +225,10 @@ cdef class Replay:
             self.probabilities[chosen][:, scoreboard.ranked],
             places[self.decided[chosen]],
         )
+
+
+cdef bint suits_tiles(Batch batch) noexcept:
+    return (
+        batch.length >= MIN_TILED_ROWS and batch.labels is not None
+        and batch.times is None and batch.weights is None
+    )

@@ -104,23 +104,43 @@ cdef class Scoreboard:
     cdef int answer(self) except -1 nogil:
         """Score the staged record."""
         self.follow_classes()
-        self.guesses, self.width = Guesses(NO_ANSWER, NO_ANSWER, self.majority, self.previous), 0
         if self.live_count == 0:
+            self.guesses = Guesses(NO_ANSWER, NO_ANSWER, self.majority, self.previous)
+            self.width = 0
             return 0
+        cdef double* scores = scores_of(self.core)
+        cdef int32_t likeliest
+        self.to_odds(scores, 1, &likeliest)
+        self.answer_with(scores, likeliest)
+        return 0
+
+    cdef inline void to_odds(
+        self, double* scores, Py_ssize_t records, int32_t* likeliest
+    ) noexcept nogil:
+        """Turn each record's scores into odds against its likeliest class, and give that row."""
+        cdef double* own
+        cdef double best
+        cdef Py_ssize_t i
+        for i in range(records):
+            own = scores + i * self.class_count
+            best = settle(self.core.classes, own)
+            likeliest[i] = tie_order(self.core.classes)[winner(self.core.classes, own, best)]
+            lower_by(own, self.class_count, best)
+        take_exps(scores, records * self.class_count)
+
+    cdef inline void answer_with(self, double* odds, int32_t likeliest) noexcept nogil:
         cdef const int32_t* code_by_row = <int32_t*>self.code_by_row.data
         cdef double* probabilities = <double*>self.probabilities.data
-        cdef double* scores = scores_of(self.core)
-        cdef double best = settle(self.core.classes, scores)
-        cdef int32_t row = tie_order(self.core.classes)[winner(self.core.classes, scores, best)]
-        self.guesses.likeliest, self.width = code_by_row[row], self.code_count
-        to_probabilities(self.core.classes, scores, best)
-        for row in range(self.width):
-            probabilities[row] = 0
+        cdef int32_t row
+        self.guesses = Guesses(code_by_row[likeliest], NO_ANSWER, self.majority, self.previous)
+        self.width = self.code_count
+        normalise(odds, self.class_count)
+        if self.live_count < self.width:
+            memset(probabilities, 0, self.width * sizeof(double))
         for row in range(self.class_count):
-            if class_weights(self.core.classes)[row] > 0:
-                probabilities[code_by_row[row]] = scores[row]
+            if code_by_row[row] >= 0:
+                probabilities[code_by_row[row]] = odds[row]
         self.make_decision()
-        return 0
 
     cdef bytes correct(self, Profiles profiles, dict features, double time, bint is_kept):
         """Let the profiles change the latest answer. Return their note of an event that is kept."""

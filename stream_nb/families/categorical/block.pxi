@@ -20,6 +20,35 @@ cdef vector_loop add_rows(
                 sums[i * LANES + lane] += own[lane]
 
 
+cdef inline inlined count_in_turn(
+    double* counts, Py_ssize_t width, const int32_t* rows, const Tile* tile, Py_ssize_t classes,
+    doubles seen, double* totals,
+) noexcept nogil:
+    """Count a column, and note what each record saw. `totals` begins with those before the tile."""
+    cdef Py_ssize_t i, label
+    cdef double* own
+    for i in range(tile.count):
+        own = counts + max(rows[i], 0) * width
+        for label in range(classes):
+            seen[label] = own[label]
+            totals[classes + label] = totals[label] + ((label == tile.labels[i]) & (rows[i] >= 0))
+        own[tile.labels[i]] += rows[i] >= 0
+        seen, totals = seen + classes, totals + classes
+
+
+cdef vector_loop smooth_all(
+    const double* counts, const double* totals, double alpha, double values, Py_ssize_t count,
+    doubles out,
+) noexcept nogil:
+    smooth(counts, totals, alpha, values, count, out)
+
+
+cdef vector_loop add_each(const double* terms, Py_ssize_t count, doubles scores) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        scores[i] += terms[i]
+
+
 cdef inline int category_row(
     CategoricalBlock block, int32_t feature, const Value* value, bint learning
 ) except -1 nogil:
@@ -30,9 +59,11 @@ cdef inline int category_row(
 
 cdef class CategoricalBlock(CountBlock):
     cdef Buffer spelling, sums
+    cdef Buffer staged_rows  # of a tile, column by column
+    cdef Py_ssize_t staged_length  # of each column there
 
     def __cinit__(self):
-        self.spelling, self.sums = Buffer(), Buffer()
+        self.spelling, self.sums, self.staged_rows = Buffer(), Buffer(), Buffer()
         self.set_limit(
             self.family.max_categories,
             "is past the limit of {limit} categories. If the feature is an id, use Ignore(); or "
@@ -199,4 +230,67 @@ cdef class CategoricalBlock(CountBlock):
             first = label // LANES * LANES * SCORE_ROWS + label % LANES
             for i in range(tile.count):
                 tile.scores[label * SCORE_ROWS + i] += sums[first + i * LANES]
+        return 0
+
+    cdef int known_row(self, int32_t feature, const Value* value) except -1 nogil:
+        """Return UNRESOLVED if learning the value would do more than raise a count."""
+        if value.kind == MISSING:
+            return ABSENT
+        cdef int32_t row = category_row(self, feature, value, False)
+        return row if row != ABSENT and is_live(self.counts, row) else UNRESOLVED
+
+    cdef int stage_tile(self, Tiled* tiled, Py_ssize_t count, Tile* tile) except -1 nogil:
+        cdef Py_ssize_t i, j
+        cdef int32_t* rows
+        cdef int32_t code
+        cdef Value value
+        if self.counts.store.sparse is not None or (
+            self.classes.count > self.counts.store.few_classes or self.counts.live_rows == 0
+        ):
+            tile.count = 0
+        self.staged_length = tile.count
+        reserve(self.staged_rows, count * tile.count * sizeof(int32_t))
+        for j in range(count):
+            rows = <int32_t*>self.staged_rows.data + j * self.staged_length
+            read_codes(tiled[j].cells, tile.start, tile.count, rows)
+            for i in range(tile.count):
+                code = rows[i]
+                rows[i] = tiled[j].memo[code]
+                if rows[i] != UNRESOLVED:
+                    continue
+                read_cell(tiled[j].cells, tile.start + i, &value)
+                rows[i] = self.known_row(tiled[j].feature, &value)
+                if rows[i] == UNRESOLVED:
+                    tile.count = i
+                    break
+                if code != NO_CODE:
+                    tiled[j].memo[code] = rows[i]
+        return 0
+
+    cdef int replay_tile(self, Tiled* tiled, Py_ssize_t count, const Tile* tile) except -1 nogil:
+        cdef Py_ssize_t classes = self.classes.count, size = tile.count * classes, i, j, label
+        cdef Py_ssize_t width = self.counts.store.width
+        reserve(self.sums, (3 * padded(size) + classes + LANES) * sizeof(double))
+        cdef double* terms = aligned(self.sums.data)
+        cdef double* seen = terms + padded(size)
+        cdef double* totals = seen + padded(size)
+        cdef double* counts = cell_at(self.counts.store, 0, 0)
+        cdef const int32_t* rows
+        for j in range(count):
+            rows = <int32_t*>self.staged_rows.data + j * self.staged_length
+            memcpy(totals, cell_at(self.features.store, tiled[j].feature, 0), classes * 8)
+            if classes == 2:  # apart, so that the compiler can unroll it
+                count_in_turn(counts, width, rows, tile, 2, seen, totals)
+            else:
+                count_in_turn(counts, width, rows, tile, classes, seen, totals)
+            memcpy(cell_at(self.features.store, tiled[j].feature, 0), totals + size, classes * 8)
+            smooth_all(
+                seen, totals, self.alpha, live_keys(self.counts, tiled[j].feature), size, terms
+            )
+            for i in range(tile.count):
+                if rows[i] == ABSENT:
+                    for label in range(classes):
+                        terms[i * classes + label] = 1
+            take_logs(terms, size)
+            add_each(terms, size, tile.scores)
         return 0

@@ -103,6 +103,12 @@ cdef class FreeTextBlock(CategoricalBlock):
             return PHRASE
         return category_row(self, feature, value, learning)
 
+    cdef int known_row(self, int32_t feature, const Value* value) except -1 nogil:
+        if value.kind == TEXT and is_phrase(value.data, value.size):
+            if not self.is_declared(feature):
+                return UNRESOLVED
+        return CategoricalBlock.known_row(self, feature, value)
+
     cdef int stage(self, int32_t row, const Value* value, bint learning) except -1 nogil:
         cdef int32_t count_row = FreeTextBlock.value_row(self, row, value, learning)
         if count_row == PHRASE:

@@ -20,6 +20,11 @@ ctypedef struct Freshness:
     int32_t stale_class
     bint borrows  # some class depends on the others' statistics
 
+ctypedef struct Change:
+    # A class's normal from some record of a tile on.
+    double mean, low, curve
+    int32_t label, record
+
 ctypedef struct Shaping:
     Normals* normals
     Py_ssize_t per_feature
@@ -34,6 +39,10 @@ cdef inline double curve_of(const Moment* moment, double lost) noexcept nogil:
     return -0.5 * weight / moment.m2 if moment.m2 > LEAST_VARIANCE * weight else 0
 
 
+cdef inline double peak_of(double curve) noexcept nogil:
+    return -M_1_PI * curve if curve else 1
+
+
 cdef inline void shape_normal(
     Shaping shaping, Py_ssize_t pending, size_t row, size_t label, const Moment* centre,
     double curve,
@@ -43,7 +52,7 @@ cdef inline void shape_normal(
     label %= LANES
     normals.mean[label], normals.low[label] = centre.mean, centre.mean_low
     normals.curve[label] = curve
-    shaping.peaks[pending] = -M_1_PI * curve if curve else 1
+    shaping.peaks[pending] = peak_of(curve)
     shaping.heights[pending] = normals.height + label
 
 
@@ -61,19 +70,48 @@ cdef vector_loop add_densities(
             scores[lane] += own.height[lane] + gap * gap * own.curve[lane]
 
 
+cdef inline inlined add_changing(
+    const Change* change, const double* log_peaks, const double* values, Py_ssize_t count,
+    Py_ssize_t classes, doubles mean, doubles low, doubles curve, doubles height, doubles scores,
+) noexcept nogil:
+    cdef Py_ssize_t i, label
+    cdef double gap
+    for i in range(count):
+        while change.record == i:
+            label = change.label
+            mean[label], low[label], curve[label] = change.mean, change.low, change.curve
+            height[label] = 0.5 * log_peaks[0]
+            change, log_peaks = change + 1, log_peaks + 1
+        if values[i] == values[i]:
+            for label in range(classes):
+                gap = (values[i] - mean[label]) - low[label]
+                scores[i * classes + label] += height[label] + gap * gap * curve[label]
+
+
+cdef vector_loop add_changing_densities(
+    const Change* changes, const double* log_peaks, const double* values, const Tile* tile,
+    Py_ssize_t classes, double* space,
+) noexcept nogil:
+    """Score a column while its normals change. The last change is for no record."""
+    add_changing(
+        changes, log_peaks, values, tile.count, classes, space, space + classes,
+        space + 2 * classes, space + 3 * classes, tile.scores,
+    )
+
+
 @cython.final
 cdef class GaussianBlock(MomentBlock):
     """It keeps each class's density ready, and redoes only those that learning has touched."""
 
     cdef double ddof, unit
-    cdef Buffer normals, freshness, peaks, heights, tiled_normals
+    cdef Buffer normals, freshness, peaks, heights, tiled_normals, changes
     cdef int64_t epoch
     cdef Py_ssize_t per_feature, pending, next_review
 
     def __cinit__(self):
         self.set_tables(feature_table("moments", Moments()))
         self.ddof, self.plain_above = self.family.ddof, -MAX_VALUE
-        self.normals, self.freshness = Buffer(), Buffer()
+        self.normals, self.freshness, self.changes = Buffer(), Buffer(), Buffer()
         self.peaks, self.heights, self.tiled_normals = Buffer(), Buffer(), Buffer()
         self.next_review = MANY_FEATURES
         self.changed()
@@ -133,7 +171,8 @@ cdef class GaussianBlock(MomentBlock):
             <double**>self.heights.data,
         )
 
-    cdef int shape_every_class(self, int32_t row, Freshness* fresh) except -1 nogil:
+    cdef bint shape_every_class(self, int32_t row, Freshness* fresh) noexcept nogil:
+        """Return whether the feature's squares underflow."""
         cdef const Moment* moment
         cdef Shaping shaping = self.shaping()
         cdef Py_ssize_t classes = self.classes.count, pending = self.pending, label
@@ -146,9 +185,9 @@ cdef class GaussianBlock(MomentBlock):
             fresh.borrows |= curve == 0
             shape_normal(shaping, pending + label, row, label, moment, curve)
         self.pending += classes
-        return self.borrow(row, pending) if fresh.borrows else 0
+        return fresh.borrows and self.borrow(row, pending)
 
-    cdef int borrow(self, int32_t row, Py_ssize_t pending) except -1 nogil:
+    cdef bint borrow(self, int32_t row, Py_ssize_t pending) noexcept nogil:
         """Reshape the classes that have no spread. If the feature has none, flatten them all."""
         cdef const Moment* moment
         cdef Moment total = pool_classes(self, row)
@@ -162,11 +201,7 @@ cdef class GaussianBlock(MomentBlock):
                 curve = -0.5 / borrowed_variance(moment, shared, self.unit)
                 moment = centre_of(moment, &total)
                 shape_normal(self.shaping(), pending + label, row, label, moment, curve)
-        if shared == 0 and 0 < fabs(total.mean) < 1e-140:
-            with gil:
-                self.finish_shaping()  # the warning may be raised as an error
-                warn_of_underflow(self.classes, self.features.keys[row])
-        return 0
+        return shared == 0 and 0 < fabs(total.mean) < 1e-140
 
     cdef int begin_shaping(self, Py_ssize_t features) except -1 nogil:
         cdef Py_ssize_t rows = self.features.keys.count
@@ -181,8 +216,11 @@ cdef class GaussianBlock(MomentBlock):
 
     cdef inline int refresh(self, int32_t row) except -1 nogil:
         cdef Freshness* fresh = <Freshness*>self.freshness.data + row
-        if fresh.epoch != self.epoch or fresh.stale_class != NO_CLASS:
-            self.shape_every_class(row, fresh)
+        cdef bint is_stale = fresh.epoch != self.epoch or fresh.stale_class != NO_CLASS
+        if is_stale and self.shape_every_class(row, fresh):
+            with gil:
+                self.finish_shaping()  # the warning may be raised as an error
+                warn_of_underflow(self.classes, self.features.keys[row])
         return 0
 
     cdef inline bint refresh_one_class(self) noexcept nogil:
@@ -265,6 +303,76 @@ cdef class GaussianBlock(MomentBlock):
                         self.normal(tiled[j].feature, label)
                     )
         return score_columns(tiled, count, <Normal*>self.tiled_normals.data, classes, tile)
+
+    cdef int stage_tile(self, Tiled* tiled, Py_ssize_t count, Tile* tile) except -1 nogil:
+        cdef double copy[LEARN_ROWS]
+        cdef const double* values
+        cdef Py_ssize_t i, j
+        for j in range(count):
+            if self.holds_word_counts or not is_live(self.features, tiled[j].feature):
+                tile.count = 0
+            values = numbers_at(tiled[j].cells, tile.start, tile.count, copy)
+            for i in range(tile.count):
+                if fabs(values[i]) > MAX_VALUE:
+                    tile.count = i
+                    break
+        return 0
+
+    cdef Py_ssize_t add_in_turn(
+        self, int32_t row, const double* values, const Tile* tile, Change* changes, double* peaks
+    ) except -1 nogil:
+        """Add a column, and list how its normals change. Return how many changes there are."""
+        cdef Freshness* fresh = <Freshness*>self.freshness.data + row
+        cdef Moment* moments = self.moments(row)
+        cdef Verdict* verdict = verdict_of(self, row)
+        cdef Normals* normals
+        cdef Entry entry = Entry(row, 0, 0)
+        cdef Py_ssize_t count = 0, lane
+        cdef int32_t stale = EVERY_CLASS, i, label
+        cdef double curve, lost = self.ddof
+        cdef bint underflows = False
+        for i in range(tile.count):
+            if values[i] != values[i]:
+                continue
+            curve = 0 if stale == EVERY_CLASS or fresh.borrows else curve_of(moments + stale, lost)
+            if curve:
+                changes[count] = Change(
+                    moments[stale].mean, moments[stale].mean_low, curve, stale, i
+                )
+                peaks[count], count = peak_of(curve), count + 1
+            else:
+                underflows |= self.shape_every_class(row, fresh)
+                for label in range(self.pending):
+                    normals = <Normals*>self.normals.data + row * self.per_feature + label // LANES
+                    lane = label % LANES
+                    changes[count] = Change(
+                        normals.mean[lane], normals.low[lane], normals.curve[lane], label, i
+                    )
+                    peaks[count], count = peak_of(normals.curve[lane]), count + 1
+                self.pending = 0
+            stale, entry.amount = tile.labels[i], values[i]
+            if add_value(self, moments + stale, verdict, &entry, stale, 1, 1):
+                stale = EVERY_CLASS
+        fresh.stale_class, changes[count].record = EVERY_CLASS, -1
+        if underflows:
+            with gil:
+                self.classes.notices.add(UNDERFLOW, self.features.keys[row])
+        return count
+
+    cdef int replay_tile(self, Tiled* tiled, Py_ssize_t count, const Tile* tile) except -1 nogil:
+        cdef double copy[LEARN_ROWS]
+        cdef Py_ssize_t classes = self.classes.count, most = padded(tile.count * classes + 1), j
+        self.begin_shaping(1)
+        reserve(self.changes, most * sizeof(Change))
+        reserve(self.scratch, (most + 4 * classes) * sizeof(double))
+        cdef Change* changes = <Change*>self.changes.data
+        cdef double* peaks = <double*>self.scratch.data
+        cdef const double* values
+        for j in range(count):
+            values = numbers_at(tiled[j].cells, tile.start, tile.count, copy)
+            take_logs(peaks, self.add_in_turn(tiled[j].feature, values, tile, changes, peaks))
+            add_changing_densities(changes, peaks, values, tile, classes, peaks + most)
+        return 0
 
     cdef dict describe_cell(self, int32_t row, int32_t label):
         cdef const Moment* moment = scored(self, row, label)
