@@ -29,6 +29,7 @@ INTERNAL = {
     *vars(ReadingMethods),
     "edited",
     "excerpt",
+    "explanation",
     "lineage_as_base",
     "make_block",
     "read_record",
