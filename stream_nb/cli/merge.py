@@ -9,6 +9,7 @@ import click
 from stream_nb.cli.options import duplicates_option, json_option
 from stream_nb.cli.saving import save_model
 from stream_nb.cli.train import output_option
+from stream_nb.tables import counted
 
 
 @click.command("merge")
@@ -31,6 +32,5 @@ def command(snapshots: tuple[str, ...], output: str, allow_duplicates: bool, as_
     if as_json:
         click.echo(json.dumps({"shards": shards, "weight": sum(weight)}))
     else:
-        click.echo(
-            f"Merged {shards:,} shard(s): {classes:,} class(es), weight {sum(weight):,.12g}."
-        )
+        sizes = f"{counted(shards, 'shard')}: {counted(classes, 'class')}"
+        click.echo(f"Merged {sizes}, weight {sum(weight):,.12g}.")

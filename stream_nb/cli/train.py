@@ -148,7 +148,7 @@ def _text(summary: Mapping[str, Any], trained: Trained) -> str:
     lines += [] if trained.cache is None else [str(trained.cache)]
     lines.append(
         f"Learned {summary['learned']:,} of {summary['records']:,} records from "
-        f"{summary['shards']:,} shard(s) in {summary['seconds']:.1f} s "
+        f"{counted(summary['shards'], 'shard')} in {summary['seconds']:.1f} s "
         f"({summary['records'] / summary['seconds']:,.0f} records per second)."
     )
     return "\n".join(lines if report is None else [*lines, "", str(report)])

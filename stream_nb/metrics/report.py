@@ -132,12 +132,16 @@ class Report:
 
     def figures(self) -> dict[str, str]:
         """The overall figures that are defined, written out."""
+        # Every stream begins with no answer, which is worth a line only if it lowers the accuracy.
+        unanswered = self.unanswered / self.count if self.unanswered > self.count / 100 else None
+        rest = self.answered_accuracy if self.abstained or unanswered else None
         figures = {
             "accuracy": (self.accuracy, ".2%"),
             "  always the majority class": (self.majority_accuracy, ".2%"),
             "  always the previous label": (self.previous_label_accuracy, ".2%"),
+            "unanswered at the start": (unanswered, ".2%"),
             "abstained": (self.abstained / self.count if self.abstained else None, ".2%"),
-            "  accuracy of the rest": (self.answered_accuracy if self.abstained else None, ".2%"),
+            "  accuracy of the rest": (rest, ".2%"),
             "log loss": (self.log_loss, ".4f"),
             "calibration error": (self.calibration_error, ".4f"),
             "ROC AUC": (self.roc_auc, ".4f"),

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy.special import expit, softmax
 from sklearn import metrics as reference
 
+import stream_nb as nb
 from stream_nb.metrics import Decision, Metrics, Recent, outcomes_of
 
 
@@ -180,3 +181,13 @@ def test_a_risen_error_is_noticed_and_a_steady_one_is_not(error):
     now, usual = [follow(2 * error + 0.03) for _ in range(4)][-1]
     assert now == pytest.approx(2 * error + 0.03, rel=0.4)
     assert usual == pytest.approx(error, rel=0.3)
+
+
+def test_a_printed_report_says_how_much_went_unanswered_at_the_start():
+    events = [{"id": n, "colour": "red"} for n in range(10)]
+    labels = [{"id": n, "ripe": True} for n in range(10)]
+    records = [events[0], events[1], labels[0], labels[1], *events[2:], *labels[2:]]
+    figures = nb.run(records, "ripe", id="id").metrics.figures()
+    assert figures["accuracy"] == "80.00%"
+    assert figures["unanswered at the start"] == "20.00%"
+    assert figures["  accuracy of the rest"] == "100.00%"
