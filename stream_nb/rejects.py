@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 MOST_CHARACTERS = 1 << 28  # that wait to be written
 
+NO_RECORDS = Code("no records", "{subject} holds no records")
 UNLABELLED = Code(
     "unlabelled", "{subject:,} of {records:,} records have no label, and were left out"
 )

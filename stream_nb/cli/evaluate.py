@@ -11,7 +11,6 @@ import click
 
 from stream_nb.cli import options
 from stream_nb.cli.saving import plot_option
-from stream_nb.cli.settings import read_settings
 from stream_nb.cli.startup import quick_imports
 
 if TYPE_CHECKING:
@@ -31,9 +30,9 @@ if TYPE_CHECKING:
     help="A snapshot, or a --state folder. Repeat it to compare models.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print a list, with a report for each model.")
-@click.option("--rejects", metavar="FILE", help="Write bad records here, and go on.")
+@options.rejects_option
 @plot_option("precision against recall")
-@click.option("--settings", metavar="FILE", help="A TOML file, of which only [kafka] is used.")
+@options.kafka_option
 @options.jobs_option
 @options.decision_options
 @options.reading_options
@@ -48,14 +47,14 @@ def command(source: tuple[str, ...], models: tuple[str, ...], **flags: Any) -> N
         from stream_nb.outputs.preflight import check_files
         from stream_nb.streams import evaluate
 
-    inputs = {"model": models, "source": source, "settings": flags["settings"]}
+    inputs = {"model": models, "source": source, "settings": flags["settings"].path}
     files = check_files(inputs, rejects=flags["rejects"], plot=flags["plot"])
     if flags["plot"]:
         from stream_nb.plot import canvas, precision_recall
     reports = evaluate(
         source,
         [load(model) for model in models],
-        kafka=flags["settings"] and read_settings(flags["settings"]).kafka,
+        kafka=flags["settings"].kafka,
         progress=sys.stderr.isatty(),
         **{
             name: flags[name]

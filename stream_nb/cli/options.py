@@ -44,6 +44,16 @@ def _columns(flag: str, description: str) -> Callable[[F], F]:
     return click.option(flag, metavar="COL", multiple=True, help=description)
 
 
+def _settings(description: str) -> Callable[[F], F]:
+    return click.option(
+        "--settings",
+        metavar="FILE",
+        type=click.Path(exists=True, dir_okay=False),
+        callback=lambda context, option, path: read_settings(path) if path else Settings(),
+        help=description,
+    )
+
+
 class _Duration(click.ParamType):
     """A bare number, or text with a unit, which the library reads."""
 
@@ -72,6 +82,10 @@ weight_option = click.option(
 jobs_option = click.option(
     "--jobs", metavar="N", type=click.IntRange(1), help="How many cores to use. By default, all."
 )
+rejects_option = click.option(
+    "--rejects", metavar="FILE", help="Write bad records here, and go on."
+)
+kafka_option = _settings("A TOML file, of which only [kafka] is used.")
 duplicates_option = click.option(
     "--allow-duplicates", is_flag=True, help="Count a shard again even though it is a repeat."
 )
@@ -115,13 +129,7 @@ model_options = _together(
         "90s, 15m, 12h or 7d.",
     ),
     click.option("--time", metavar="COL", help="Event time: numbers, or timestamps in seconds."),
-    click.option(
-        "--settings",
-        metavar="FILE",
-        type=click.Path(exists=True, dir_okay=False),
-        callback=lambda context, option, path: read_settings(path) if path else Settings(),
-        help="A TOML file of further settings: families, groups, priors and Kafka's own.",
-    ),
+    _settings("A TOML file of further settings: families, groups, priors and Kafka's own."),
 )
 decision_options = _together(
     click.option("--positive", metavar="LABEL", help="The class of interest."),
@@ -154,7 +162,7 @@ state_options = _together(
     ),
 )
 source_options = _together(
-    click.option("--rejects", metavar="FILE", help="Write bad records here, and go on."),
+    rejects_option,
     click.option("--follow", is_flag=True, help="Wait for more at the end of a file or topic."),
     click.option(
         "--new-source", is_flag=True, help="Keep the --state, and read SOURCE from its start."

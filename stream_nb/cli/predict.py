@@ -9,7 +9,6 @@ from typing import Any
 import click
 
 from stream_nb.cli import options
-from stream_nb.cli.settings import read_settings
 from stream_nb.cli.startup import quick_imports
 
 
@@ -31,7 +30,7 @@ from stream_nb.cli.startup import quick_imports
 @options.state_options
 @options.source_options
 @options.decision_options
-@click.option("--settings", metavar="FILE", help="A TOML file, of which only [kafka] is used.")
+@options.kafka_option
 @options.reading_options
 def command(source: tuple[str, ...], model: str, out: str, **flags: Any) -> None:
     """Predict each record of SOURCE with a saved model, which learns nothing.
@@ -40,17 +39,13 @@ def command(source: tuple[str, ...], model: str, out: str, **flags: Any) -> None
     input, or kafka://HOST:PORT/TOPIC. Each column is read as the model learned it.
     """
     with quick_imports():
-        from stream_nb.outputs.preflight import check_files
         from stream_nb.streams import predict
 
-    kafka = flags["settings"] and read_settings(flags["settings"]).kafka
-    inputs = {"source": source, "model": model, "settings": flags["settings"]}
-    check_files(inputs, kafka=kafka, out=out, **{n: flags[n] for n in ("state", "keep", "rejects")})
     predict(
         source,
         model,
         out,
-        kafka=kafka,
+        kafka=flags["settings"].kafka,
         progress=sys.stderr.isatty() and not (out == "-" and sys.stdout.isatty()),
         **{name: flags[name] for name in ("keep", "jobs", "explain", "reload", *options.JOB_FLAGS)},
         **dataclasses.asdict(options.read_options(flags)),

@@ -19,6 +19,7 @@ from stream_nb.cli.options import (
     new_model,
     read_options,
     reading_options,
+    rejects_option,
     weight_option,
 )
 from stream_nb.cli.saving import save_model
@@ -70,9 +71,7 @@ def output_option(*, required: bool) -> Any:
     help="Your Dask scheduler or Spark master. Without it, the engine is started on this machine.",
 )
 @duplicates_option
-@click.option(
-    "--rejects", metavar="FILE", help="Set bad records aside here, with the reasons, and go on."
-)
+@rejects_option
 @reading_options
 @model_options
 @json_option

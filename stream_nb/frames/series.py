@@ -10,13 +10,10 @@ from typing import Any, Protocol, cast
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from stream_nb.errors import Refusal, brief
-from stream_nb.records.arrays import plain_array
+from stream_nb.records.arrays import TICKS, plain_array, to_seconds
 from stream_nb.records.columnar import NUMPY_LAYOUTS, Column, column_of_array
-
-_TICKS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 def is_a(value: object, module: str, kind: str) -> bool:
@@ -240,9 +237,6 @@ def in_seconds(series: Series) -> Series:
     if isinstance(series, NumpySeries) and series.values.dtype.kind in "mM":
         zero = np.zeros((), series.values.dtype)
         return NumpySeries((series.values - zero) / np.timedelta64(1, "s"), series.mask)
-    if isinstance(series, ArrowSeries) and series.length:
-        array = pa.chunked_array(series.chunks)
-        if pa.types.is_timestamp(array.type) or pa.types.is_duration(array.type):
-            ticks = array.cast(pa.int64()).cast(pa.float64(), safe=False)
-            return ArrowSeries(pc.divide(ticks, _TICKS_PER_SECOND[array.type.unit]))
+    if isinstance(series, ArrowSeries) and series.length and isinstance(series.type, TICKS):
+        return NumpySeries(np.concatenate(list(map(to_seconds, series.chunks))))
     return series

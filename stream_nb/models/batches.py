@@ -18,10 +18,8 @@ from stream_nb.frames.frame import Frame
 
 Answer = Literal["winners", "probabilities", "scores"]
 _T = TypeVar("_T")
-_LEAST_TILED_CELLS = (
-    20_000  # below this, making and merging a private core costs more than it saves
-)
-_LEAST_THREAD_CELLS = 500_000
+_LEAST_TILED_CELLS = 20_000  # Below this, a private core costs more to merge than it saves.
+LEAST_THREAD_CELLS = 500_000
 _MAX_THREADS = 1024
 _threads: int | None = None
 
@@ -43,14 +41,17 @@ def set_threads(count: int | None) -> None:
     _threads = None if count is None else whole_setting("count", count, most=_MAX_THREADS)
 
 
-def _thread_count(cells: int, least_cells: int = _LEAST_THREAD_CELLS) -> int:
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _thread_count(cells: int, least_cells: int = LEAST_THREAD_CELLS) -> int:
     if cells < 2 * least_cells:
         return 1
     text = os.environ.get("STREAM_NB_THREADS") or "0"
     if not text.isdecimal():
         raise ValueError(f"STREAM_NB_THREADS must be a whole number, not {text!r}")
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(_threads or int(text) or cores or 1, cells // least_cells, _MAX_THREADS)
+    return min(_threads or int(text) or core_count(), cells // least_cells, _MAX_THREADS)
 
 
 def _in_parts(work: Callable[[Core, int, int], _T], cores: list[Core], rows: int) -> list[_T]:
@@ -100,7 +101,7 @@ def _scorers(core: Core, cells: int) -> Iterator[list[Core]]:
         if (threads := _thread_count(cells)) > 1:
             # A copy is worth making only for several times as much work as it takes.
             statistics = sum(engine.cell_count() for engine in core.engines().values())
-            threads = _thread_count(cells, max(_LEAST_THREAD_CELLS, 8 * statistics))
+            threads = _thread_count(cells, max(LEAST_THREAD_CELLS, 8 * statistics))
         if threads == 1:
             yield [core]
             return

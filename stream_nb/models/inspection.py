@@ -15,18 +15,18 @@ from stream_nb.models import display
 
 class Inspection(RowMethods):
     @property
-    def _shown(self) -> Engine:
-        """The engine whose tables are shown."""
+    def engine(self) -> Engine:
+        """The core's first engine holds the clock, and the tables that are shown."""
         return next(iter(self._core.engines().values()))
 
     def _shown_blocks(self) -> list[Block]:
         """Return all blocks but that of undeclared words, for which that of strings speaks."""
-        engine = self._shown
+        engine = self.engine
         return [b for place, b in enumerate(engine.router.blocks) if place != engine.layout.words]
 
     def _blocks_by_name(self) -> dict[Hashable, Block]:
         """Strings can be learned both as categories and as text. They show as they are scored."""
-        strings = self._shown.router.blocks[self._shown.layout.nominal]
+        strings = self.engine.router.blocks[self.engine.layout.nominal]
         blocks = {name: block for block in self._shown_blocks() for name in block.feature_names()}
         return blocks | (strings.text_fields() if hasattr(strings, "text_fields") else {})
 
@@ -96,7 +96,7 @@ class Inspection(RowMethods):
     ) -> tuple[list[dict[str, Any]], int]:
         """`table`, perhaps for just these labels and `top` values; and how many values it lacks."""
         with self._core.lock:
-            classes = self._shown.classes
+            classes = self.engine.classes
             place_of = {row: place for place, row in enumerate(classes.live())}
             needed = [row for row in place_of if labels is None or classes.labels[row] in labels]
             if (block := self._blocks_by_name().get(name)) is not None:
@@ -127,7 +127,7 @@ class Inspection(RowMethods):
         """
         n = whole_setting("n", n, least=0)
         with self._core.lock:
-            classes = self._shown.classes
+            classes = self.engine.classes
             found: dict[int, list[Any]] = {row: [] for row in classes.live()}
             for block in self._shown_blocks() if found else ():
                 for row, *evidence in block.evidence(n):

@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from stream_nb.engine.core import Core
-    from stream_nb.engine.engine import Engine
 
 
 class Internals(Inspection):
@@ -44,7 +43,7 @@ class Internals(Inspection):
 
     def inputs(self) -> Inputs:
         """Return the columns that the model has learned, and those that it declares."""
-        arguments = self._shown.layout.arguments
+        arguments = self.engine.layout.arguments
         declared = dict(arguments["features"] or {})
         for family in (arguments["groups"] or {}).values():
             declared.update(dict.fromkeys(family.columns, family))
@@ -54,11 +53,6 @@ class Internals(Inspection):
     def core(self) -> Core:
         """The core does the learning. It takes records that the schema has already read."""
         return self._core
-
-    @property
-    def engine(self) -> Engine:
-        """The core's first engine holds the clock, and the tables that are shown."""
-        return self._shown
 
     @property
     def arguments(self) -> dict[str, Any]:

@@ -36,7 +36,7 @@ def from_arrow(table: pa.Table) -> Model:
         if (kind := KINDS.get(settings["model"])) is None:
             raise ValueError(f"it holds an unknown kind of model, {brief(settings['model'])}")
         model = kind(**{name: decode(value) for name, value in settings["arguments"].items()})
-        model._fill(snapshot)
+        model.fill(snapshot)
         return model
 
 

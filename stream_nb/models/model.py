@@ -335,7 +335,7 @@ class Model(ReadingMethods, base.MiniBatchClassifier):  # type: ignore[misc]
         """
         files.write_table(self.to_arrow(), path)
 
-    def _fill(self, snapshot: Snapshot) -> None:
+    def fill(self, snapshot: Snapshot) -> None:
         """Take up a snapshot's statistics. The model is empty, and not yet shared."""
         snapshot.fill(self._core)
         self.lineage = Lineage.from_json(snapshot.header["shards"])
@@ -363,7 +363,7 @@ class Model(ReadingMethods, base.MiniBatchClassifier):  # type: ignore[misc]
         self.__dict__.update(attributes, _arguments=attributes["_arguments"] | unset)
         self.__dict__.update({name: None for name in unset if attributes["_arguments"][name]})
         with refusing_damage():
-            self._fill(snapshot)
+            self.fill(snapshot)
 
     def __copy__(self) -> Self:
         """The statistics are copied too, as two models cannot share them."""

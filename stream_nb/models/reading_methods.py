@@ -52,8 +52,8 @@ class ReadingMethods(Internals):
         self._schema, self._met, self._trials = Schema(), set(), {}
         self.schema = schema
         # A model with one family for every feature takes each value as it comes.
-        layout = self._shown.layout
-        block = self._shown.router.blocks[layout.nominal]
+        layout = self.engine.layout
+        block = self.engine.router.blocks[layout.nominal]
         infers = (
             layout.nominal != layout.numeric and block.tables and not block.family.is_vocabulary
         )
@@ -104,7 +104,7 @@ class ReadingMethods(Internals):
     ) -> dict[Hashable, Column]:
         """Return the columns that the schema needs, given values of features that are new or on
         trial. The caller holds the lock, and the core has a row for those that are `staged`."""
-        new, layout, trials = {}, self._shown.layout, self._trials
+        new, layout, trials = {}, self.engine.layout, self._trials
         numeric, nominal = layout.parts[layout.numeric][1], layout.parts[layout.nominal][1]
         takes_numbers = "categories" in nominal.takes and not numeric.is_vocabulary
         for name, values in firsts.items():

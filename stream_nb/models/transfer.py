@@ -18,7 +18,8 @@ from stream_nb.families import Bernoulli
 from stream_nb.families.block import Block
 from stream_nb.families.count_blocks import FreeTextBlock
 from stream_nb.families.family import Family
-from stream_nb.snapshot.columns import large_strings, strings_of, take, text_parts
+from stream_nb.records.arrays import take
+from stream_nb.snapshot.columns import large_strings, strings_of, text_parts
 from stream_nb.stores.keys import KeyTable
 from stream_nb.stores.spelling import to_text
 from stream_nb.stores.tables import Table

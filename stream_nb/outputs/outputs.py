@@ -13,17 +13,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from stream_nb.errors import StateError
 from stream_nb.location import Location
 from stream_nb.location.disk import PRIVATE
-from stream_nb.notices import Code, Notices
+from stream_nb.metrics import Answers
 from stream_nb.options import Option
 from stream_nb.outputs.sinks import holds, whole_lines
-from stream_nb.outputs.writers import (
-    Answers,
-    Form,
-    PredictionWriter,
-    RejectWriter,
-    Writer,
-    delimiter_of,
-)
+from stream_nb.outputs.writers import Form, PredictionWriter, RejectWriter, Writer, delimiter_of
 from stream_nb.sources import Position
 
 if TYPE_CHECKING:
@@ -32,7 +25,6 @@ if TYPE_CHECKING:
     from stream_nb.sources import Rows
 
 W = TypeVar("W", bound=Writer)
-NEW_OUTPUT = Code("new output", "{subject} is new, so it will lack the predictions made before now")
 
 OWN_REJECTS = "rejects.jsonl"
 # Fewer predictions than this are not worth handing to another thread.
@@ -104,8 +96,6 @@ class Outputs(ExitStack):
                     f"{path} was not written by the run that is being resumed, and would be "
                     f"overwritten; {remedy}"
                 )
-            elif role == "out":
-                Notices().add(NEW_OUTPUT, path)
 
     def open(self) -> None:
         self.is_open = True
@@ -158,11 +148,11 @@ class Outputs(ExitStack):
         """Gives a function that makes the outputs durable, and says where the files ended now."""
         self.wait()
         writers = dict(self._writers)
-        ends = {role: writer.position() for role, writer in writers.items()}
+        ends = {role: writer.sink.position() for role, writer in writers.items()}
 
         def sync() -> dict[str, Position]:
             for writer in writers.values():
-                writer.sync()
+                writer.sink.sync()
             return {
                 role: end
                 | {"path": os.path.abspath(writers[role].target.path), "columns": self._columns}

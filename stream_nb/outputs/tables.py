@@ -82,7 +82,7 @@ class TableWriter:
         top, columns = self._form.top, {}
 
         def add(label: str, probability: str, places: np.ndarray) -> None:
-            columns[label] = self._classes.take(arrays.from_numpy(places, places >= 0))
+            columns[label] = arrays.take(self._classes, places)
             chosen = probabilities_at(probabilities, places)
             columns[probability] = arrays.from_numpy(chosen, places >= 0)
 

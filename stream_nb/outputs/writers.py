@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stream_nb.location import Location, PathOrUri, Topic
-from stream_nb.metrics import Answers as Answers
+from stream_nb.metrics import Answers
 from stream_nb.metrics.decision import top_labels, top_places
 from stream_nb.metrics.labels import label_text
 from stream_nb.options import Option
@@ -94,8 +94,8 @@ class Writer:
         self.target = Location.parse(target, stores=False)
         self.delimiter = delimiter_of(self.target)
         path = self.target.path
-        self._sink = PipeSink(path, file) if file else _open_sink(self.target, position, kafka)
-        self._needs_header = self._sink.is_new
+        self.sink = PipeSink(path, file) if file else _open_sink(self.target, position, kafka)
+        self._needs_header = self.sink.is_new
 
     def _lines(self, fields: dict[str, pa.Array]) -> pa.Array:
         """Join columns that are already in this writer's format."""
@@ -106,7 +106,7 @@ class Writer:
     def _write(self, names: Iterable[str], joined: pa.Array, keys: Keys = None) -> None:
         if self.delimiter is not None:
             self._write_header(names)
-        self._sink.write(joined, keys)
+        self.sink.write(joined, keys)
 
     def _write_one(self, fields: dict[str, Any]) -> None:
         """Write one line, from plain values."""
@@ -115,7 +115,7 @@ class Writer:
         else:
             self._write_header(fields)
             line = self.delimiter.join(map(lines.csv_cell, fields.values()))
-        self._sink.write_bytes(f"{line}\n".encode(errors="replace"), fields.get("id"))
+        self.sink.write_bytes(f"{line}\n".encode(errors="replace"), fields.get("id"))
 
     def _write_header(self, names: Iterable[str]) -> None:
         if self._needs_header:
@@ -125,21 +125,15 @@ class Writer:
     def _cells(self, values: pa.Array) -> pa.Array:
         return lines.csv_cells(values) if self.delimiter else lines.json_values(values)
 
-    def position(self) -> Position | None:
-        return self._sink.position()
-
-    def sync(self) -> None:
-        self._sink.sync()
-
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         try:
             if kind is None:
-                self.sync()
+                self.sink.sync()
         finally:
-            self._sink.close()
+            self.sink.close()
 
 
 class PredictionWriter(Writer):
@@ -183,7 +177,7 @@ class PredictionWriter(Writer):
             fields[name] = kept.as_csv() if self.delimiter else kept.as_json()
         spell = lines.csv_cell if self.delimiter else _to_json
         cells = arrays.from_strings(list(map(spell, labels)))
-        fields["prediction"] = cells.take(_indices(decided))
+        fields["prediction"] = arrays.take(cells, decided)
         names = self._names_of(labels)
         if self.delimiter is not None:
             fields["probability"] = lines.numbers(probabilities_at(probabilities, decided))
@@ -210,9 +204,10 @@ class PredictionWriter(Writer):
         for rank in range(self._top or 0):
             places = order[:, rank] if rank < len(names) else np.full(len(order), -1)
             chosen = probabilities_at(probabilities, places)
-            known, numbers = _indices(np.where(chosen == chosen, places, -1)), lines.numbers(chosen)
-            fields |= {f"class_{rank + 1}": cells.take(known), f"probability_{rank + 1}": numbers}
-            entries.append((keys.take(known), numbers))
+            known, numbers = np.where(chosen == chosen, places, -1), lines.numbers(chosen)
+            fields[f"class_{rank + 1}"] = arrays.take(cells, known)
+            fields[f"probability_{rank + 1}"] = numbers
+            entries.append((arrays.take(keys, known), numbers))
         return fields if self.delimiter else {"probabilities": _json_object(entries, len(order))}
 
     def write_one(
@@ -242,7 +237,7 @@ class PredictionWriter(Writer):
             entries = ",".join([keys[place] + repr(numbers[place]) for place in shown])
             end = "" if explanation is None else f',"explanation":{_to_json(explanation)}'
             text = f'{text}"probabilities":{{{entries}}}{end}}}\n'
-            return self._sink.write_bytes(text.encode(), fields.get("id"))
+            return self.sink.write_bytes(text.encode(), fields.get("id"))
         fields["probability"] = None if label is None else numbers[labels.index(label)]
         for rank in range(self._top or 0):
             is_known = rank < len(shown)
@@ -290,10 +285,6 @@ def ids_of(rows: Rows) -> pa.Array | None:
     if isinstance(rows.ids, np.ndarray):  # They are of several types, or of one that Arrow lacks.
         return arrays.from_keys([None if key is None else label_text(key) for key in rows.ids])
     return rows.ids
-
-
-def _indices(places: np.ndarray) -> pa.Array:
-    return arrays.from_numpy(places, places >= 0)
 
 
 def probabilities_at(probabilities: np.ndarray, places: np.ndarray) -> np.ndarray:

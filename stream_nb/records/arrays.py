@@ -22,6 +22,8 @@ _CASTS = {
     pa.large_binary(): pa.binary(),
     pa.float16(): pa.float32(),
 }
+TICKS = pa.TimestampType, pa.DurationType
+_TICKS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _LISTS = pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType
 
 
@@ -68,6 +70,17 @@ def from_keys(keys: Sequence[Any]) -> pa.Array | np.ndarray:
         if kinds in ({int}, {bool}, {float}):
             return from_numpy(np.array([key or 0 for key in keys], kinds.pop()), valid)
     return np.fromiter(keys, object, len(keys))
+
+
+def take(array: pa.Array, places: np.ndarray) -> pa.Array:
+    """Return the values at these places, with null where a place is -1."""
+    return array.take(from_numpy(places, places >= 0))
+
+
+def to_seconds(times: pa.Array) -> np.ndarray:
+    """Return timestamps or durations as seconds, with NaN for null."""
+    ticks = times.view(pa.int64()).cast(pa.float64(), safe=False)
+    return to_numpy(ticks, np.float64, np.nan) / _TICKS_PER_SECOND[times.type.unit]
 
 
 def to_list(keys: pa.Array | np.ndarray) -> list[Any]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from dataclasses import replace
 from os.path import commonprefix
 from typing import Any
 
@@ -19,10 +18,7 @@ from stream_nb.schema.labels import Labels
 from stream_nb.schema.names import Patterns, fold
 from stream_nb.schema.schema import (
     IGNORED,
-    LEFT_OUT,
-    WEIGHT,
     WITH_VALUES,
-    Column,
     Origin,
     Reading,
     Role,
@@ -219,18 +215,9 @@ class Catalog:
         if self._merged == (earlier, readings, self.decimal):
             return earlier
         columns = {name: c for name, c in earlier.columns.items() if c.role == Role.FEATURE}
-        for name, column in self.schema.columns.items():
-            if column.role not in (Role.FEATURE, Role.LABEL) and column.origin != Origin.SETTINGS:
-                columns[name] = WEIGHT if column.role == Role.WEIGHT else IGNORED
-        plain = {reading: Column(reading=reading) for reading in WITH_VALUES}
-        for name, reading in readings.items():
-            column = self.schema.column(name)
-            if column.role == Role.FEATURE and reading != Reading.EMPTY:
-                columns[name] = IGNORED if reading in LEFT_OUT else plain[reading]
-                if column.splits_lists:
-                    columns[name] = replace(columns[name], splits_lists=True)
-        missing = earlier.missing.union(self.schema.missing or [""])
-        merged = kept(columns, missing, earlier.decimals.union(filter(None, [self.decimal])))
+        own = self.schema.as_kept(readings)
+        decimals = earlier.decimals.union(filter(None, [self.decimal]))
+        merged = kept(columns | dict(own.columns), earlier.missing | own.missing, decimals)
         merged = earlier if merged == earlier else merged  # The same object is quickest to compare.
         self._merged = merged, readings, self.decimal
         return merged

@@ -17,7 +17,7 @@ from stream_nb.records.sparse_records import SparseRecords
 from stream_nb.schema.catalog import Catalog
 from stream_nb.schema.inference import MOST_CODES
 from stream_nb.schema.labels import plain_spelling
-from stream_nb.schema.names import Patterns, instead_of
+from stream_nb.schema.names import instead_of
 from stream_nb.schema.schema import Reading, Role
 
 HASHED = Code(
@@ -62,12 +62,10 @@ class Checks:
             return
         self._checks_names = False
         schema, present = self._catalog.schema, self._catalog.readings
-        for name, wanted in schema.wanted().items():
+        for name, wanted in schema.absent(present):
             column = schema.columns[name]
             is_learned = column.is_learned
-            if name in present or (is_learned and column.role != Role.LABEL):
-                continue
-            if column.role == Role.IGNORED and any(map(Patterns([name]).match, present)):
+            if is_learned and column.role != Role.LABEL:
                 continue
             hint = instead_of(
                 name, list(present), may_lack_header=self._source.delimiter is not None

@@ -31,7 +31,6 @@ ARROW_TYPES = {
 }
 _TOKENS = pa.list_(pa.string())
 _COMPACT_SAMPLE = 1000
-_TICKS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 def is_string_type(kind: pa.DataType) -> bool:
@@ -294,10 +293,8 @@ class Converter:
         """The times, with NaN where there is none, and what is now known of their form."""
         if not isinstance(column, TextColumn) and pa.types.is_date(column.type):
             column = column.cast(pa.timestamp("s"))
-        if not isinstance(column, TextColumn) and pa.types.is_timestamp(column.type):
-            ticks = column.view(pa.int64()).cast(pa.float64(), safe=False)
-            per_second = _TICKS_PER_SECOND[column.type.unit]
-            return arrays.to_numpy(ticks, np.float64, np.nan) / per_second, form
+        if not isinstance(column, TextColumn) and isinstance(column.type, arrays.TICKS):
+            return arrays.to_seconds(column), form
         if self._is_plain(column, pa.types.is_integer) and form.compact is False:
             return arrays.to_numpy(column.cast(pa.float64(), safe=False), np.float64, np.nan), form
         literals = self.classify(column)

@@ -81,7 +81,7 @@ class Labels:
             except RecordError as error:
                 for row in np.flatnonzero(codes == code).tolist():
                     faults.setdefault(row, error.reason)
-        return labels if read == texts else _taken(read, codes)
+        return labels if read == texts else arrays.take(pa.array(read, pa.string()), codes)
 
     def _with_na(self, labels: pa.Array, cells: TextColumn, faults: dict[int, str]) -> pa.Array:
         """Among other abbreviations, NA may as well be North America."""
@@ -94,7 +94,7 @@ class Labels:
         if self._is_verbatim or "NA" in self.met:
             codes = codes.copy()
             codes[rows] = len(texts)
-            return _taken([*texts, "NA"], codes)
+            return arrays.take(pa.array([*texts, "NA"], pa.string()), codes)
         reason = (
             f"column {brief(self._name)} holds 'NA' beside {brief(like)}; pass "
             f"{Option('string', self._name)} if it is a class, or {Option('missing', 'NA')} if it "
@@ -102,7 +102,3 @@ class Labels:
         )
         faults |= dict.fromkeys(rows, reason) | faults
         return labels
-
-
-def _taken(texts: list[str | None], codes: np.ndarray) -> pa.Array:
-    return pa.array(texts, pa.string()).take(arrays.from_numpy(codes, codes >= 0))

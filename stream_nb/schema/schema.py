@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum, StrEnum, auto
 from functools import cached_property
@@ -76,7 +76,7 @@ class Column:
     composes_accents: bool = True
     is_verbatim: bool = False  # so "2.0" is not "2", and a label is not tidied
     has_usual_markers: bool = True
-    splits_lists: bool = False
+    splits_lists: bool = False  # into words, as a model of release 0.1 has learned them
 
     @property
     def is_inferred(self) -> bool:
@@ -102,6 +102,7 @@ WEIGHT = Column(Role.WEIGHT, Reading.NUMERIC)
 # What a model keeps of a column, by its name in a snapshot.
 _KEPT = {reading.value: Column(reading=reading) for reading in [*WITH_VALUES, Reading.EMPTY]}
 _KEPT |= {"mixed": Column(keeps_type=True), "ignored": IGNORED, "weight": WEIGHT}
+_KEPT |= {"split text": Column(splits_lists=True)}
 _KEPT_NAMES = {column: name for name, column in _KEPT.items()}
 
 
@@ -183,19 +184,17 @@ class Schema:
         """These are the readings that the model has learned its columns in."""
         return {name: column.reading for name, column in self.columns.items() if column.is_learned}
 
-    def wanted(self) -> dict[Hashable, str]:
-        """Return the columns that a source should have, each with what asks for it."""
-        return {
-            name: str(Option(column.option, name))
-            if column.option
-            else f"the declared feature {brief(name)}"
-            for name, column in self.columns.items()
-            if column.option
-            or (
-                (column.origin, column.role) == (Origin.SETTINGS, Role.FEATURE)
-                and not (self.is_scoring or column.is_inferred)
-            )
-        }
+    def absent(self, present: Collection[Hashable]) -> Iterator[tuple[Hashable, str]]:
+        """Yield the columns that a source should have and lacks, each with what asks for it."""
+        for name, column in self.columns.items():
+            is_pattern = column.option and column.role == Role.IGNORED
+            if name in present or (is_pattern and any(map(Patterns([name]).match, present))):
+                continue
+            is_declared = (column.origin, column.role) == (Origin.SETTINGS, Role.FEATURE)
+            if column.option:
+                yield name, str(Option(column.option, name))
+            elif is_declared and not (self.is_scoring or column.is_inferred):
+                yield name, f"the declared feature {brief(name)}"
 
     def with_columns(self, columns: Mapping[Hashable, Column]) -> Schema:
         return replace(self, columns={**self.columns, **columns})
@@ -226,14 +225,18 @@ class Schema:
         earlier = dict.fromkeys(self.names(Role.WEIGHT), IGNORED)
         return self.with_columns(earlier | {name: WEIGHT})
 
-    def as_kept(self) -> Schema:
-        """Return what a model would keep of a job's schema, before any record has been read."""
-        columns = {}
-        for name, column in self.columns.items():
-            if column.role == Role.FEATURE and column.reading in WITH_VALUES:
-                columns[name] = Column(reading=column.reading, splits_lists=column.splits_lists)
-            elif column.role not in (Role.FEATURE, Role.LABEL) and column.origin != Origin.SETTINGS:
-                columns[name] = WEIGHT if column.role == Role.WEIGHT else IGNORED
+    def as_kept(self, readings: Mapping[Any, Reading] | None = None) -> Schema:
+        """Return what a model keeps of a job's schema, and of the `readings` that a source got."""
+        columns = {
+            name: WEIGHT if column.role == Role.WEIGHT else IGNORED
+            for name, column in self.columns.items()
+            if column.role not in (Role.FEATURE, Role.LABEL) and column.origin != Origin.SETTINGS
+        }
+        if readings is None:
+            readings = {name: column.reading for name, column in self.columns.items()}
+        for name, reading in readings.items():
+            if (column := self.column(name)).role == Role.FEATURE and reading != Reading.EMPTY:
+                columns[name] = _KEPT.get("split text" if column.splits_lists else reading, IGNORED)
         return kept(
             columns, self.missing or [""], [self.decimal] if self.decimal else self.decimals
         )
@@ -250,15 +253,8 @@ class Schema:
 
     def to_json(self) -> dict[str, Any]:
         """A name that is no string is left out. The statistics tell how to read such a column."""
-        columns = {name: column for name, column in self.columns.items() if type(name) is str}
         return {
-            "columns": {
-                name: _KEPT_NAMES[replace(column, splits_lists=False)]
-                if column.splits_lists
-                else _KEPT_NAMES[column]
-                for name, column in columns.items()
-            },
-            "splits_lists": [name for name, column in columns.items() if column.splits_lists],
+            "columns": {n: _KEPT_NAMES[c] for n, c in self.columns.items() if type(n) is str},
             "missing": sorted(self.missing, key=repr),
             "decimals": sorted(self.decimals),
         }
@@ -268,8 +264,6 @@ class Schema:
         """Return a snapshot's schema, or else raise ValueError."""
         with contextlib.suppress(TypeError, AttributeError, KeyError):
             columns = {name: _KEPT[how] for name, how in saved["columns"].items()}
-            for name in saved["splits_lists"]:
-                columns[name] = replace(columns[name], splits_lists=True)
             schema = kept(columns, saved["missing"], saved["decimals"])
             is_sound = all(isinstance(marker, str | None) for marker in schema.missing)
             if is_sound and schema.decimals <= {".", ","} and schema.to_json() == saved:

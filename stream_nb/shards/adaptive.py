@@ -27,7 +27,7 @@ from stream_nb.rejects import Rejects
 from stream_nb.shards.backends import Advance, Backend, unwatched
 from stream_nb.shards.folds import Split, usable
 from stream_nb.shards.partial import Partial
-from stream_nb.shards.pieces import Piece
+from stream_nb.shards.pieces import Piece, Pieces
 from stream_nb.shards.plan import Plan
 from stream_nb.sources import Rows, remember
 
@@ -43,29 +43,15 @@ _SHARES_FOR_SPEED = 8  # Each reads all of its pieces, which takes a small part 
 
 
 @dataclass(frozen=True)
-class Bundle:
+class Bundle(Pieces):
     """A bundle is what one model learns: of some pieces, one record in every `shares`."""
 
-    pieces: list[Piece]
     is_by_class: bool | None
     """None for a stream, whose records are judged as they are held."""
     share: int = 0
     shares: int = 1
     base: Model | None = None
     """The model that it goes on from."""
-
-    @property
-    def name(self) -> str:
-        others = len(self.pieces) - 1
-        return self.pieces[0].name + (f" (with {others:,} more)" if others else "")
-
-    @property
-    def size(self) -> int:
-        return sum(piece.size for piece in self.pieces)
-
-    @property
-    def is_text(self) -> bool:
-        return any(piece.is_text for piece in self.pieces)
 
 
 class Census(NamedTuple):

@@ -29,10 +29,9 @@ from stream_nb.rejects import Reject, Rejects
 from stream_nb.shards.backends import Advance
 from stream_nb.shards.learning import Task, learn_piece
 from stream_nb.shards.partial import Partial
-from stream_nb.shards.pieces import Piece
+from stream_nb.shards.pieces import Piece, Pieces
 from stream_nb.shards.plan import Survey, survey
 from stream_nb.sources import Reading
-from stream_nb.sources.transport.chunks import from_file
 from stream_nb.tables import counted
 from stream_nb.version import __version__
 
@@ -56,20 +55,10 @@ class CacheUse(NamedTuple):
         return f"The cache: {read} read, {self.reused:,} reused and {self.dropped:,} dropped."
 
 
-@dataclass(frozen=True)
-class _Group:
+class _Group(Pieces):
     """A group is some pieces whose sum is kept too, as loading each would be most of a job."""
 
-    pieces: list[Piece]
-    is_text = False
-
-    @property
-    def name(self) -> str:
-        return f"{self.pieces[0].name} (with {len(self.pieces) - 1:,} more)"
-
-    @property
-    def size(self) -> int:
-        return sum(piece.size for piece in self.pieces)
+    is_text = False  # Its pieces are only loaded.
 
     @property
     def entry(self) -> str:
@@ -212,11 +201,8 @@ def _owner(name: str) -> str:
 
 def _hash_of_all(file: Location) -> str:
     """A fingerprint could miss one corrected value, and a new date need not mean a change."""
-    digest = hashlib.sha256()
     with file.open() as opened:
-        for chunk in from_file(opened):
-            digest.update(chunk)
-    return digest.hexdigest()
+        return hashlib.file_digest(opened, "sha256").hexdigest()
 
 
 def _survey_as_json(found: Survey) -> dict[str, Any]:

@@ -17,7 +17,6 @@ import numpy as np
 import pyarrow as pa
 
 from stream_nb.errors import RecordError, brief
-from stream_nb.frames.series import ArrowSeries, in_seconds
 from stream_nb.lineage import Shard
 from stream_nb.metrics import Decision
 from stream_nb.metrics.decision import top_places
@@ -39,7 +38,6 @@ from stream_nb.sources import (
 )
 
 if TYPE_CHECKING:
-    from stream_nb.engine.engine import Clock
     from stream_nb.models.model import Model
 
 _KEPT_LABEL_TYPES = pa.float32(), pa.float64(), pa.binary(), pa.large_binary()
@@ -126,24 +124,24 @@ class FrameTraining:
         kind, is_open = records.schema.field(label).type, label not in self._schema.readings
         keeps_type = is_open and kind in _KEPT_LABEL_TYPES
         for rows in _sound_rows(reader):
-            if self._timing is not None and self._timing.clock == -math.inf:
-                reader.check_dates(self.base.engine.clock, rows.times)
             labels = cast(pa.Array, rows.labels).cast(kind, False) if keeps_type else rows.labels
-            model.learn_read(rows.frame, labels, rows.weights, self._timed(rows.times, result))
+            model.learn_read(rows.frame, labels, rows.weights, self._timed(rows, reader, result))
         remember(model, reader)
 
     def _learn_pandas(self, model: Model, frame: Any, result: Partial) -> None:
         y, w, t = (None if name is None else frame[name] for name in self._roles.values())
         if self._timing is not None:
-            clock = self.base.engine.clock if self._timing.clock == -math.inf else None
-            t = self._timed(_seconds(t, clock), result)
+            reader = Reader(pa.table({"time": t}).to_reader(), ReadOptions(time="time"))
+            t = np.concatenate([self._timed(rows, reader, result) for rows in _sound_rows(reader)])
         model.schema += self._schema.as_kept()
         model.learn_many(frame.drop(columns=[*filter(None, self._roles.values())]), y, w, t)
 
-    def _timed(self, times: Any, result: Partial) -> Any:
-        if self._timing is None:
-            return times
-        return self._timing.apply(times, result.times, lambda row: "")
+    def _timed(self, rows: Rows, reader: Reader, result: Partial) -> Any:
+        if self._timing is None or rows.times is None:
+            return rows.times
+        if self._timing.clock == -math.inf:
+            reader.check_dates(self.base.engine.clock, rows.times)
+        return self._timing.apply(rows.times, result.times, lambda row: "")
 
     def result(self, total: Partial, name: str) -> Model:
         """A frame cannot be recognised again, but the model made from it can."""
@@ -200,9 +198,7 @@ class FrameScoring:
     def _as_columns(
         self, labels: list[Hashable], probabilities: np.ndarray, decided: np.ndarray
     ) -> pa.RecordBatch:
-        predictions = pa.array(labels, self.schema.types[0]).take(
-            arrays.from_numpy(decided, decided >= 0)
-        )
+        predictions = arrays.take(pa.array(labels, self.schema.types[0]), decided)
         top = self._scorer.decision.top
         is_written = np.full(probabilities.shape, top is None)
         if top is not None:
@@ -271,20 +267,6 @@ def _used_columns(model: Model, columns: Collection[Hashable]) -> list[Hashable]
 
 def _select(batch: Any, names: list[Hashable]) -> Any:
     return batch.select(names) if isinstance(batch, pa.RecordBatch) else batch[names]
-
-
-def _seconds(column: Any, new_clock: Clock | None) -> np.ndarray:
-    """Give a column of numbers, dates or durations as seconds, with NaN for a missing one."""
-    array = column if isinstance(column, pa.Array) else pa.array(column)
-    if pa.types.is_date(array.type):
-        array = array.cast(pa.timestamp("s"))
-    if new_clock is not None and pa.types.is_timestamp(array.type):
-        new_clock.check_dates()
-    series = cast(ArrowSeries, in_seconds(ArrowSeries(array)))
-    try:
-        return pa.chunked_array(series.chunks, series.type).cast(pa.float64(), False).to_numpy()
-    except pa.ArrowException:
-        raise RecordError(f"the times are of type {array.type}, not numbers or datetimes") from None
 
 
 def _records_of(partition: Iterable[Any]) -> Iterator[Any]:

@@ -13,8 +13,9 @@ from pyarrow import fs
 from stream_nb.errors import SourceError, brief
 from stream_nb.location import Location, PathOrUri, PathsOrUris
 from stream_nb.models import AdaptiveBayes
-from stream_nb.notices import Code, Notices
+from stream_nb.notices import Notices
 from stream_nb.options import Option
+from stream_nb.rejects import NO_RECORDS
 from stream_nb.schema.labels import Labels
 from stream_nb.shards import backends
 from stream_nb.shards.adaptive import learn_bundles
@@ -37,8 +38,6 @@ from stream_nb.sources import (
 
 if TYPE_CHECKING:
     from stream_nb.models.model import Model
-
-NO_RECORDS = Code("no records", "the files hold no records")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -176,7 +175,7 @@ class _Training:
 
     def _learn_pieces(self, split: Split) -> Partial:
         if not self.plan.pieces:
-            self.notices.add(NO_RECORDS)
+            self.notices.add(NO_RECORDS, "the source")
             return Partial([self.base.clone() for _ in range(split.count)])
 
         def learn(timing: Timing | None) -> Partial:

@@ -18,7 +18,7 @@ from stream_nb.schema import Schema
 from stream_nb.sources import Reader, Reading, ReadOptions, Rows
 
 # A model spreads a larger batch over threads of its own, but each task has only one core.
-_MOST_CELLS = 2 * batches._LEAST_THREAD_CELLS - 1
+_MOST_CELLS = 2 * batches.LEAST_THREAD_CELLS - 1
 
 
 @dataclass(frozen=True)
@@ -89,6 +89,26 @@ class Piece:
                 advance(reached - done)
                 done = reached
         advance(self.size - done)
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """Several pieces that one task takes together."""
+
+    pieces: list[Piece]
+
+    @property
+    def name(self) -> str:
+        others = len(self.pieces) - 1
+        return self.pieces[0].name + (f" (with {others:,} more)" if others else "")
+
+    @property
+    def size(self) -> int:
+        return sum(piece.size for piece in self.pieces)
+
+    @property
+    def is_text(self) -> bool:
+        return any(piece.is_text for piece in self.pieces)
 
 
 def most_rows(rows: Rows) -> int:

@@ -19,7 +19,7 @@ from stream_nb.notices import Code, Notices
 from stream_nb.schema import Origin, Role, Schema, fold
 from stream_nb.schema.checks import NO_COLUMN
 from stream_nb.schema.inference import SAMPLE_RECORDS
-from stream_nb.schema.names import Patterns, instead_of
+from stream_nb.schema.names import instead_of
 from stream_nb.shards.backends import Backend, unwatched
 from stream_nb.shards.pieces import Piece
 from stream_nb.sources import (
@@ -208,22 +208,19 @@ def _check_names(
 ) -> None:
     """The label, the time and the weight must be in every file, and any other column in some."""
     everywhere = {name for found in surveys for name in found.readings}
-    for name, wanted in schema.wanted().items():
-        column = schema.columns[name]
-        if column.role in (Role.LABEL, Role.TIME, Role.WEIGHT):
-            for file, found in zip(files, surveys, strict=True):
-                if found.names_every_column and found.readings and name not in found.readings:
+    roles = {name for role in (Role.LABEL, Role.TIME, Role.WEIGHT) for name in schema.names(role)}
+    for file, found in zip(files, surveys, strict=True):
+        if found.names_every_column and found.readings and not roles <= found.readings.keys():
+            for name, wanted in schema.absent(found.readings):
+                if name in roles:
                     may_lack_header = found.is_csv and not options.columns
                     hint = instead_of(name, list(found.readings), may_lack_header=may_lack_header)
                     raise SourceError(f"{file.path} has no column for {wanted}; {hint}")
-        elif name in everywhere or (
-            column.role == Role.IGNORED and any(map(Patterns([name]).match, everywhere))
-        ):
-            continue
-        elif everywhere:
+    for name, wanted in schema.absent(everywhere):
+        if everywhere and name not in roles:
             message = f"no file has a column for {wanted}; {instead_of(name, sorted(everywhere))}"
             # In JSON the field may come further on, and a model may serve other files too.
             is_certain = all(found.names_every_column for found in surveys if found.readings)
-            if is_certain and column.option:
+            if is_certain and schema.columns[name].option:
                 raise SourceError(message)
             notices.add(NO_COLUMN, name, message=message)

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stream_nb.records.arrays import from_numpy, is_valid, to_numpy
+from stream_nb.records.arrays import from_numpy, from_strings, is_valid, to_numpy
 from stream_nb.stores.spelling import portable_spelling
 
 METADATA_KEY = b"stream_nb"
@@ -50,8 +50,7 @@ def large_strings(offsets: np.ndarray, text: np.ndarray | bytes) -> pa.Array:
 
 
 def strings_of(texts: Iterable[str]) -> pa.Array:
-    encoded = [text.encode() for text in texts]
-    return large_strings(np.cumsum([0, *map(len, encoded)], dtype=np.int64), b"".join(encoded))
+    return from_strings(list(texts)).cast(pa.large_string())
 
 
 def text_parts(strings: pa.Array) -> tuple[np.ndarray, np.ndarray]:
@@ -62,11 +61,6 @@ def text_parts(strings: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     ends = np.frombuffer(offsets, np.int64, strings.offset + len(strings) + 1)[strings.offset :]
     data = np.frombuffer(text or b"", np.uint8)[ends[0] : ends[-1]]
     return ends - ends[0] if ends[0] else ends, data
-
-
-def take(array: pa.Array, places: np.ndarray) -> pa.Array:
-    """Null where a place is -1."""
-    return array.take(from_numpy(places, places >= 0))
 
 
 class Coded:

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from stream_nb.durations import Seconds
 from stream_nb.errors import Refusal, SnapshotError, brief
-from stream_nb.records.arrays import from_numpy, to_numpy
+from stream_nb.records.arrays import from_numpy, take, to_numpy
 from stream_nb.snapshot.columns import (
     CLASSES,
     METADATA_KEY,
@@ -24,7 +24,6 @@ from stream_nb.snapshot.columns import (
     checksum,
     part_names,
     strings_of,
-    take,
     text_parts,
 )
 from stream_nb.snapshot.upgrades import require_readable, upgraded_header, upgraded_numbers

@@ -88,8 +88,7 @@ def _add_schema(header: Json, table: pa.Table) -> Json:
     }
     split = sorted(_split_texts(header, table)) if old["splits_lists"] else []
     schema = {
-        "columns": columns | {n: "empty" for n in split if columns.get(n, "ignored") == "ignored"},
-        "splits_lists": split,
+        "columns": columns | dict.fromkeys(split, "split text"),
         "missing": old["missing"],
         "decimals": old["decimal"],
     }

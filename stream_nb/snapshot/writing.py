@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from stream_nb.records.arrays import from_numpy
+from stream_nb.records.arrays import from_numpy, take
 from stream_nb.snapshot.columns import (
     METADATA_KEY,
     NUMBERS,
@@ -19,7 +19,6 @@ from stream_nb.snapshot.columns import (
     large_strings,
     part_names,
     strings_of,
-    take,
 )
 from stream_nb.snapshot.upgrades import FORMAT_VERSION
 from stream_nb.stores.spelling import KEY_TYPES

@@ -52,9 +52,6 @@ ONE_CLASS = Code(
     "nothing. If no label means another class, pass {option[silence_means]} with its name, and "
     "{option[max_age]}",
 )
-ALL_HELD = Code(
-    "all held", "nothing has been learned, since no event has reached {option[max_age]} yet"
-)
 
 
 def review_labels(
@@ -70,5 +67,3 @@ def review_labels(
         notices.add(ORPHANS, orphans=counts["orphans"], found=found)
     if is_one_sided and not counts["silent"] and learned <= 4 * unlabelled:
         notices.add(ONE_CLASS, labels[0], unlabelled=unlabelled)
-    if is_final and counts["held"] and not learned:
-        notices.add(ALL_HELD)

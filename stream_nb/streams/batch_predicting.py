@@ -19,7 +19,9 @@ from stream_nb.outputs.tables import TableWriter, is_table
 from stream_nb.outputs.writers import Form, PredictionWriter
 from stream_nb.rejects import Rejects
 from stream_nb.scorer import Scorer
-from stream_nb.shards.backends import Advance, local, progress_bar, worker_count
+from stream_nb.shards import backends
+from stream_nb.shards.backends import Advance, progress_bar
+from stream_nb.shards.backends.local import Local
 from stream_nb.shards.pieces import Piece, most_rows
 from stream_nb.shards.scoring import Spool, pieces_of
 from stream_nb.sources import Rows
@@ -66,7 +68,8 @@ class BatchPrediction:
         self, files: list[Location], jobs: int | None, progress: bool
     ) -> Generator[tuple[Any, str, int]]:
         notices = Notices()
-        with local.start(worker_count(jobs), None) as backend:
+        with backends.start("local", jobs, None) as backend:
+            assert isinstance(backend, Local)
             pieces = pieces_of(backend, files, self.scorer)
             with progress_bar(pieces, "Predicting", progress) as bar:
                 if len(pieces) == 1:  # It has none to wait for.

@@ -27,7 +27,6 @@ from stream_nb.streams.merging import Cursor, interleave
 STEP_ROWS = 1 << 15
 STEP_PROBABILITIES = 1 << 20
 
-NO_RECORDS = Code("no records", "{subject} holds no records")
 SET_ASIDE = Code("set aside in the state", "{reject}; it is set aside in {file}", recurs=True)
 PASSED_OVER = Code(
     "passed over", "{reject}; it is passed over, and {option[rejects]} would keep it", recurs=True

@@ -24,14 +24,14 @@ from stream_nb.outputs.outputs import Outputs
 from stream_nb.outputs.preflight import check_files
 from stream_nb.outputs.tables import is_table
 from stream_nb.outputs.writers import Form, delimiter_of
-from stream_nb.rejects import Rejects
+from stream_nb.rejects import NO_RECORDS, Rejects
 from stream_nb.scorer import Scorer, ScorerFile
 from stream_nb.shards.scoring import listed
 from stream_nb.sources import Reader, ReadOptions, Rows, Source, saved_count
 from stream_nb.streams.batch_predicting import BatchPrediction, ScoringStep
 from stream_nb.streams.checkpoints import Checkpoints, Part
 from stream_nb.streams.folder import Json
-from stream_nb.streams.job import NO_RECORDS, Job
+from stream_nb.streams.job import Job
 from stream_nb.streams.signals import holding_signals
 from stream_nb.tables import counted
 

@@ -16,10 +16,11 @@ from stream_nb.options import Option, split
 from stream_nb.outputs.outputs import Outputs
 from stream_nb.outputs.preflight import check_files
 from stream_nb.outputs.writers import Form
+from stream_nb.rejects import NO_RECORDS
 from stream_nb.sources import ReadOptions, Source
 from stream_nb.sources.options import ROLES
 from stream_nb.streams.feeding import Feeder
-from stream_nb.streams.job import NO_RECORDS, Job
+from stream_nb.streams.job import Job
 from stream_nb.streams.options import Waiting
 from stream_nb.streams.repeats import counting_once
 from stream_nb.streams.signals import holding_signals

@@ -100,10 +100,16 @@ def test_a_new_runs_model_cannot_be_its_checkpoint():
     assert "both the checkpoint and the model" in command(line).output
 
 
-@pytest.mark.parametrize("start", ["run a.csv --label y", "predict a.csv --model m.arrow"])
-def test_the_output_cannot_be_the_settings(start):
+@pytest.mark.parametrize(
+    ("start", "cause"),
+    [
+        ("run a.csv --label y", "both the settings"),
+        ("predict a.csv --model m.arrow", "s.toml would overwrite a file that does not hold"),
+    ],
+)
+def test_the_output_cannot_be_the_settings(start, cause):
     Path("s.toml").write_text('priors = "uniform"')
-    assert_refused(f"{start} --settings s.toml --out s.toml", "both the settings", "s.toml")
+    assert_refused(f"{start} --settings s.toml --out s.toml", cause, "s.toml")
 
 
 def test_the_settings_can_turn_adaptive_forgetting_off():

@@ -66,7 +66,7 @@ def always_sparse(monkeypatch):
 
 
 def is_sparse(model):
-    parts = [table for block in model._shown.router.blocks for table in block.tables]
+    parts = [table for block in model.engine.router.blocks for table in block.tables]
     for _ in range(2):
         parts = gc.get_referents(*parts)
     return any(type(part).__name__ == "SparseRows" for part in parts)

@@ -3,36 +3,26 @@
 from __future__ import annotations
 
 import importlib
-import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeVar
 
 from stream_nb.errors import brief
+from stream_nb.models.batches import core_count
 from stream_nb.options import Option
+from stream_nb.shards.pieces import Piece, Pieces
 
 BACKENDS = ("local", "dask", "spark")
 
 Item = TypeVar("Item")
 Total = TypeVar("Total", bound="Summable")
-Work = TypeVar("Work", bound="Readable")
+Work = TypeVar("Work", bound=Piece | Pieces)
 Advance = Callable[[float], None]
 """Reports that so many more bytes are done. It raises if the job has been given up."""
 
 
 class Summable(Protocol):
     def __iadd__(self: Total, other: Total) -> Total: ...
-
-
-class Readable(Protocol):
-    """This is what one task reads: a piece, or a bundle of them."""
-
-    @property
-    def name(self) -> str: ...
-    @property
-    def size(self) -> int: ...
-    @property
-    def is_text(self) -> bool: ...
 
 
 class Backend(Protocol):
@@ -49,7 +39,8 @@ def start(engine: str, jobs: int | None, cluster: str | None) -> AbstractContext
     """The backend that `engine` names. Whatever has to be started for it is stopped on leaving."""
     if engine not in BACKENDS:
         raise ValueError(f"engine is one of {', '.join(BACKENDS)}, not {brief(engine)}")
-    workers = worker_count(jobs)
+    if jobs is not None and (not isinstance(jobs, int) or jobs < 1):
+        raise ValueError(f"jobs must be a whole number, at least 1, not {brief(jobs)}")
     if cluster is not None and engine == "local":
         raise ValueError(
             f"{Option('cluster')} needs {Option('engine', 'dask')} or {Option('engine', 'spark')}"
@@ -59,7 +50,7 @@ def start(engine: str, jobs: int | None, cluster: str | None) -> AbstractContext
             f"{Option('jobs')} cannot go with {Option('cluster')}: it has its own number of workers"
         )
     module = importlib.import_module(f"{__name__}.{engine}")
-    return module.start(workers, cluster)
+    return module.start(jobs or core_count(), cluster)
 
 
 def require_same_release(ask: Callable[[Callable[..., str]], Iterable[str]]) -> None:
@@ -79,23 +70,12 @@ def require_same_release(ask: Callable[[Callable[..., str]], Iterable[str]]) -> 
         )
 
 
-def progress_bar(work: Sequence[Readable], doing: str, shown: bool) -> Any:
+def progress_bar(work: Sequence[Piece | Pieces], doing: str, shown: bool) -> Any:
     """Return a bar whose `update` is an `Advance`. It shows only on a terminal."""
     from tqdm import tqdm
 
     size = sum(each.size for each in work)
     return tqdm(desc=doing, total=size, unit="B", unit_scale=True, disable=None if shown else True)
-
-
-def worker_count(jobs: int | None) -> int:
-    """By default there is one for each core."""
-    if jobs is not None:
-        if not isinstance(jobs, int) or jobs < 1:
-            raise ValueError(f"jobs must be a whole number, at least 1, not {brief(jobs)}")
-        return jobs
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def unwatched(size: float) -> None:

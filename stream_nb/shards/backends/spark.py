@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
+from unittest.mock import patch
 
 from stream_nb.errors import MergeError, RecordError, SourceError, import_extra
 from stream_nb.shards.backends import Advance, Item, Total, Work, require_same_release, unwatched
@@ -115,18 +116,6 @@ def _reporting(accumulator: Any, advance: Advance) -> Iterator[None]:
         reporter.join()
 
 
-@contextmanager
-def _environment(**settings: str) -> Iterator[None]:
-    earlier = {name: os.environ[name] for name in settings if name in os.environ}
-    os.environ.update(settings)
-    try:
-        yield
-    finally:
-        for name in settings:
-            del os.environ[name]
-        os.environ.update(earlier)
-
-
 def local_session(cores: int) -> Any:
     """A session on this machine and this Python, which listens on loopback only."""
     settings = {
@@ -137,7 +126,7 @@ def local_session(cores: int) -> Any:
         "spark.log.level": "OFF",
     }
     builder = sql.SparkSession.builder.appName("stream_nb").master(f"local[{cores}]")
-    with _environment(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable):
+    with patch.dict(os.environ, SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable):
         return builder.config(map=settings).getOrCreate()
 
 
