@@ -20,7 +20,8 @@ from stream_nb.models.reasons import reasons, runner_up
 from stream_nb.models.report import require_model
 from stream_nb.schema import Schema, fold
 from stream_nb.snapshot.files import snapshot_file
-from stream_nb.sources import Reader, ReadOptions, Source, schema_for
+from stream_nb.sources import Reader, ReadOptions, Source
+from stream_nb.sources.resolving import schema_for
 from stream_nb.tables import name_of, short
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ import copy
 import dataclasses
 import datetime
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Literal, Self, cast
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 import pyarrow as pa
@@ -136,9 +136,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
                 scores[ruled_out] = np.log(self.predict_proba(X)[ruled_out])
         return special.log_softmax(scores, axis=1)
 
-    def _scored(
-        self, X: Any, answer: Literal["winners", "probabilities", "scores"]
-    ) -> tuple[list[int], np.ndarray]:
+    def _scored(self, X: Any, answer: batches.Answer) -> tuple[list[int], np.ndarray]:
         """The place in `classes_` of each of the model's labels, and its answer."""
         validation.check_is_fitted(self)
         frame = self.model_.frame_to_score(self._checked(X, reset=False))
@@ -146,9 +144,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         column_of = {label: column for column, label in enumerate(self.classes_.tolist())}
         return [column_of[label] for label in labels], scored
 
-    def _by_class(
-        self, X: Any, answer: Literal["probabilities", "scores"], unlearned: float
-    ) -> np.ndarray:
+    def _by_class(self, X: Any, answer: batches.Answer, unlearned: float) -> np.ndarray:
         columns, scored = self._scored(X, answer)
         if columns == list(range(len(self.classes_))):
             return scored.T

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from stream_nb.metrics import Report
-from stream_nb.models.display import Report as ModelReport
+from stream_nb.models.display import ModelReport
 from stream_nb.models.internals import Internals
 from stream_nb.models.reading_methods import ReadingMethods
 from stream_nb.sources import Rows

@@ -254,7 +254,7 @@ def given_model(flags: Mapping[str, Any]) -> Model | None:
 def new_model(flags: Mapping[str, Any]) -> Model:
     """The empty model that a command's reading and model options give."""
     import stream_nb as nb
-    from stream_nb.sources import declared_features
+    from stream_nb.sources.resolving import declared_features
 
     settings: Settings = flags["settings"]
     arguments = settings.model_arguments()

@@ -10,7 +10,7 @@ import numpy as np
 from stream_nb.frames.series import NumpySeries
 from stream_nb.records.columnar import SPARSE_HOLES, SPARSE_KINDS, Column
 
-SparseRows = tuple[Column, Column, Column, np.ndarray]
+CsrParts = tuple[Column, Column, Column, np.ndarray]
 
 
 class Sparse:
@@ -18,7 +18,7 @@ class Sparse:
     kinds: np.ndarray  # of each column, as a Batch takes them
     is_copied = True  # whether `cut` copies its rows
 
-    def cut(self, start: int, stop: int) -> SparseRows:
+    def cut(self, start: int, stop: int) -> CsrParts:
         row_starts, places, numbers = (
             NumpySeries(array).cut(0, len(array)) for array in self._csr(start, stop)
         )

@@ -33,7 +33,7 @@ Row = dict[str, Any]
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
-class Report:
+class ModelReport:
     """What `inspect` found in a model. It prints as tables, in a terminal or a notebook.
 
     `model` names its class. `classes` has the `label`, `weight`, `share`, `prior` and
@@ -159,7 +159,7 @@ def _share(number: float) -> str:
     return f"{number:.4f}" if abs(number) < 1e9 else f"{number:.4e}"
 
 
-def _report_text(report: Report) -> str:
+def _report_text(report: ModelReport) -> str:
     sections = [_headline(report)]
     for table in _tables(report):
         lines = [list(map(_cell, row)) for row in (table.header, *table.rows)]
@@ -174,7 +174,7 @@ def _report_text(report: Report) -> str:
     return "\n\n".join(filter(None, sections))
 
 
-def _report_html(report: Report) -> str:
+def _report_html(report: ModelReport) -> str:
     def line(tag: str, cells: Sequence[object], numeric: Sequence[bool]) -> str:
         sides = ["right" if is_figure else "left" for is_figure in numeric]
         return "".join(
@@ -195,7 +195,7 @@ def _report_html(report: Report) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
-def _headline(report: Report) -> str:
+def _headline(report: ModelReport) -> str:
     if not report.classes:
         return f"{report.model} has learned nothing yet."
     classes = counted(len(report.classes) + report.omitted_classes, "class")
@@ -203,11 +203,11 @@ def _headline(report: Report) -> str:
     return f"{report.model}: {classes}, {features}"
 
 
-def _tables(report: Report) -> Iterator[_Table]:
+def _tables(report: ModelReport) -> Iterator[_Table]:
     return (table for table in _every_table(report) if table.rows)
 
 
-def _every_table(report: Report) -> Iterator[_Table]:
+def _every_table(report: ModelReport) -> Iterator[_Table]:
     labels = short_name_of(row["label"] for row in report.classes)
     evidence = [found for row in report.classes for found in row["top_features"]]
     features = [feature["name"] for feature in report.features]

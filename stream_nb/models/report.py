@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 from stream_nb.errors import brief
 from stream_nb.families.family import whole_setting
-from stream_nb.models.display import Report, Row
+from stream_nb.models.display import ModelReport, Row
 from stream_nb.models.inspection import Inspection
 from stream_nb.models.internals import Internals
 
@@ -21,7 +21,7 @@ _MAX_CORRELATIONS = 3
 
 def inspect(
     model: Internals, features: Iterable[Hashable] | None = None, *, top: int = 10
-) -> Report:
+) -> ModelReport:
     """A model's priors, its most telling features, and the tables of `features`.
 
     Parameters
@@ -64,7 +64,7 @@ def inspect(
         | _digest(*model.excerpt(name, top=top), set(labels), top)
         for name in chosen_features(model, features, MAX_FEATURES)
     ]
-    return Report(
+    return ModelReport(
         model=type(model).__name__,
         classes=classes,
         omitted_classes=len(weights) - len(classes),

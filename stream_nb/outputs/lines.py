@@ -24,18 +24,18 @@ _FORMULA = "^(\\s*[-=+@\uff1d\uff0b\uff0d\uff20]|[\t\r])"
 _NUMBER = r"^[-+]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"  # which is no formula
 _NEEDS_QUOTES = '[",;\t\r\n]'
 
-Cells = tuple[np.ndarray, np.ndarray, np.ndarray]  # starts, ends, and the text that they are in
+Spans = tuple[np.ndarray, np.ndarray, np.ndarray]  # starts, ends, and the text that they are in
 
 
 @lru_cache(1024)
-def _constant(text: str) -> Cells:
+def _constant(text: str) -> Spans:
     """It is padded, as `join` is quicker where it may read past a cell's end."""
     encoded = text.encode()
     bounds = np.array([0, len(encoded)], np.int32)
     return bounds[:1], bounds[1:], np.frombuffer(encoded + bytes(32), np.uint8)
 
 
-def _cells(strings: pa.Array, nulls: str) -> Cells:
+def _cells(strings: pa.Array, nulls: str) -> Spans:
     offsets, text = arrays.string_parts(strings)
     if not strings.null_count:
         return offsets[:-1], offsets[1:], text
@@ -47,7 +47,7 @@ def _cells(strings: pa.Array, nulls: str) -> Cells:
 def concatenated(*parts: str | pa.Array, nulls: str | None = "") -> pa.Array:
     """The parts joined row by row. A null is written as `nulls`, or else makes its row null."""
     columns = [part for part in parts if not isinstance(part, str)]
-    pieces: list[Cells] = []
+    pieces: list[Spans] = []
     for is_fixed, group in groupby(parts, lambda part: isinstance(part, str)):
         run = list(group)
         pieces += [_constant("".join(run))] if is_fixed else [_cells(c, nulls or "") for c in run]

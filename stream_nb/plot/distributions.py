@@ -35,7 +35,7 @@ _LEAST_FIGURE_WIDTH = 6.4
 _AXES_WIDTH, _PANEL_HEIGHT = 2.3, 2.2
 _MARGIN, _BAR_THICKNESS = 0.7, 0.05
 
-Rows = Sequence[Mapping[str, Any]]
+TableRows = Sequence[Mapping[str, Any]]
 Colours = Mapping[Hashable, str]
 
 
@@ -136,7 +136,7 @@ def _chosen_classes(model: Model, classes: Iterable[Hashable] | None) -> list[Ha
     return labels
 
 
-def _draw(axes: Axes, rows: Rows, colours: Colours) -> None:
+def _draw(axes: Axes, rows: TableRows, colours: Colours) -> None:
     def have(*fields: str) -> bool:
         return bool(rows) and all(field in row for row in rows for field in fields)
 
@@ -168,7 +168,7 @@ def _finish_densities(axes: Axes, peaks: Sequence[float]) -> None:
     axes.xaxis.set_major_locator(canvas.SpacedTicks())
 
 
-def _draw_normal_densities(axes: Axes, rows: Rows, colours: Colours) -> None:
+def _draw_normal_densities(axes: Axes, rows: TableRows, colours: Colours) -> None:
     z, peaks = np.linspace(-3.5, 3.5, 141), []
     for row in rows:
         mean, std, colour = row["mean"], row["std"], colours[row["label"]]
@@ -180,7 +180,7 @@ def _draw_normal_densities(axes: Axes, rows: Rows, colours: Colours) -> None:
     _finish_densities(axes, peaks)
 
 
-def _draw_rates(axes: Axes, rows: Rows, colours: Colours) -> None:
+def _draw_rates(axes: Axes, rows: TableRows, colours: Colours) -> None:
     for row in rows:
         rate = row["rate"]
         reach = 4 * math.sqrt(rate) + 2
@@ -197,7 +197,7 @@ def _draw_rates(axes: Axes, rows: Rows, colours: Colours) -> None:
     axes.xaxis.set_major_locator(canvas.SpacedTicks(integer=True))
 
 
-def _by_value(rows: Rows, colours: Colours, field: str) -> tuple[Rows, np.ndarray]:
+def _by_value(rows: TableRows, colours: Colours, field: str) -> tuple[TableRows, np.ndarray]:
     """A row that stands for each value, and a field by value and class."""
     samples = {row["value"]: row for row in rows}
     places = {value: place for place, value in enumerate(samples)}
@@ -208,7 +208,7 @@ def _by_value(rows: Rows, colours: Colours, field: str) -> tuple[Rows, np.ndarra
     return list(samples.values()), cells
 
 
-def _draw_histograms(axes: Axes, rows: Rows, colours: Colours) -> None:
+def _draw_histograms(axes: Axes, rows: TableRows, colours: Colours) -> None:
     """The model's bins may be uneven, so their mass is shared out among even steps."""
     rows = sorted(rows, key=lambda row: row["low"])
     bins, masses = _by_value(rows, colours, "likelihood")
@@ -235,7 +235,7 @@ def _draw_histograms(axes: Axes, rows: Rows, colours: Colours) -> None:
     _finish_densities(axes, peaks)
 
 
-def _draw_bars(axes: Axes, rows: Rows, colours: Colours) -> None:
+def _draw_bars(axes: Axes, rows: TableRows, colours: Colours) -> None:
     values, likelihoods = _by_value(rows, colours, "likelihood")
     shown = _most_telling(likelihoods)
     thickness = 0.8 / len(colours)

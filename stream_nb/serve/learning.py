@@ -18,7 +18,8 @@ from stream_nb.errors import RecordError
 from stream_nb.serve import bodies, status
 from stream_nb.serve.records import ROLES, answer_all, read_requests
 from stream_nb.serve.service import Record, Service, placed, with_roles
-from stream_nb.sources import Reader, ReadOptions, reader_for
+from stream_nb.sources import Reader, ReadOptions
+from stream_nb.sources.resolving import reader_for
 from stream_nb.streams.checkpoints import Part
 from stream_nb.streams.entries import Action
 from stream_nb.streams.folder import Json

@@ -29,7 +29,8 @@ from stream_nb.shards.folds import Split, usable
 from stream_nb.shards.partial import Partial
 from stream_nb.shards.pieces import Piece, Pieces
 from stream_nb.shards.plan import Plan
-from stream_nb.sources import Rows, remember
+from stream_nb.sources import Rows
+from stream_nb.sources.resolving import remember
 
 if TYPE_CHECKING:
     from stream_nb.models.model import Model
@@ -54,8 +55,8 @@ class Bundle(Pieces):
     """The model that it goes on from."""
 
 
-class Census(NamedTuple):
-    """A census is what the first pass finds in a piece."""
+class PieceRuns(NamedTuple):
+    """The first pass finds a piece's runs of labels, and the memory that its records take."""
 
     piece: Piece
     runs: Runs
@@ -75,7 +76,7 @@ def learn_bundles(
     if plan.is_stream:
         bundles, goes_on = [Bundle(plan.pieces, None)], True
     else:
-        found = backend.map(_take_census, _in_given_order(plan))
+        found = backend.map(_count_runs, _in_given_order(plan))
         # Records of one class would only teach the base's weights to expect that class.
         bundles, goes_on = _bundled(found), len(joined([c.runs for c in found]).classes) > 1
     if goes_on:
@@ -93,13 +94,13 @@ def _in_given_order(plan: Plan) -> list[Piece]:
     return sorted(plan.pieces, key=lambda p: (turn[p.fingerprint], (p.row_groups or [0])[0]))
 
 
-def _take_census(piece: Piece) -> Census:
+def _count_runs(piece: Piece) -> PieceRuns:
     runs, memory = Runs(), 0
     with piece.wording_errors():
         for rows in piece.batches(piece.reader(Notices(tell=None)), unwatched):
             runs += _runs_of(rows)
             memory += _memory_of(rows)
-    return Census(piece, runs, memory)
+    return PieceRuns(piece, runs, memory)
 
 
 def _runs_of(rows: Rows) -> Runs:
@@ -113,9 +114,9 @@ def _memory_of(rows: Rows) -> int:
     return values + 64 * len(rows)  # for a record's label, its place and its turn
 
 
-def _bundled(found: list[Census]) -> list[Bundle]:
-    by_file = itertools.groupby(found, lambda census: census.piece.fingerprint)
-    files = [joined([census.runs for census in own]) for _, own in by_file]
+def _bundled(found: list[PieceRuns]) -> list[Bundle]:
+    by_file = itertools.groupby(found, lambda each: each.piece.fingerprint)
+    files = [joined([each.runs for each in own]) for _, own in by_file]
     records = sum(file.records for file in files)
     count = max(records // BUNDLE_RECORDS, 1)
     if is_by_class(files):
@@ -128,19 +129,19 @@ def _bundled(found: list[Census]) -> list[Bundle]:
     return [Bundle(pieces, False) for pieces in bundles.values()]
 
 
-def _across_classes(found: list[Census], most: int) -> list[Bundle]:
+def _across_classes(found: list[PieceRuns], most: int) -> list[Bundle]:
     """Deal the pieces into sets that each have every class, and share out each set's records."""
-    holders = Counter(label for census in found for label in census.runs.classes)
+    holders = Counter(label for each in found for label in each.runs.classes)
     rank = {label: rank for rank, label in enumerate(holders)}
-    by_class = sorted(found, key=lambda census: rank.get(census.runs.first, -1))
+    by_class = sorted(found, key=lambda each: rank.get(each.runs.first, -1))
     count, bundles = min(*holders.values(), most), []
     for own in (by_class[start::count] for start in range(count)):
         shares = max(
-            math.ceil(sum(census.memory for census in own) / INTERLEAVED_BYTES),
-            min(sum(census.runs.records for census in own) // BUNDLE_RECORDS, _SHARES_FOR_SPEED),
+            math.ceil(sum(each.memory for each in own) / INTERLEAVED_BYTES),
+            min(sum(each.runs.records for each in own) // BUNDLE_RECORDS, _SHARES_FOR_SPEED),
             1,
         )
-        pieces = [census.piece for census in own]
+        pieces = [each.piece for each in own]
         bundles += [Bundle(pieces, True, share, shares) for share in range(shares)]
     return bundles
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 from stream_nb.models.report import require_model
 from stream_nb.options import Option
 from stream_nb.schema import Schema
-from stream_nb.sources import ReadOptions, resolve
+from stream_nb.sources import ReadOptions
+from stream_nb.sources.resolving import resolve
 
 if TYPE_CHECKING:
     from stream_nb.models.model import Model

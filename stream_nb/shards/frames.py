@@ -30,12 +30,8 @@ from stream_nb.scorer import Scorer
 from stream_nb.shards.base import resolve_shards, roles_of
 from stream_nb.shards.partial import Partial, learn_in_time
 from stream_nb.shards.times import Timing
-from stream_nb.sources import (
-    Reader,
-    ReadOptions,
-    Rows,
-    remember,
-)
+from stream_nb.sources import Reader, ReadOptions, Rows
+from stream_nb.sources.resolving import remember
 
 if TYPE_CHECKING:
     from stream_nb.models.model import Model

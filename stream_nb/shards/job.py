@@ -29,12 +29,8 @@ from stream_nb.shards.pieces import Piece
 from stream_nb.shards.plan import Plan, files_of, make_plan, refuse_repeats, stream_plan, survey
 from stream_nb.shards.times import Timing
 from stream_nb.shards.validation import CrossValidation, Folds, models_to_test
-from stream_nb.sources import (
-    Reading,
-    ReadOptions,
-    schema_for,
-    unite_readings,
-)
+from stream_nb.sources import Reading, ReadOptions, unite_readings
+from stream_nb.sources.resolving import schema_for
 
 if TYPE_CHECKING:
     from stream_nb.models.model import Model

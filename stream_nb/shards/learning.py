@@ -14,7 +14,8 @@ from stream_nb.shards.folds import Split, usable
 from stream_nb.shards.partial import Partial, remedy_at_limit
 from stream_nb.shards.pieces import Piece, most_rows
 from stream_nb.shards.times import Timing
-from stream_nb.sources import Rows, remember
+from stream_nb.sources import Rows
+from stream_nb.sources.resolving import remember
 
 if TYPE_CHECKING:
     from stream_nb.models.model import Model

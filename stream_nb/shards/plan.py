@@ -28,9 +28,9 @@ from stream_nb.sources import (
     PARQUET_MAGIC,
     Reading,
     ReadOptions,
-    schema_for,
     unite_readings,
 )
+from stream_nb.sources.resolving import schema_for
 
 if TYPE_CHECKING:
     from stream_nb.models.model import Model

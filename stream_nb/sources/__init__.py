@@ -1,7 +1,5 @@
 """Reading files, pipes and Kafka topics as Arrow batches. See docs/data.md."""
 
-from typing import TYPE_CHECKING, Any
-
 from stream_nb.errors import SourceError
 from stream_nb.schema import Reading
 from stream_nb.sources.options import ReadOptions
@@ -19,22 +17,4 @@ from stream_nb.sources.transport.feed import saved_count as saved_count
 from stream_nb.sources.transport.kafka.client import KafkaClient as KafkaClient
 from stream_nb.sources.transport.kafka.client import is_same_topic as is_same_topic
 
-if TYPE_CHECKING:
-    from stream_nb.sources.resolving import declared_features as declared_features
-    from stream_nb.sources.resolving import reader_for as reader_for
-    from stream_nb.sources.resolving import remember as remember
-    from stream_nb.sources.resolving import resolve as resolve
-    from stream_nb.sources.resolving import schema_for as schema_for
-
 __all__ = ["ReadOptions", "Reader", "Reading", "Rows", "SourceError"]
-
-_RESOLVING = ("declared_features", "reader_for", "remember", "resolve", "schema_for")
-
-
-def __getattr__(name: str) -> Any:
-    """These load the models, and so River, which reading alone does not need."""
-    if name not in _RESOLVING:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    import stream_nb.sources.resolving
-
-    return getattr(stream_nb.sources.resolving, name)

@@ -30,7 +30,7 @@ from stream_nb.streams.job import STEP_PROBABILITIES
 
 @dataclass
 class BatchPrediction:
-    """This is one job. `explain` gives what is written beside a record's answer."""
+    """Scores pieces on threads, and writes them in order. `explain` explains one answer."""
 
     scorer: Scorer
     form: Form

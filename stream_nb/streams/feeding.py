@@ -17,7 +17,8 @@ from stream_nb.options import Option
 from stream_nb.records import arrays
 from stream_nb.rejects import Rejects
 from stream_nb.schema.checks import NO_FEATURES
-from stream_nb.sources import Reader, Rows, Source, reader_for
+from stream_nb.sources import Reader, Rows, Source
+from stream_nb.sources.resolving import reader_for
 from stream_nb.stores.classes import MAX_CLASSES, TOO_MANY_CLASSES
 from stream_nb.streams.entries import Action, pack_frame
 from stream_nb.streams.events import Replay

@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING, Any
 from stream_nb.metrics import Decision
 from stream_nb.notices import Code, Notices
 from stream_nb.snapshot.arguments import decode, encode
-from stream_nb.sources import Reader, remember, saved_count
+from stream_nb.sources import Reader, saved_count
+from stream_nb.sources.resolving import remember
 from stream_nb.streams.advice import MANY, TIME_IN_DOUBT, review_labels
 from stream_nb.streams.checkpoints import Part, changed_option
 from stream_nb.streams.folder import Json

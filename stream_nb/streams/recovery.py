@@ -15,7 +15,8 @@ from stream_nb.notices import Code, Notices
 from stream_nb.schema import Schema
 from stream_nb.snapshot.arguments import decode, encode
 from stream_nb.snapshot.state_upgrades import FORMER_JOURNAL, former_requests
-from stream_nb.sources import Reading, ReadOptions, reader_for
+from stream_nb.sources import Reading, ReadOptions
+from stream_nb.sources.resolving import reader_for
 from stream_nb.streams.checkpoints import Checkpoints
 from stream_nb.streams.entries import Action, PackedFrame, read_entries
 from stream_nb.streams.events import Replay

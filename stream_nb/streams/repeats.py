@@ -12,7 +12,8 @@ from stream_nb.errors import SourceError
 from stream_nb.lineage import Lineage, Shard
 from stream_nb.location import Location
 from stream_nb.notices import Notices
-from stream_nb.sources import Source, reader_for
+from stream_nb.sources import Source
+from stream_nb.sources.resolving import reader_for
 from stream_nb.streams.job import SourceState
 
 if TYPE_CHECKING:

@@ -13,7 +13,8 @@ from stream_nb.location import redact
 from stream_nb.metrics.labels import label_text
 from stream_nb.models.report import require_model
 from stream_nb.snapshot.arguments import encode
-from stream_nb.sources import ReadOptions, declared_features, resolve
+from stream_nb.sources import ReadOptions
+from stream_nb.sources.resolving import declared_features, resolve
 from stream_nb.streams.checkpoints import Checkpoints, first_change
 from stream_nb.streams.editing import drop_values, rename_classes, write_ids_as_text
 from stream_nb.streams.folder import Json

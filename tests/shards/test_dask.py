@@ -243,3 +243,12 @@ def test_a_worker_killed_midway_loses_and_repeats_nothing(
 def test_the_docstrings_example_runs(function, client, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run_example(function)
+
+
+def test_times_are_read_where_arrow_cannot_hold_the_frame(client):
+    times = pd.to_datetime(["2024-03-01", "2024-03-02"])
+    frame = dd.from_pandas(pd.DataFrame({0: [1.0, 2.0], "t": times, "y": ["a", "b"]}), 2)
+    model = stream_nb.dask.train(frame, nb.NaiveBayes(half_life="1d"), label="y", time="t")
+    assert model.class_counts == pytest.approx({"a": 0.5, "b": 1})
+    with pytest.raises(nb.RecordError, match="half_life='7d'"):
+        stream_nb.dask.train(frame, nb.NaiveBayes(half_life=7), label="y", time="t")

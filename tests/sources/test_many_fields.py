@@ -8,7 +8,8 @@ import pytest
 import stream_nb as nb
 from stream_nb.schema import catalog
 from stream_nb.scorer import Scorer
-from stream_nb.sources import Reader, ReadOptions, reader_for, remember, resolve
+from stream_nb.sources import Reader, ReadOptions
+from stream_nb.sources.resolving import reader_for, remember, resolve
 from tests.sources.reading import records_of, saved
 
 LIMIT = 200

@@ -14,13 +14,8 @@ from stream_nb.errors import SourceError
 from stream_nb.schema import Column, Reading, Schema
 from stream_nb.schema.schema import IGNORED, WEIGHT, kept
 from stream_nb.scorer import Scorer
-from stream_nb.sources import (
-    ReadOptions,
-    options,
-    reader_for,
-    remember,
-    resolve,
-)
+from stream_nb.sources import ReadOptions, options
+from stream_nb.sources.resolving import reader_for, remember, resolve
 from tests.sources.reading import records_of, saved
 from tests.support.fuzzing import forge
 

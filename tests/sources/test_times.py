@@ -1,7 +1,8 @@
 """Dates that prove their order are read, and the others get the cause."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
+import pyarrow as pa
 import pytest
 
 from stream_nb.sources import Reader, ReadOptions, SourceError
@@ -58,3 +59,10 @@ def test_the_order_is_kept_in_a_bookmark():
     first.read_dict({"t": "14/3/2021"})
     second.restore(first.bookmark()())
     assert second.read_dict({"t": "1/4/2021"})[3] == at(2021, 4, 1)
+
+
+def test_durations_are_seconds_in_a_table_as_in_dicts():
+    records = [{"t": timedelta(milliseconds=1500)}, {"t": timedelta(days=1)}]
+    for source in records, pa.Table.from_pylist(records).to_reader():
+        [rows] = Reader(source, ReadOptions(time="t"))
+        assert rows.times.tolist() == [1.5, 86400]
