@@ -26,8 +26,14 @@ function make(tag, {size, ...attributes}, ...children) {
   const node = isDrawn ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
   if (size !== undefined) node.style.setProperty("--size", size);
-  node.append(...children.flat().filter(Boolean));
+  node.append(...children.flat().filter(Boolean).flatMap(breakable));
   return node;
+}
+
+// A long name wraps best between its words, and an address between its parts.
+function breakable(child) {
+  if (typeof child !== "string") return child;
+  return child.split(/(?<=\S{6}[_/])/).flatMap((part, place) => place ? [make("wbr", {}), part] : part);
 }
 
 const heading = text => make("h2", {}, text);

@@ -42,7 +42,7 @@ function show(reply) {
   $("trying").hidden = $("lookup").hidden = !status.class_count;
   $("wanted").hidden = status.class_count < SEARCHED_CLASSES && !$("wanted").value;
   showHealth(...health(status));
-  fill($("headline"), [`${status.model}, ${status.learns ? "learning in" : "answering from"} ${status.source}`]);
+  fill($("headline"), [`${status.model}, ${status.learns ? "with the state folder" : "a replica of"} ${status.source}`]);
   let isPaused = false;
   for (const [id, panel] of Object.entries(PANELS)) {
     if (!selection.isCollapsed && selection.containsNode($(id), true)) {

@@ -152,7 +152,8 @@ const PANELS = {
     if (confusion) return [heading("Answers by class"), confusionMatrix(confusion)];
     return [heading("Commonest mistakes"), !mistakes.length ? note("There has been none.") : table(
       "ruled", ["true class → answer", "events"],
-      mistakes.map(([truth, answer, count]) => row([classLink(truth), " → ", classLink(answer)], whole(count))))];
+      mistakes.map(([truth, answer, count]) => row(
+        [classLink(truth), make("div", {class: "answered"}, "→", classLink(answer))], whole(count))))];
   },
 
   profiles: ({profiles}) => profiles?.length > 0 && [
