@@ -68,16 +68,17 @@ function remedies(alarm, {learns, versions, source, counts}) {
   if (!learns) return [...steps, "If the change is real, serve a model that has learned it."];
   steps.push("If the change is real, leave it: the model goes on learning.");
   if (counts.learned <= alarm.since) return [...steps, "Nothing has been learned since it began."];
-  const version = versions.findLast(version => version.learned <= alarm.since);
-  if (!version) return [...steps, "No version of the model from before it is kept."];
+  if (!versions.some(version => version.learned <= alarm.since)) {
+    return [...steps, "No version of the model from before it is kept."];
+  }
   return [...steps, [
-    `If it is a fault, mend that first. Then stop the server, go back to the version of ${saved(version)}, and `
-      + `start it again. That forgets ${counted(counts.learned - version.learned, "label")}.`,
-    command(`stream-nb rollback ${quoted(source)} --to ${version.learned}`),
+    "If it is a fault, mend that first. Then stop the server, go back to the last version from before the alarm, "
+      + "and start it again. That forgets what was learned since, and can be undone.",
+    rollback(source, alarm.since),
   ]];
 }
 
-const saved = version => moment(version.saved_at);
+const rollback = (source, to) => command(`stream-nb rollback ${quoted(source)} --to ${to}`);
 const since = (alarm, {learns}) => learns && `since label ${whole(alarm.since)}`;
 
 function alarmCard(alarm, status) {
@@ -180,9 +181,10 @@ const PANELS = {
 
   versions: ({versions, source}) => versions.length > 0 && [
     heading("Versions"),
-    table("ruled", ["saved at", "labels learned"], versions.toReversed().map(each => row(saved(each), whole(each.learned)))),
+    table("ruled", ["saved at", "labels learned"], versions.toReversed().map(
+      each => row(moment(each.saved_at), whole(each.learned)))),
     note("To go back to one, stop the server and give its labels as N:"),
-    command(`stream-nb rollback ${quoted(source)} --to N`),
+    rollback(source, "N"),
   ],
 
   distributions: status => {
