@@ -1,0 +1,1 @@
+"""Alarms: how recent events, answers and labels differ from the usual ones."""

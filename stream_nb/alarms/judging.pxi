@@ -1,0 +1,206 @@
+# One column's track: what is usual for it, and whether its latest blocks are.
+#
+# A block joins the usual only once it has left the window without raising an alarm. So a fault
+# never becomes its own yardstick, and its alarm lasts as long as it does.
+
+
+cdef enum:
+    WINDOW = 3  # blocks, so that one window lies wholly within the 1,000 events after a change
+    RING = WINDOW + 1
+    WARM_UP = 8  # blocks that only show what is usual
+    CALM = 2  # windows that end an alarm
+    SETTLED = 400  # blocks. A change that has lasted so long, and half the stream, is the usual.
+    SLOTS = 2 * BINS
+
+cdef double LEAST_EXCESS = 0.05, MARGIN = 1.5  # over the usual variation
+cdef double LEAST_MISSED = 18  # labels of a class that should have come
+
+
+cpdef enum Role:
+    NUMBER, CATEGORY, PREDICTIONS, LABELS, ERRORS
+
+
+cdef struct Block:
+    Tally tally
+    double excess[MEASURES]  # of the window that ended with it
+    uint32_t marks[BLOCK]
+
+
+cdef struct Track:
+    uint8_t role, has_varied, is_off_model
+    uint8_t modelled  # a bit for each measure in which `model` is the yardstick
+    uint8_t pending  # the latest blocks that have not joined the usual
+    uint8_t tainted  # how many of those never will
+    uint8_t calm  # windows that must pass before the alarm ends; 0 if there is none
+    uint8_t cause, bins_given
+    uint32_t latest, warmed, usual_blocks, alarm_blocks
+    double centre, unit  # of numbers; the unit is 0 until some have come
+    double model_mean, model_spread
+    double variation[MEASURES]  # the greatest excess of a window that joined the usual
+    double worst
+    Tally usual, model
+    Tally worst_recent, worst_usual  # of the latest alarm
+    uint32_t absent[BINS]  # blocks since each class last came
+    uint32_t longest_absent[BINS]
+    uint32_t slots[SLOTS]  # the marks of the categories that have bins
+    uint8_t known[KNOWN_BITS // 8]
+    double numbers[BLOCK]  # of the block that is filling
+    Block ring[RING]
+
+
+cdef inline bint has_numbers(const Track* track) noexcept nogil:
+    return track.role == NUMBER or track.role == ERRORS
+
+
+cdef int choose_unit(Track* track) except -1:
+    """Medians, so that neither a long tail nor a sentinel crowds the rest into one bin."""
+    numbers = np.array(track.numbers)
+    numbers = np.sort(numbers[np.abs(numbers) <= MAX_VALUE])
+    if len(numbers):
+        track.centre = numbers[len(numbers) // 2]
+        gaps = np.abs(numbers[numbers != track.centre] - track.centre)
+        track.unit = max(np.median(gaps) if len(gaps) else fabs(track.centre) or 1, 1e-300)
+    return 0
+
+
+cdef void count_block(Track* track, Block* block, int count) noexcept nogil:
+    cdef double total = 0, squares = 0, deviation, scale = 1 / track.unit if track.unit else 0
+    cdef int i
+    for i in range(count if scale else 0):
+        block.marks[i] = 0
+        if isfinite(track.numbers[i]):
+            deviation = max(min((track.numbers[i] - track.centre) * scale, 1e50), -1e50)
+            total, squares = total + deviation, squares + deviation * deviation
+            block.marks[i] = mark_of(bits_of(track.numbers[i] + 0.0), bin_of(deviation))
+    block.tally.total, block.tally.squares = total, squares
+    count_marks(&block.tally, block.marks, count, track.known, &track.latest)
+
+
+cdef void sum_window(const Track* track, uint64_t newest, int size, Tally* window) noexcept nogil:
+    cdef int age
+    window[0] = track.ring[newest % RING].tally
+    for age in range(1, size):
+        add_tally(window, 1, &track.ring[(newest - age) % RING].tally)
+
+
+cdef inline double limit_of(const Track* track, int cause) noexcept nogil:
+    return MARGIN * track.variation[cause] + LEAST_EXCESS
+
+
+cdef bint exceeds(
+    Track* track, const Tally* recent, const Tally* usual, const double* excess, int measures
+) noexcept nogil:
+    """Say whether any of these measures is past its limit, and keep the worst such window."""
+    cdef double total = 0
+    cdef int cause, first = MEASURES
+    for cause in range(MEASURES):
+        if measures >> cause & 1 and excess[cause] > limit_of(track, cause):
+            total, first = total + excess[cause], min(first, cause)
+    if total > track.worst:
+        track.worst, track.cause = total, first
+        track.worst_recent, track.worst_usual = recent[0], usual[0]
+    return total > 0
+
+
+cdef bint has_lost_class(Track* track, const Tally* block) noexcept nogil:
+    """Labels may swing widely from day to day, and still never go long without a class."""
+    cdef bint is_lost = False
+    cdef int bin
+    for bin in range(OTHERS):
+        if block.bins[bin]:
+            track.longest_absent[bin] = max(
+                track.longest_absent[bin], min(track.absent[bin], 2 * track.longest_absent[bin] + 1)
+            )
+        track.absent[bin] = 0 if block.bins[bin] or not track.usual.bins[bin] else (
+            track.absent[bin] + 1
+        )
+        is_lost |= track.absent[bin] > max(2 * track.longest_absent[bin], <uint32_t>WINDOW - 1) and (
+            track.absent[bin] * track.usual.bins[bin] * BLOCK >= LEAST_MISSED * track.usual.present
+        )
+    return is_lost
+
+
+cdef void join_usual(Track* track, const Block* block) noexcept nogil:
+    """The later blocks weigh more, so that a stream's first steps are soon forgotten."""
+    cdef int i
+    track.usual_blocks += 1
+    add_tally(&track.usual, 1 - 1.0 / (track.usual_blocks + 1.0), &block.tally)
+    for i in range(MEASURES):
+        if i != LOST_CLASS:
+            track.variation[i] = max(track.variation[i], block.excess[i])
+    if block.tally.unknown and not track.modelled >> UNKNOWN_SHARE & 1:
+        for i in range(BLOCK):
+            set_known(track.known, block.marks[i])
+    # A column that has had one value says nothing of how it varies: it may be the month.
+    track.has_varied |= block.tally.changes > 0 or track.role == ERRORS
+    track.warmed += track.has_varied and track.warmed < WARM_UP
+
+
+cdef void forget_usual(Track* track) noexcept nogil:
+    memset(&track.usual, 0, sizeof(Tally))
+    memset(track.absent, 0, sizeof(track.absent))
+    track.pending = track.tainted = track.warmed = track.usual_blocks = 0
+
+
+cdef bint is_off_model(Track* track, uint64_t newest) noexcept nogil:
+    cdef Tally window
+    cdef double excess[MEASURES]
+    cdef double mean
+    if has_numbers(track) and track.unit:
+        mean = (track.model_mean - track.centre) / track.unit
+        track.model.total = track.model.present * mean
+        track.model.squares = track.model.present * (mean**2 + (track.model_spread / track.unit) ** 2)
+    sum_window(track, newest, min(newest + 1, <uint64_t>WINDOW), &window)
+    measure(&window, &track.model, excess)
+    return exceeds(track, &window, &track.model, excess, track.modelled)
+
+
+cdef bint is_unusual(Track* track, uint64_t newest) noexcept nogil:
+    cdef Block* block = &track.ring[newest % RING]
+    cdef Tally window
+    sum_window(track, newest, min(track.pending, <uint8_t>WINDOW), &window)
+    measure(&window, &track.usual, block.excess)
+    if track.role == LABELS:
+        block.excess[LOST_CLASS] = has_lost_class(track, &block.tally)
+    if track.role == ERRORS and window.total * track.usual.present < track.usual.total * window.present:
+        memset(block.excess, 0, sizeof(block.excess))  # Fewer errors are no cause for alarm.
+    cdef int measures = 1 << LEVEL if track.role == ERRORS else -1
+    if track.warmed < WARM_UP:
+        measures = (track.usual_blocks >= WARM_UP) << MISSING_SHARE
+    return not track.is_off_model and exceeds(track, &window, &track.usual, block.excess, measures)
+
+
+cdef void judge(Track* track, uint64_t newest) noexcept nogil:
+    """Take the block that was just counted. `calm` then says whether there is an alarm."""
+    cdef bint was_off_model = track.is_off_model, is_odd
+    cdef int cause, lag
+    track.worst = track.worst if track.calm else 0
+    track.pending = min(track.pending + 1, <int>RING)
+    track.is_off_model = track.modelled and newest >= WINDOW and is_off_model(track, newest)
+    is_odd = is_unusual(track, newest)
+    if track.is_off_model != was_off_model:
+        # The model knows no variation. A column that moves about while it is off shows its own.
+        forget_usual(track)
+    elif is_odd:
+        track.tainted = track.pending
+    lag = WINDOW if track.usual_blocks >= WARM_UP or track.is_off_model else 0
+    while track.pending > lag:
+        track.pending -= 1
+        if track.tainted:
+            track.tainted -= 1
+        else:
+            join_usual(track, &track.ring[(newest - track.pending) % RING])
+    if is_odd or track.is_off_model:
+        track.calm, track.alarm_blocks = CALM, track.alarm_blocks + 1
+    elif track.calm:
+        track.calm -= 1
+        if not track.calm and track.cause != LOST_CLASS:
+            # What has come and gone may be a weekend, so the next one has to be greater.
+            track.variation[track.cause % MEASURES] += LEAST_EXCESS
+    if not track.calm:
+        track.alarm_blocks = 0
+        for cause in range(MEASURES):
+            # It is as 1/√age, so the longer a stream runs, the longer the cycles that it recalls.
+            track.variation[cause] *= 1 - 0.5 / (newest + 2.0)
+    elif is_odd and track.alarm_blocks > max(<uint64_t>SETTLED, newest // 2):
+        forget_usual(track)

@@ -1,0 +1,116 @@
+# What a block of one column's values comes to, and how far two such tallies lie apart.
+
+
+cdef enum:
+    BLOCK = 250  # events
+    BINS = 64
+    OTHERS = BINS - 1  # the bin of the categories that have none of their own
+    KNOWN_BITS = 1 << 15
+
+
+cdef enum:
+    # The measures, in the order in which they explain a change best.
+    MISSING_SHARE, LOST_CLASS, LEVEL, UNKNOWN_SHARE, SHAPE, REPEATS, MEASURES
+
+CAUSES = "missing", "lost class", "level", "unknown", "shape", "repeats"
+cdef double DEVIATIONS = 4  # that chance is allowed
+
+
+cdef struct Tally:
+    double events, present, unknown
+    double changes  # from one value to the next
+    double total, squares  # of numbers, in the units of their track
+    double bins[BINS]
+
+
+cdef inline uint32_t mark_of(uint64_t bits, int bin) noexcept nogil:
+    """A mark stands for a value: its hash, and then its bin. That of a missing value is 0."""
+    return (<uint32_t>stir(stir(bits)) | 1U << 31) // BINS * BINS + bin
+
+
+cdef inline uint64_t bits_of(double number) noexcept nogil:
+    cdef uint64_t bits
+    memcpy(&bits, &number, 8)
+    return bits ^ bits >> 32
+
+
+cdef inline int bin_of(double deviation) noexcept nogil:
+    """There are four bins to each doubling of 1 + |deviation|, on either side of 0."""
+    cdef double size = 1 + fabs(deviation)
+    cdef uint64_t bits
+    memcpy(&bits, &size, 8)
+    cdef int step = min((bits >> 50) - 1023 * 4, <uint64_t>(BINS // 2 - 1))
+    return BINS // 2 + (step ^ -(deviation < 0))
+
+
+_STEPS = np.ldexp(1 + np.arange(BINS // 2) % 4 / 4, np.arange(BINS // 2) // 4) - 1
+EDGES = np.concatenate([[-np.inf], -_STEPS[:0:-1], _STEPS, [np.inf]])
+
+
+cdef inline void set_known(uint8_t* known, uint32_t mark) noexcept nogil:
+    known[mark // BINS % KNOWN_BITS // 8] |= 1 << mark // BINS % 8
+
+
+cdef void count_marks(
+    Tally* tally, const uint32_t* marks, int count, const uint8_t* known, uint32_t* latest
+) noexcept nogil:
+    cdef int32_t bins[BINS]
+    cdef uint32_t mark, before = latest[0]
+    cdef int present = 0, familiar = 0, changes = 0, i
+    memset(bins, 0, sizeof(bins))
+    for i in range(count):
+        mark = marks[i]
+        if mark:
+            bins[mark % BINS] += 1
+            present += 1
+            familiar += known[mark // BINS % KNOWN_BITS // 8] >> mark // BINS % 8 & 1
+            changes += mark != before
+            before = mark
+    tally.events, tally.present, tally.unknown = count, present, present - familiar
+    tally.changes, latest[0] = changes - (present and not latest[0]), before
+    for i in range(BINS):
+        tally.bins[i] = bins[i]
+
+
+cdef inline void add_tally(Tally* tally, double kept, const Tally* other) noexcept nogil:
+    cdef size_t i
+    for i in range(sizeof(Tally) // sizeof(double)):
+        (<double*>tally)[i] = kept * (<double*>tally)[i] + (<const double*>other)[i]
+
+
+cdef inline double angle_of(double part, double whole) noexcept nogil:
+    return 0 if part == 0 else M_PI_2 if part >= whole else asin(sqrt(part / whole))
+
+
+cdef inline double spread_of(const Tally* tally) noexcept nogil:
+    return sqrt(max(tally.squares / tally.present - (tally.total / tally.present) ** 2, 0.0))
+
+
+cdef void measure(const Tally* recent, const Tally* usual, double* excess) noexcept nogil:
+    """Write by how much more than chance two tallies differ, in each respect.
+
+    Each is a Bhattacharyya angle, from 0 to π/2. Whatever the distribution, chance moves that by
+    about ½·√(1/n + 1/m) in each degree of freedom.
+    """
+    cdef double n = recent.present, m = usual.present, overlap = 0, chance, angle
+    cdef int used = 0, i
+    memset(excess, 0, MEASURES * sizeof(double))
+    if usual.events == 0:
+        return
+    angle = fabs(angle_of(n, recent.events) - angle_of(m, usual.events))
+    excess[MISSING_SHARE] = angle - (1 + DEVIATIONS) * sqrt(1 / recent.events + 1 / usual.events) / 2
+    if n == 0 or m == 0:
+        return
+    chance = sqrt(1 / n + 1 / m) / 2
+    # No two distributions with these moments are any closer: Nishiyama, arXiv:2010.13548.
+    angle = atan2(fabs(recent.total / n - usual.total / m), spread_of(recent) + spread_of(usual))
+    excess[LEVEL] = angle - (1 + DEVIATIONS) * chance
+    angle = angle_of(recent.unknown, n) - angle_of(usual.unknown, m)
+    excess[UNKNOWN_SHARE] = angle - (1 + DEVIATIONS) * chance
+    angle = angle_of(usual.changes, m) - angle_of(recent.changes, n)
+    excess[REPEATS] = angle - (1 + DEVIATIONS) * chance * sqrt(2)  # A rare value makes two changes.
+    for i in range(BINS):
+        overlap += sqrt(recent.bins[i] * usual.bins[i])
+        used += recent.bins[i] + usual.bins[i] > 0
+    angle = acos(min(overlap / sqrt(n * m), 1.0))
+    excess[SHAPE] = angle - (sqrt(max(used - 1, 1)) + DEVIATIONS) * chance

@@ -1,0 +1,204 @@
+"""The watch over a stream or a scorer, and its list of alarms."""
+
+from __future__ import annotations
+
+import base64
+import zlib
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypedDict
+
+import numpy as np
+
+from stream_nb.alarms.tracks import Role, Tracks
+from stream_nb.alarms.wording import View
+from stream_nb.notices import Code, Notice
+from stream_nb.records.columnar import Batch, Column
+from stream_nb.snapshot.arguments import decode, encode
+
+if TYPE_CHECKING:
+    from stream_nb.alarms.expected import Expected
+    from stream_nb.frames.frame import Frame
+    from stream_nb.models.model import Model
+
+RAISED, ENDED = Code("alarm", "alarm: {message}"), Code("alarm ended", "alarm ended: {message}")
+MOST_ENDED = 50
+
+
+class Alarm(TypedDict):
+    kind: str
+    feature: Any
+    since: int  # labels learned by then
+    active: bool
+    message: str
+
+
+@dataclass
+class WatchState:
+    alarms: list[Any]
+    events: list[Any]
+    labels: list[Any]
+
+
+class Watch:
+    """This compares recent events, answers and labels with the usual ones.
+
+    It gives the same alarms however they are batched. One thread at a time may use it.
+    """
+
+    state_type = WatchState
+
+    def __init__(self, model: Model, tell: Callable[[Notice], None]) -> None:
+        self._tell, self._learned = tell, 0
+        self._alarms: list[tuple[Alarm, str]] = []  # each with the words for when it began
+        self.events: Tracks = Tracks(
+            Role.PREDICTIONS, partial(_role, model), lambda place: self._note(self.events, place)
+        )
+        self._labels: Tracks = Tracks(
+            Role.LABELS, lambda *_: Role.ERRORS, lambda place: self._note(self._labels, place)
+        )
+
+    def expect(self, expected: Expected) -> None:
+        """Compare the features with what a model learned, as that learns no more."""
+        self._learned = expected.learned
+        for feature in expected.features:
+            self.events.expect(*feature)
+
+    def see_answer(self, record: dict[Any, Any], label: Hashable) -> None:
+        """Take a scorer's event. A stream's learner gives its own straight to `events`."""
+        self.events.see_record(record, label, self._learned)
+
+    def see_answers(
+        self, frame: Frame, rows: np.ndarray, decided: np.ndarray, labels: Sequence[Hashable]
+    ) -> None:
+        """Take the rows of a frame that a scorer answered. `decided` is as long as the frame."""
+        learned = np.full(frame.length, self._learned)
+        for batch in frame.batches():
+            self.see_batch(batch, list(frame.names), rows, decided, labels, learned)
+
+    def see_batch(
+        self,
+        batch: Batch,
+        names: list[Hashable],
+        rows: np.ndarray,
+        decided: np.ndarray,
+        labels: Sequence[Hashable],
+        learned: np.ndarray,
+    ) -> None:
+        """Take those of a frame's `rows` that are in this batch of it."""
+        span = slice(batch.start, batch.start + batch.length)
+        first, end = np.searchsorted(rows, [span.start, span.stop])
+        answers = _classes(decided[span], labels)
+        self.events.see_rows(batch, names, rows[first:end] - span.start, answers, learned[span])
+
+    def see_outcomes(self, outcomes: np.ndarray, labels: Sequence[Hashable], learned: int) -> None:
+        """Take the next labels, which came after so many were `learned`."""
+        truth, rows = outcomes["truth"], np.arange(len(outcomes))
+        batch = Batch(0, len(rows), range(1), [Column.from_numpy((outcomes["decided"] != truth) * 1.0)])
+        self._labels.see_rows(batch, ["error"], rows, _classes(truth, labels), rows + learned)
+
+    def _note(self, tracks: Tracks, place: int) -> None:
+        view = View(**tracks.view(place))
+        if view.is_alarmed:
+            since, start = view.learned_before, f"event {view.events_before:,}"
+            if view.cause == "lost class":
+                since = max(since - max(view.absent) + view.recent["events"] - 250, 0)
+            start = start if tracks is self.events else f"label {since:,.0f}"
+            alarm: Any = view.subject | {"since": int(since), "active": True, "message": ""}
+            self._alarms.append((alarm, f"since about {start}"))
+        alarm = self._reworded(view)
+        alarm["active"] = view.is_alarmed
+        subject = alarm["kind"], alarm["feature"]
+        self._tell(Notice(RAISED if view.is_alarmed else ENDED, subject, facts=dict(alarm)))
+        ended = [each for each in self._alarms if not each[0]["active"]]
+        if len(ended) > MOST_ENDED:
+            self._alarms.remove(min(ended, key=_order))
+
+    def _reworded(self, view: View) -> Alarm:
+        """An alarm may begin when its cause fills a part of the window, so it is worded anew."""
+        alarm, start = next(
+            each for each in self._alarms if each[0]["active"] and view.subject.items() <= each[0].items()
+        )
+        alarm["message"] = f"{start}, {view.change()}"
+        return alarm
+
+    def _views(self) -> Iterator[View]:
+        for tracks in self._labels, self.events:
+            yield from (View(**tracks.view(place)) for place in range(len(tracks.names)))
+
+    def alarms(self) -> list[Alarm]:
+        """Return the active alarms and the latest that ended, oldest first."""
+        if any(alarm["active"] for alarm, _ in self._alarms):
+            for view in self._views():
+                if view.is_alarmed:
+                    self._reworded(view)
+        return [alarm.copy() for alarm, _ in sorted(self._alarms, key=_order)]
+
+    def starts(self) -> list[int]:
+        return [alarm["since"] for alarm, _ in self._alarms]
+
+    def pictures(self) -> list[dict[str, Any]]:
+        """Return each track's usual and recent distribution, with the alarmed ones first."""
+        views = sorted(self._views(), key=lambda view: not view.is_alarmed)
+        return list(filter(None, map(View.picture, views)))
+
+    def capture(self) -> Callable[[], WatchState]:
+        alarms = [[alarm.copy(), start] for alarm, start in self._alarms]
+        states = self.events.state(), self._labels.state()
+        return lambda: WatchState(
+            alarms,
+            *(
+                [seen, learned, [[name, encode(values), _packed(x)] for name, values, x in tracks]]
+                for seen, learned, tracks in states
+            ),
+        )
+
+    def restore(self, state: WatchState) -> None:
+        for tracks, (seen, learned, saved) in (self.events, state.events), (self._labels, state.labels):
+            tracks.restore(
+                seen,
+                learned,
+                [(name, decode(xs), zlib.decompress(base64.b64decode(x))) for name, xs, x in saved],
+            )
+        self._alarms = [(alarm.copy(), str(start)) for alarm, start in state.alarms]
+
+    def committed(self, state: WatchState) -> None:
+        """It has nothing to let go of."""
+
+
+def without(state: WatchState, is_lost: Callable[[Hashable], bool]) -> WatchState:
+    """Return a state in which the lost features begin again, with no value and no alarm."""
+    seen, learned, (classes, *features) = state.events
+    return WatchState(
+        [each for each in state.alarms if each[0]["kind"] != "feature" or not is_lost(each[0]["feature"])],
+        [seen, learned, [classes, *(track for track in features if not is_lost(track[0]))]],
+        state.labels,
+    )
+
+
+def _packed(track: bytes) -> str:
+    return base64.b64encode(zlib.compress(track, 1)).decode()
+
+
+def _order(entry: tuple[Alarm, str]) -> tuple[int, str]:
+    return entry[0]["since"], f"{entry[0]['kind']} {entry[0]['feature']} {entry[1]}"
+
+
+def _classes(codes: np.ndarray, labels: Sequence[Hashable]) -> Column:
+    dictionary = np.fromiter(labels, object, len(labels))
+    return Column.from_numpy(codes).decoded_by(Column.from_numpy(dictionary))
+
+
+def _role(model: Model, name: Hashable, value: Any) -> Role | None:
+    """The words of a vocabulary come and go with the topic, so they are not followed."""
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    arguments = model.arguments
+    family = (arguments.get("features") or {}).get(name)
+    family = family or arguments.get("numeric" if is_number else "nominal")
+    groups = (arguments.get("groups") or {}).values()
+    family = next((each for each in groups if name in (each.columns or ())), family)
+    if name in model.core.ignored or (family is not None and family.is_vocabulary):
+        return None
+    takes_numbers = family is None or {"numbers", "counts"} & set(family.takes)
+    return Role.NUMBER if is_number and takes_numbers else Role.CATEGORY

@@ -1,0 +1,138 @@
+"""A track in words and in a picture.
+
+A message names no category, since it goes where no token is needed. A picture does.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from stream_nb.alarms.tracks import EDGES, Role
+from stream_nb.errors import brief
+from stream_nb.tables import short
+
+Tally = dict[str, Any]
+
+_KINDS = {Role.PREDICTIONS: "predictions", Role.LABELS: "labels", Role.ERRORS: "error"}
+_BARS = 10
+
+
+@dataclass
+class View:
+    """This is a track at one moment. The "worst" tallies are those of its latest alarm."""
+
+    role: Role
+    name: Hashable
+    values: list[Hashable]
+    centre: float
+    unit: float
+    recent: Tally
+    usual: Tally
+    is_alarmed: bool
+    cause: str
+    is_off_model: bool
+    worst_recent: Tally
+    worst_usual: Tally
+    absent: list[int]  # labels since each class last came
+    events_before: int  # the window
+    learned_before: int
+
+    @property
+    def subject(self) -> dict[str, Any]:
+        kind = _KINDS.get(self.role, "feature")
+        return {"kind": kind, "feature": self.name if kind == "feature" else None}
+
+    def change(self) -> str:
+        recent, usual = self.worst_recent, self.worst_usual
+        before = "the model learned" if self.is_off_model else "usually"
+        subject = brief(self.name) if self.subject["kind"] == "feature" else "the prediction"
+
+        def shares(now: float, then: float, of: str = "events") -> str:
+            return f"{_percent(now)} of {of}; {before} {_percent(then)}"
+
+        if self.role == Role.ERRORS:
+            return f"the recent error has risen to {shares(*_shares('total', recent, usual), 'labels')}"
+        if self.cause == "missing":
+            missing = (1 - each["present"] / each["events"] for each in (recent, usual))
+            return f"{subject} is missing from {shares(*missing)}"
+        if self.cause == "unknown":
+            return f"{subject} has an unknown value in {shares(*_shares('unknown', recent, usual))}"
+        if self.role == Role.NUMBER and not recent["changes"] > 1:
+            return f"{subject} is stuck at {self._mean(recent)}; {before} {self._level(usual)}"
+        if self.cause == "level":
+            return f"{subject} averages {self._level(recent)}; {before} {self._level(usual)}"
+        if self.cause == "repeats" and self.role != Role.LABELS:
+            repeats = (1 - share for share in _shares("changes", recent, usual))
+            return f"{subject} repeats the value before it in {shares(*repeats)}"
+        now, then = _shares("bins", recent, usual)
+        if self.role == Role.NUMBER:
+            now, then = now.cumsum(), then.cumsum()
+        moved = np.arcsin(np.sqrt(now.clip(0, 1))) - np.arcsin(np.sqrt(then.clip(0, 1)))
+        place = int(
+            np.where(now == 0, then, 0).argmax() if self.cause == "lost class" else abs(moved).argmax()
+        )
+        figures = now[place], then[place]
+        if self.role == Role.NUMBER:
+            return f"{subject} is below {self._edge(place + 1)} in {shares(*figures)}"
+        if self.role == Role.CATEGORY:
+            which = "one of its values" if place < len(self.values) else "a rare value"
+            return f"{subject} has {which} in {shares(*figures)}"
+        label = brief(self.values[place]) if place < len(self.values) else "a rare class"
+        return f"{label} makes up {shares(*figures, 'the ' + self.subject['kind'])}"
+
+    def _mean(self, tally: Tally) -> str:
+        mean = self.centre + self.unit * tally["total"] / tally["present"]
+        return self._figure(mean)
+
+    def _level(self, tally: Tally) -> str:
+        variance = tally["squares"] / tally["present"] - (tally["total"] / tally["present"]) ** 2
+        return f"{self._mean(tally)} ± {self._figure(self.unit * math.sqrt(max(variance, 0)))}"
+
+    def _edge(self, place: int) -> str:
+        return self._figure(self.centre + self.unit * EDGES[place])
+
+    def _figure(self, number: float) -> str:
+        """Round it to what matters beside the feature's spread."""
+        return f"{round(number, 1 - math.floor(math.log10(self.unit))) + 0:,.12g}"
+
+    def picture(self) -> dict[str, Any] | None:
+        """Return the usual and the recent share of each of a few bins, once there are both."""
+        tallies = self.usual, self.recent
+        if self.role == Role.ERRORS or not all(each["events"] for each in tallies):
+            return None
+        shares = np.array([np.divide(each["bins"], each["events"]) for each in tallies])
+        bars = self._ranges(shares) if self.role == Role.NUMBER else self._categories(shares)
+        bars["missing"] = 1 - shares.sum(axis=1)
+        bars = {title: pair for title, pair in bars.items() if pair.max() > 1e-9}
+        usual, recent = np.array([*bars.values()]).T.tolist()
+        return self.subject | {"bins": [*bars], "usual": usual, "recent": recent}
+
+    def _ranges(self, shares: np.ndarray) -> dict[str, np.ndarray]:
+        """Neighbouring bins are joined until each bar has about the same mass."""
+        mass = shares.sum(axis=0).cumsum()
+        starts = np.searchsorted(mass, np.arange(_BARS) * mass[-1] / _BARS, side="right")
+        starts = np.unique(starts[starts < len(mass)]).tolist()
+        titles = [f"from {self._edge(start)}" for start in starts]
+        titles[:1] = [f"below {self._edge(starts[1])}" if len(starts) > 1 else "any value"]
+        bars: dict[str, np.ndarray] = {}
+        for title, start, stop in zip(titles, starts, [*starts[1:], None], strict=False):
+            bars[title] = bars.get(title, 0) + shares[:, start:stop].sum(axis=1)
+        return bars
+
+    def _categories(self, shares: np.ndarray) -> dict[str, np.ndarray]:
+        places = np.argsort(-shares.max(axis=0)[: len(self.values)], kind="stable")[:_BARS]
+        bars = {short(self.values[place], 24): shares[:, place] for place in places}
+        return bars | {"all others": shares.sum(axis=1) - sum(bars.values())}
+
+
+def _shares(name: str, *tallies: Tally) -> list[Any]:
+    return [np.divide(tally[name], tally["present"]) for tally in tallies]
+
+
+def _percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.1 or share < 0.0005 else f"{share:.1%}"
