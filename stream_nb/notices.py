@@ -104,8 +104,11 @@ class Notices:
 
     def update(self, other: Notices) -> None:
         for notice in other:
-            if not self.has(notice.code, notice.subject):
-                self.add(notice.code, notice.subject, notice.place, **notice.facts)
+            self.tell_once(notice)
+
+    def tell_once(self, notice: Notice) -> None:
+        if not self.has(notice.code, notice.subject):
+            self.add(notice.code, notice.subject, notice.place, **notice.facts)
 
     def __iadd__(self, other: Notices) -> Notices:
         self.update(other)

@@ -6,11 +6,13 @@ import copy
 import logging
 import os
 import time
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from stream_nb.alarms.expected import Expected, expected_of
+from stream_nb.alarms.watch import Watch
 from stream_nb.loading import load, version_of
 from stream_nb.location import Location
 from stream_nb.metrics import Answers, Decision
@@ -18,6 +20,7 @@ from stream_nb.metrics.labels import label_text
 from stream_nb.models import display
 from stream_nb.models.reasons import reasons, runner_up
 from stream_nb.models.report import require_model
+from stream_nb.notices import Notice, to_log
 from stream_nb.schema import Schema, fold
 from stream_nb.snapshot.files import snapshot_file
 from stream_nb.sources import Reader, ReadOptions, Source
@@ -71,6 +74,16 @@ class Scorer:
         return schema.with_columns(
             {name: replace(schema.column(name), option="keep", is_learned=False) for name in names}
         )
+
+    @cached_property
+    def expected(self) -> Expected:
+        return expected_of(self.model)
+
+    def watch(self, tell: Callable[[Notice], None] = to_log) -> Watch:
+        """Return a new watch, whose alarms are raised against what the model learned."""
+        watch = Watch(self.model, tell)
+        watch.expect(self.expected)
+        return watch
 
     def reader(self, source: Source, **arguments: Any) -> Reader:
         return Reader(source, self.options, schema=self.schema, **arguments)

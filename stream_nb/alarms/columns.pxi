@@ -167,9 +167,9 @@ cdef class Tracks:
         cdef Value value
         reserve(self.feeds, (batch.dense + 1) * sizeof(Feed))
         for column in range(-1, batch.dense):
-            cells, place = (&labels.cells, 0) if column < 0 else (cells_of(batch, column), -1)
+            cells, place = &labels.cells, 0
             if column >= 0:
-                value.kind = MISSING
+                cells, value.kind = cells_of(batch, column), MISSING
                 if names[column] not in self.places and self.has_room():
                     for i in range(rows.shape[0]):
                         read_cell(cells, rows[i], &value)

@@ -43,7 +43,7 @@ cdef struct Track:
     uint32_t absent[BINS]  # blocks since each class last came
     uint32_t longest_absent[BINS]
     uint32_t slots[SLOTS]  # the marks of the categories that have bins
-    uint8_t known[KNOWN_BITS // 8]
+    uint8_t known[KNOWN_BYTES]
     double numbers[BLOCK]  # of the block that is filling
     Block ring[RING]
 
@@ -133,7 +133,7 @@ cdef void join_usual(Track* track, const Block* block) noexcept nogil:
             set_known(track.known, block.marks[i])
     # A column that has had one value says nothing of how it varies: it may be the month.
     track.has_varied |= block.tally.changes > 0 or track.role == ERRORS
-    track.warmed += track.has_varied and track.warmed < WARM_UP
+    track.warmed += track.has_varied > 0 and track.warmed < WARM_UP
 
 
 cdef void forget_usual(Track* track) noexcept nogil:

@@ -5,7 +5,7 @@ cdef enum:
     BLOCK = 250  # events
     BINS = 64
     OTHERS = BINS - 1  # the bin of the categories that have none of their own
-    KNOWN_BITS = 1 << 15
+    KNOWN_BYTES = 4096  # of a filter with one bit for each hash of a value
 
 
 cdef enum:
@@ -25,7 +25,8 @@ cdef struct Tally:
 
 cdef inline uint32_t mark_of(uint64_t bits, int bin) noexcept nogil:
     """A mark stands for a value: its hash, and then its bin. That of a missing value is 0."""
-    return (<uint32_t>stir(stir(bits)) | 1U << 31) // BINS * BINS + bin
+    cdef uint32_t hashed = <uint32_t>stir(stir(bits))
+    return (hashed | <uint32_t>0x80000000U) // BINS * BINS + bin
 
 
 cdef inline uint64_t bits_of(double number) noexcept nogil:
@@ -48,7 +49,7 @@ EDGES = np.concatenate([[-np.inf], -_STEPS[:0:-1], _STEPS, [np.inf]])
 
 
 cdef inline void set_known(uint8_t* known, uint32_t mark) noexcept nogil:
-    known[mark // BINS % KNOWN_BITS // 8] |= 1 << mark // BINS % 8
+    known[mark // BINS // 8 % KNOWN_BYTES] |= 1 << mark // BINS % 8
 
 
 cdef void count_marks(
@@ -63,11 +64,11 @@ cdef void count_marks(
         if mark:
             bins[mark % BINS] += 1
             present += 1
-            familiar += known[mark // BINS % KNOWN_BITS // 8] >> mark // BINS % 8 & 1
+            familiar += known[mark // BINS // 8 % KNOWN_BYTES] >> mark // BINS % 8 & 1
             changes += mark != before
             before = mark
     tally.events, tally.present, tally.unknown = count, present, present - familiar
-    tally.changes, latest[0] = changes - (present and not latest[0]), before
+    tally.changes, latest[0] = changes - (present > 0 and latest[0] == 0), before
     for i in range(BINS):
         tally.bins[i] = bins[i]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import zlib
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypedDict
@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from stream_nb.frames.frame import Frame
     from stream_nb.models.model import Model
 
-RAISED, ENDED = Code("alarm", "alarm: {message}"), Code("alarm ended", "alarm ended: {message}")
+RAISED = Code("alarm", "alarm: {message}")
+ENDED = Code("alarm ended", "alarm ended: {message}")
 MOST_ENDED = 50
 
 
@@ -65,7 +66,7 @@ class Watch:
         for feature in expected.features:
             self.events.expect(*feature)
 
-    def see_answer(self, record: dict[Any, Any], label: Hashable) -> None:
+    def see_answer(self, record: Any, label: Hashable) -> None:
         """Take a scorer's event. A stream's learner gives its own straight to `events`."""
         self.events.see_record(record, label, self._learned)
 
@@ -74,23 +75,22 @@ class Watch:
     ) -> None:
         """Take the rows of a frame that a scorer answered. `decided` is as long as the frame."""
         learned = np.full(frame.length, self._learned)
-        for batch in frame.batches():
-            self.see_batch(batch, list(frame.names), rows, decided, labels, learned)
+        self.see_batches(frame.batches(), list(frame.names), rows, decided, labels, learned)
 
-    def see_batch(
+    def see_batches(
         self,
-        batch: Batch,
+        batches: Iterable[Batch],
         names: list[Hashable],
         rows: np.ndarray,
         decided: np.ndarray,
         labels: Sequence[Hashable],
         learned: np.ndarray,
     ) -> None:
-        """Take those of a frame's `rows` that are in this batch of it."""
-        span = slice(batch.start, batch.start + batch.length)
-        first, end = np.searchsorted(rows, [span.start, span.stop])
-        answers = _classes(decided[span], labels)
-        self.events.see_rows(batch, names, rows[first:end] - span.start, answers, learned[span])
+        """Do the same for a stream, which had `learned` so many labels by each row."""
+        for batch in batches:
+            span = slice(batch.start, batch.start + batch.length)
+            own = rows[slice(*np.searchsorted(rows, [span.start, span.stop]))] - span.start
+            self.events.see_rows(batch, names, own, _classes(decided[span], labels), learned[span])
 
     def see_outcomes(self, outcomes: np.ndarray, labels: Sequence[Hashable], learned: int) -> None:
         """Take the next labels, which came after so many were `learned`."""

@@ -77,11 +77,6 @@ class Metrics:
         keys, counts = self._pairs.items()
         return keys >> 32, (keys & 0xFFFFFFFF) + ABSTAINED, counts
 
-    def errors(self) -> tuple[int, int]:
-        """How many decisions were not right, and out of how many."""
-        truth, decided, counts = self._confusion()
-        return int(counts[truth != decided].sum()), int(counts.sum())
-
     def report(self, labels: Sequence[Hashable], positive: Hashable = None) -> Report:
         """The figures, given the label of each code."""
         order = sorted(range(len(labels)), key=lambda code: key_order(labels[code]))

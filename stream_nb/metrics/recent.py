@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -15,9 +14,6 @@ from stream_nb.metrics.report import Report
 
 RECENT_LABELS = 1000
 _FIELDS = OUTCOME.names or ()
-_LEAST_EARLIER_LABELS = 200
-# A rise has to be large enough to matter, as well as beyond chance.
-_LEAST_RISE, _LEAST_DEVIATIONS = 1.5, 5.0
 
 
 class Recent:
@@ -35,24 +31,6 @@ class Recent:
         metrics = Metrics()
         metrics.add(self._outcomes)
         return metrics.report(labels, positive)
-
-    def risen_error(self, overall: Metrics) -> tuple[float, float] | None:
-        """The recent error rate and the one before it, if the first is well above the second.
-
-        `overall` has counted these outcomes too. The test is the z-test for two proportions.
-        """
-        count = len(self._outcomes)
-        wrong = int(np.count_nonzero(self._outcomes["truth"] != self._outcomes["decided"]))
-        all_wrong, all_count = overall.errors()
-        earlier = all_count - count
-        if not count or earlier < _LEAST_EARLIER_LABELS:
-            return None
-        recent, usual = wrong / count, (all_wrong - wrong) / earlier
-        # The arcsine steadies the variance, so that a few errors after almost none prove nothing.
-        rise = 2 * (math.asin(math.sqrt(recent)) - math.asin(math.sqrt(min(max(usual, 0), 1))))
-        is_beyond_chance = rise > _LEAST_DEVIATIONS * math.sqrt(1 / count + 1 / earlier)
-        is_large = recent >= min(_LEAST_RISE * usual, (1 + usual) / 2)
-        return (recent, usual) if is_beyond_chance and is_large else None
 
     def recoded(self, code_map: Sequence[int] | np.ndarray) -> Recent:
         """A copy in which codes are joined, or dropped with -1.

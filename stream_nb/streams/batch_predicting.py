@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from stream_nb.alarms.watch import Watch
 from stream_nb.location import Location
 from stream_nb.metrics import Answers
 from stream_nb.notices import Notices
@@ -59,7 +60,7 @@ class BatchPrediction:
 
     def _of_stream(self, source: Any) -> Generator[tuple[Any, str, int]]:
         reader = self.scorer.reader(source, kafka=self.kafka, stop=self.stop)
-        for item, _ in self._prepared(filter(None, reader.batches()), self.rejects):
+        for item, _ in self._prepared(filter(None, reader.batches()), self.rejects, Notices()):
             yield item
         if self.stop.is_set() and not reader.feed.live:
             raise CancelledError
@@ -91,21 +92,23 @@ class BatchPrediction:
         self, piece: Piece, advance: Advance, notices: Notices, rejects: Rejects
     ) -> Iterator[tuple[tuple[Any, str, int], int]]:
         with piece.wording_errors():
-            for prepared in self._prepared(piece.batches(piece.reader(notices), advance), rejects):
+            batches = piece.batches(piece.reader(notices), advance)
+            for prepared in self._prepared(batches, rejects, notices):
                 if self.stop.is_set():
                     raise CancelledError
                 yield prepared
 
     def _prepared(
-        self, batches: Iterable[Rows], rejects: Rejects
+        self, batches: Iterable[Rows], rejects: Rejects, notices: Notices
     ) -> Iterator[tuple[tuple[Any, str, int], int]]:
         """Yield what the writer makes of each run of rows, with its source, length and bytes."""
         most = max(64, STEP_PROBABILITIES // len(self.scorer.labels))
         most = EXPLAINED_ROWS if self.explain else most
+        watch = self.scorer.watch(notices.tell_once)
         for whole in batches:
             for start in range(0, len(whole), most):
                 rows = whole if len(whole) <= most else whole[start : start + most]
-                step = ScoringStep(self.scorer, rows)
+                step = ScoringStep(self.scorer, rows, watch)
                 step.take(rejects)
                 events, answers = step.answers()
                 if len(events):
@@ -113,13 +116,14 @@ class BatchPrediction:
                     why = self.explain and list(map(self.explain, rows.frame.to_pylist()))
                     batch, size = self._writer.prepare(rows, answers, why)
                     yield (batch, rows.source, len(rows)), size
+        watch.events.finish()
 
 
 class ScoringStep:
     """As nothing is learned between the rows, they are scored together."""
 
-    def __init__(self, scorer: Scorer, rows: Rows) -> None:
-        self._scorer, self._rows, self.done = scorer, rows, 0
+    def __init__(self, scorer: Scorer, rows: Rows, watch: Watch) -> None:
+        self._scorer, self._rows, self._watch, self.done = scorer, rows, watch, 0
         self._is_answered = np.zeros(len(rows), bool)
         probabilities = np.empty((len(rows), len(scorer.labels)), order="F")
         self._answers = Answers(scorer.labels, probabilities, np.empty(len(rows), np.int32))
@@ -135,5 +139,8 @@ class ScoringStep:
 
     def answers(self) -> tuple[np.ndarray, Answers]:
         """Return which of the rows that are done were answered, and their answers."""
-        events = np.flatnonzero(self._is_answered)
+        events, labels = np.flatnonzero(self._is_answered), self._scorer.labels
+        if len(events):
+            frame = self._scorer.model.frame(self._rows.frame)
+            self._watch.see_answers(frame, events, self._answers.decided, labels)
         return events, self._answers if self._is_answered.all() else self._answers.of(events)

@@ -19,6 +19,7 @@ cdef class Learner:
     cdef readonly TimeGuard clock
     cdef public Profiles profiles  # None if they are off
     cdef Event profiled  # the latest that did not wait, as the profiles take it
+    cdef public object watch  # which hears of each event that was answered
     cdef readonly Pace pace
     cdef readonly Delays delays
     cdef public Queue in_doubt  # events that were learned while their times lay ahead of the clock
@@ -121,17 +122,23 @@ cdef class Learner:
             self.scoreboard.flush()
         if self.core.reads_time and isinstance(t, DATES):
             self.core.clock.check_dates()
+        cdef int64_t predicted = self.predicted
         acquire(self.core.lock)
         try:
-            if record.label.kind != MISSING:
-                return self.take(&record, key, y, not is_labelled)
-            if is_labelled:
+            if record.label.kind == MISSING and is_labelled:
                 self.check_label(y)
-            return self.take(&record, key, None, False)
+            status = self.take(
+                &record, key, None if record.label.kind == MISSING else y, not is_labelled
+            )
         except BaseException as error:
             raise self.blame(&record, error) from None
         finally:
             release(self.core.lock)
+        if self.predicted > predicted:
+            self.watch.events.see_record(
+                x, self.scoreboard.latest_decision(), self.scoreboard.scored
+            )
+        return status
 
     def label(self, key, y, t):
         key, time = id_of(key), time_of(t)

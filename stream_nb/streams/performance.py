@@ -8,19 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stream_nb.metrics import Metrics, Recent
-from stream_nb.metrics.recent import RECENT_LABELS
-from stream_nb.notices import Code, Notices
 from stream_nb.sources import saved_count
 
 LEAST_PROBABILITY = 1e-6
 MAX_WINDOWS = 200
 GUESSERS = "decided", "majority", "previous"
-_LABELS_BETWEEN_RISES = 20_000
-
-ERROR_ROSE = Code(
-    "error rose",
-    "by label {subject:,} the recent error had risen to {recent:.1%}, from the usual {usual:.1%}",
-)
 
 
 class Window(NamedTuple):
@@ -94,27 +86,15 @@ class History:
 
 
 class Performance:
-    """This counts a stream's outcomes, and tells when its recent error is well above the usual."""
+    """This counts a stream's outcomes."""
 
-    def __init__(self, notices: Notices | None = None) -> None:
-        self._notices, self._next_rise = notices or Notices(), 0
+    def __init__(self) -> None:
         self.history, self.overall, self.recent = History(), Metrics(), Recent()
         self.since = 0  # Labels that were scored before `overall` began to count.
 
     def add(self, outcomes: np.ndarray) -> None:
-        self.history.add(outcomes)
-        # A rise may have come and gone within a long batch, so look where it is worst.
-        wrong = outcomes["decided"] != outcomes["truth"]
-        errors = np.add.reduceat(wrong, np.arange(0, len(wrong), RECENT_LABELS), dtype=np.int64)
-        rise = None
-        for part in np.split(outcomes, [(errors.argmax() + 1) * RECENT_LABELS]):
-            if len(part):
-                self.overall.add(part)
-                self.recent.add(part)
-                rise = rise or self.recent.risen_error(self.overall)
-        if rise and self.history.scored >= self._next_rise:
-            self._next_rise = self.history.scored + _LABELS_BETWEEN_RISES
-            self._notices.add(ERROR_ROSE, self.history.scored, recent=rise[0], usual=rise[1])
+        for each in self.history, self.overall, self.recent:
+            each.add(outcomes)
 
     def figures(self, labels: Sequence[Hashable], positive: Hashable) -> dict[str, Any]:
         """Fields of a `Summary`."""

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from stream_nb.alarms.watch import Watch
 from stream_nb.errors import StateError
 from stream_nb.location import Location, PathsOrUris
 from stream_nb.metrics import Answers, Decision
@@ -151,6 +152,7 @@ def predict(
         answerer = Answerer(scorer, file if reload else None, checkpoints, arguments)
         job = Job(answerer, outputs, stop, {"id": reading.id}, new_source=new_source)
         job.work(shows_progress=progress)
+        answerer.watch.events.finish()
     return _told(answerer.counts, job.reader.name, has_ended=not stop.is_set())
 
 
@@ -187,7 +189,7 @@ class Answerer(Part[AnswersState]):
                 "predicting"
             )
         self.scorer, self.checkpoints, self.counts = scorer, checkpoints, AnswersState()
-        self._file, self._arguments = file, reader_arguments
+        self._file, self._arguments, self.watch = file, reader_arguments, scorer.watch()
         checkpoints.add("answers", self, resumes=checkpoints.saved is not None)
         checkpoints.start(lambda: self.records)
 
@@ -214,10 +216,11 @@ class Answerer(Part[AnswersState]):
 
     def step(self, events: Rows | None, labels: Rows | None, places: list[int]) -> _Step:
         assert events is not None
-        return _Step(self.scorer, events, self.counts)
+        return _Step(self.scorer, events, self.watch, self.counts)
 
     def take(self, x: Mapping[Any, Any], y: Hashable, key: Hashable, t: Any, w: Any) -> bool:
         self._answer = self.scorer.answer(x)
+        self.watch.see_answer(x, self._answer[0])
         self.counts.predicted += 1
         return True
 
@@ -239,6 +242,7 @@ class Answerer(Part[AnswersState]):
     def tend(self) -> None:
         if self._file is not None and self._file.reload():
             self.scorer = self._file.scorer
+            self.watch.expect(self.scorer.expected)
             self._reader.use(self.scorer.schema)
 
     def progress(self) -> tuple[float | None, int]:
@@ -248,8 +252,8 @@ class Answerer(Part[AnswersState]):
 class _Step(ScoringStep):
     labels_done = 0
 
-    def __init__(self, scorer: Scorer, rows: Rows, counts: AnswersState) -> None:
-        super().__init__(scorer, rows)
+    def __init__(self, scorer: Scorer, rows: Rows, watch: Watch, counts: AnswersState) -> None:
+        super().__init__(scorer, rows, watch)
         self._counts = counts
 
     def finish(self) -> tuple[np.ndarray, Answers]:

@@ -24,6 +24,8 @@ cdef class Replay:
     cdef Buffer scores, label_memo
     cdef object decided, probabilities
     cdef int32_t[::1] decided_view
+    cdef int64_t[::1] learned  # labels, after each event
+    cdef Py_ssize_t watched
     cdef double[:, ::1] probability_view
 
     def __cinit__(self, Learner learner not None, frame, list ids, bint keeps_answers=True):
@@ -36,6 +38,7 @@ cdef class Replay:
             self.bindings = [learner.core.bind(batch, False) for batch in batches]
         self.decided_view = self.decided = np.full(frame.length, NOT_AN_EVENT, np.int32)
         self.probability_view = self.probabilities = np.empty((frame.length, 0))
+        self.learned = np.empty(frame.length, np.int64)
 
     def check(self, *, bint needs_labels):
         """Raise what any row would, and change nothing."""
@@ -50,9 +53,24 @@ cdef class Replay:
     def advance(self, Py_ssize_t stop):
         with self.learner.core.lock:
             self.run(min(stop, len(self.decided)), False)
+        if self.done == len(self.decided):
+            self.show_watch()
 
     def skip(self):
         self.done += 1
+        self.advance(self.done)
+
+    cdef int show_watch(self) except -1:
+        """The watch takes whole columns, so it hears of the events only after them."""
+        cdef Binding binding
+        if self.watched < self.done:
+            events = self.watched + np.flatnonzero(self.decided[self.watched:] != NOT_AN_EVENT)
+            self.watched = self.done
+            self.learner.watch.see_batches(
+                [binding.batch for binding in self.bindings], self.names, events, self.decided,
+                self.learner.scoreboard.labels, np.asarray(self.learned),
+            )
+        return 0
 
     cdef int run(self, Py_ssize_t stop, bint only_checks) except -1:
         cdef Binding binding
@@ -189,12 +207,13 @@ cdef class Replay:
 
     cdef inline int note_answer(self) except -1 nogil:
         cdef Py_ssize_t width = self.learner.scoreboard.width
+        self.decided_view[self.done] = self.learner.scoreboard.guesses.decided
+        self.learned[self.done] = self.learner.scoreboard.scored
         if not self.keeps_answers:
             return 0
         if width > self.probability_view.shape[1]:
             with gil:
                 self.widen(width)
-        self.decided_view[self.done] = self.learner.scoreboard.guesses.decided
         if width:
             memcpy(
                 &self.probability_view[self.done, 0], self.learner.scoreboard.probabilities.data,
@@ -210,6 +229,7 @@ cdef class Replay:
 
     def answers(self):
         """Which rows were events, and their answers. A class that was not yet known has NaN."""
+        self.show_watch()
         scoreboard = self.learner.scoreboard
         with self.learner.core.lock:
             self.learner.scoreboard.follow_classes()

@@ -9,6 +9,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
+from stream_nb.alarms.watch import Watch, WatchState
 from stream_nb.errors import StateError
 from stream_nb.models import from_arrow
 from stream_nb.notices import Code, Notices
@@ -52,6 +53,10 @@ def saved_summary(path: str | os.PathLike[str]) -> Summary | None:
         performance.restore(metrics.performance, len(labels))
         fields |= saved.state("waiting_room", RoomState).counts
         model = saved.state("model", ModelState).snapshot
+        if "watch" in saved:
+            watch = Watch(model, lambda _: None)
+            watch.restore(saved.state("watch", WatchState))
+            fields["alarms"] = watch.alarms()
         if "profiles" in saved:
             profiles = ProfilesPart(model)
             profiles.restore(saved.state("profiles", ProfilesState))

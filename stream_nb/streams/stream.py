@@ -11,8 +11,10 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, final
 
+import numpy as np
 import pyarrow as pa
 
+from stream_nb.alarms.watch import Watch
 from stream_nb.durations import has_unit
 from stream_nb.errors import brief
 from stream_nb.frames.answers import names_of, numbers_by_class
@@ -20,7 +22,7 @@ from stream_nb.metrics import Decision
 from stream_nb.metrics.labels import find_label
 from stream_nb.models import AdaptiveBayes
 from stream_nb.models.batches import check_dates
-from stream_nb.notices import Code, Notices
+from stream_nb.notices import Code, Notices, to_log
 from stream_nb.options import split
 from stream_nb.sources import Reader, Reading, ReadOptions
 from stream_nb.streams.checkpoints import Checkpoints
@@ -134,7 +136,8 @@ class Stream:
                 if replays
                 else start_of(checkpoints, model, base, self.reading)
             )
-            performance = Performance(self.notices)
+            performance = Performance()
+            self.watch = Watch(self._model, (lambda _: None) if replays else to_log)
             self.learner = learner = self._new_learner(waiting, holds, performance)
             self._model_part = ModelPart(self._model, given, self.readers)
             self.metrics = MetricsPart(learner, performance, self.decision, self.notices)
@@ -146,6 +149,7 @@ class Stream:
             checkpoints.add(
                 "waiting_room", RoomPart(learner, waiting, self.notices), resumes=resumes
             )
+            checkpoints.add("watch", self.watch, resumes=resumes and checkpoints.has("watch"))
             self._profiles = self._add_profiles(profiles, resumes)
             self.journal = self._add_journal(settings)
             self._resumed_at = learner.records
@@ -176,9 +180,14 @@ class Stream:
     def _new_learner(self, waiting: Waiting, holds: bool, performance: Performance) -> Learner:
         core = self._model.core
         room = WaitingRoom(waiting.max_waiting, ROOM_BYTES, waiting.age, holds)
-        learner = Learner(
-            core, room, Scoreboard(core, self.decision, performance.add), self.notices
-        )
+
+        def record(outcomes: np.ndarray) -> None:
+            self.watch.see_outcomes(outcomes, scoreboard.labels, performance.history.scored)
+            performance.add(outcomes)
+
+        scoreboard = Scoreboard(core, self.decision, record)
+        learner = Learner(core, room, scoreboard, self.notices)
+        learner.watch = self.watch
         if has_unit(waiting.max_age):
             learner.require_times()
             learner.clock.counts_seconds = True
@@ -454,6 +463,7 @@ class Stream:
         with self._lock:
             self._model_part.remember_readings()
             figures = self.metrics.figures()
+            figures["alarms"] = self.watch.alarms()
             if self._profiles is not None:
                 figures["profiles"] = self._profiles.busiest(self.learner.scoreboard.labels)
         seconds = min(time.perf_counter(), self._ended) - self._started

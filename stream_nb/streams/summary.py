@@ -13,6 +13,7 @@ from stream_nb.tables import aligned, short, short_names
 from stream_nb.text_safety import printable
 
 if TYPE_CHECKING:
+    from stream_nb.alarms.watch import Alarm
     from stream_nb.models.model import Model
 
 _SHOWN_COLUMNS = 40
@@ -61,6 +62,7 @@ class Summary:
     metrics: Report = field(repr=False)
     recent: Report = field(repr=False)
     profiles: list[str] = field(default_factory=list, repr=False)
+    alarms: list[Alarm] = field(default_factory=list, repr=False)
     metrics_since: int = 0
     waiting: int = 0
     held: int = 0
@@ -105,7 +107,11 @@ class Summary:
         sections = [self._headline(), self._column_table(), *self._scores(), self._counts()]
         if self.profiles:
             sections.append("\n  ".join(["Profiles of the busiest entities:", *self.profiles]))
-        return "\n\n".join(filter(None, sections))
+        return "\n\n".join(filter(None, [*sections, self._alarms()]))
+
+    def _alarms(self) -> str:
+        lines = [f"{'active' if a['active'] else 'ended '}  {a['message']}" for a in self.alarms]
+        return "\n  ".join(["Alarms:", *lines]) if lines else ""
 
     def _headline(self) -> str:
         counts = [f"{self.records:,} records", f"{self.learned:,} learned"]
