@@ -7,12 +7,13 @@
 cdef enum:
     WINDOW = 3  # blocks, so that one window lies wholly within the 1,000 events after a change
     RING = WINDOW + 1
-    WARM_UP = 8  # blocks that only show what is usual
+    WARM_UP = 6  # blocks in the usual before any window is judged by it
     CALM = 2  # windows that end an alarm
     SETTLED = 400  # blocks. A change that has lasted so long, and half the stream, is the usual.
     SLOTS = 2 * BINS
 
 cdef double LEAST_EXCESS = 0.05, MARGIN = 1.5  # over the usual variation
+cdef double LEAST_NOVELTY = 0.5  # in a column of many values, where new ones come in bursts
 cdef double LEAST_MISSED = 18  # labels of a class that should have come
 
 
@@ -32,7 +33,8 @@ cdef struct Track:
     uint8_t pending  # the latest blocks that have not joined the usual
     uint8_t tainted  # how many of those never will
     uint8_t calm  # windows that must pass before the alarm ends; 0 if there is none
-    uint8_t cause, bins_given
+    uint8_t causes  # a bit for each measure that the worst window was past
+    uint8_t bins_given
     uint32_t latest, warmed, usual_blocks, alarm_blocks
     double centre, unit  # of numbers; the unit is 0 until some have come
     double model_mean, model_spread
@@ -84,7 +86,8 @@ cdef void sum_window(const Track* track, uint64_t newest, int size, Tally* windo
 
 
 cdef inline double limit_of(const Track* track, int cause) noexcept nogil:
-    return MARGIN * track.variation[cause] + LEAST_EXCESS
+    cdef bint is_open = cause == UNKNOWN_SHARE and (has_numbers(track) or track.bins_given == OTHERS)
+    return MARGIN * track.variation[cause] + (LEAST_NOVELTY if is_open else LEAST_EXCESS)
 
 
 cdef bint exceeds(
@@ -92,12 +95,12 @@ cdef bint exceeds(
 ) noexcept nogil:
     """Say whether any of these measures is past its limit, and keep the worst such window."""
     cdef double total = 0
-    cdef int cause, first = MEASURES
+    cdef int cause, causes = 0
     for cause in range(MEASURES):
         if measures >> cause & 1 and excess[cause] > limit_of(track, cause):
-            total, first = total + excess[cause], min(first, cause)
+            total, causes = total + excess[cause], causes | 1 << cause
     if total > track.worst:
-        track.worst, track.cause = total, first
+        track.worst, track.causes = total, causes
         track.worst_recent, track.worst_usual = recent[0], usual[0]
     return total > 0
 
@@ -120,14 +123,19 @@ cdef bint has_lost_class(Track* track, const Tally* block) noexcept nogil:
     return is_lost
 
 
+cdef inline void allow_for(Track* track, const double* excess) noexcept nogil:
+    cdef int cause
+    for cause in range(MEASURES):
+        if cause != LOST_CLASS:
+            track.variation[cause] = max(track.variation[cause], excess[cause])
+
+
 cdef void join_usual(Track* track, const Block* block) noexcept nogil:
     """The later blocks weigh more, so that a stream's first steps are soon forgotten."""
     cdef int i
     track.usual_blocks += 1
     add_tally(&track.usual, 1 - 1.0 / (track.usual_blocks + 1.0), &block.tally)
-    for i in range(MEASURES):
-        if i != LOST_CLASS:
-            track.variation[i] = max(track.variation[i], block.excess[i])
+    allow_for(track, block.excess)
     if block.tally.unknown and not track.modelled >> UNKNOWN_SHARE & 1:
         for i in range(BLOCK):
             set_known(track.known, block.marks[i])
@@ -167,24 +175,27 @@ cdef bint is_unusual(Track* track, uint64_t newest) noexcept nogil:
     cdef int measures = 1 << LEVEL if track.role == ERRORS else -1
     if track.warmed < WARM_UP:
         measures = (track.usual_blocks >= WARM_UP) << MISSING_SHARE
-    return not track.is_off_model and exceeds(track, &window, &track.usual, block.excess, measures)
+    if track.is_off_model:
+        return False
+    if track.usual_blocks < WARM_UP:
+        allow_for(track, block.excess)
+    return exceeds(track, &window, &track.usual, block.excess, measures)
 
 
 cdef void judge(Track* track, uint64_t newest) noexcept nogil:
     """Take the block that was just counted. `calm` then says whether there is an alarm."""
     cdef bint was_off_model = track.is_off_model, is_odd
-    cdef int cause, lag
+    cdef int cause
     track.worst = track.worst if track.calm else 0
     track.pending = min(track.pending + 1, <int>RING)
     track.is_off_model = track.modelled and newest >= WINDOW and is_off_model(track, newest)
-    is_odd = is_unusual(track, newest)
+    is_odd = track.is_off_model == was_off_model and is_unusual(track, newest)
     if track.is_off_model != was_off_model:
         # The model knows no variation. A column that moves about while it is off shows its own.
         forget_usual(track)
     elif is_odd:
         track.tainted = track.pending
-    lag = WINDOW if track.usual_blocks >= WARM_UP or track.is_off_model else 0
-    while track.pending > lag:
+    while track.pending > (WINDOW if track.usual_blocks else 0):
         track.pending -= 1
         if track.tainted:
             track.tainted -= 1
@@ -194,9 +205,10 @@ cdef void judge(Track* track, uint64_t newest) noexcept nogil:
         track.calm, track.alarm_blocks = CALM, track.alarm_blocks + 1
     elif track.calm:
         track.calm -= 1
-        if not track.calm and track.cause != LOST_CLASS:
+        for cause in range(MEASURES):
             # What has come and gone may be a weekend, so the next one has to be greater.
-            track.variation[track.cause % MEASURES] += LEAST_EXCESS
+            if not track.calm and track.causes >> cause & 1 and cause != LOST_CLASS:
+                track.variation[cause] = MARGIN * track.variation[cause] + LEAST_EXCESS
     if not track.calm:
         track.alarm_blocks = 0
         for cause in range(MEASURES):

@@ -9,7 +9,6 @@ cdef enum:
 
 
 cdef enum:
-    # The measures, in the order in which they explain a change best.
     MISSING_SHARE, LOST_CLASS, LEVEL, UNKNOWN_SHARE, SHAPE, REPEATS, MEASURES
 
 CAUSES = "missing", "lost class", "level", "unknown", "shape", "repeats"

@@ -102,7 +102,7 @@ class Watch:
         view = View(**tracks.view(place))
         if view.is_alarmed:
             since, start = view.learned_before, f"event {view.events_before:,}"
-            if view.cause == "lost class":
+            if "lost class" in view.causes:
                 since = max(since - max(view.absent) + view.recent["events"] - 250, 0)
             start = start if tracks is self.events else f"label {since:,.0f}"
             alarm: Any = view.subject | {"since": int(since), "active": True, "message": ""}

@@ -34,7 +34,7 @@ class View:
     recent: Tally
     usual: Tally
     is_alarmed: bool
-    cause: str
+    causes: list[str]
     is_off_model: bool
     worst_recent: Tally
     worst_usual: Tally
@@ -57,16 +57,16 @@ class View:
 
         if self.role == Role.ERRORS:
             return f"the recent error has risen to {shares(*_shares('total', recent, usual), 'labels')}"
-        if self.cause == "missing":
+        if "missing" in self.causes:
             missing = (1 - each["present"] / each["events"] for each in (recent, usual))
             return f"{subject} is missing from {shares(*missing)}"
-        if self.cause == "unknown":
-            return f"{subject} has an unknown value in {shares(*_shares('unknown', recent, usual))}"
-        if self.role == Role.NUMBER and not recent["changes"] > 1:
+        if self.role == Role.NUMBER and self._spread(recent) < 1e-6 * self.unit:
             return f"{subject} is stuck at {self._mean(recent)}; {before} {self._level(usual)}"
-        if self.cause == "level":
+        if "level" in self.causes:
             return f"{subject} averages {self._level(recent)}; {before} {self._level(usual)}"
-        if self.cause == "repeats" and self.role != Role.LABELS:
+        if "unknown" in self.causes:
+            return f"{subject} has an unknown value in {shares(*_shares('unknown', recent, usual))}"
+        if self.causes == ["repeats"] and self.role != Role.LABELS:
             repeats = (1 - share for share in _shares("changes", recent, usual))
             return f"{subject} repeats the value before it in {shares(*repeats)}"
         now, then = _shares("bins", recent, usual)
@@ -74,7 +74,7 @@ class View:
             now, then = now.cumsum(), then.cumsum()
         moved = np.arcsin(np.sqrt(now.clip(0, 1))) - np.arcsin(np.sqrt(then.clip(0, 1)))
         place = int(
-            np.where(now == 0, then, 0).argmax() if self.cause == "lost class" else abs(moved).argmax()
+            np.where(now == 0, then, 0).argmax() if "lost class" in self.causes else abs(moved).argmax()
         )
         figures = now[place], then[place]
         if self.role == Role.NUMBER:
@@ -89,9 +89,12 @@ class View:
         mean = self.centre + self.unit * tally["total"] / tally["present"]
         return self._figure(mean)
 
-    def _level(self, tally: Tally) -> str:
+    def _spread(self, tally: Tally) -> float:
         variance = tally["squares"] / tally["present"] - (tally["total"] / tally["present"]) ** 2
-        return f"{self._mean(tally)} ± {self._figure(self.unit * math.sqrt(max(variance, 0)))}"
+        return self.unit * math.sqrt(max(variance, 0))
+
+    def _level(self, tally: Tally) -> str:
+        return f"{self._mean(tally)} ± {self._figure(self._spread(tally))}"
 
     def _edge(self, place: int) -> str:
         return self._figure(self.centre + self.unit * EDGES[place])
