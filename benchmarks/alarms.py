@@ -106,7 +106,9 @@ def measure(quick: bool) -> list[Result]:
     return [
         *detection("adult", adult.take(rng.permutation(len(adult))), tries, rng),
         *detection("flights", flights, tries, rng),
-        raised(f"{many:,} shuffled records of adult", adult.take(rng.integers(len(adult), size=many))),
+        raised(
+            f"{many:,} shuffled records of adult", adult.take(rng.integers(len(adult), size=many))
+        ),
         raised(f"{many:,} shuffled flights", flights.take(rng.integers(len(flights), size=many))),
         raised("all the flights, in time order", flights),
         cost(*((20_000, 1) if quick else (2_000_000, 7))),

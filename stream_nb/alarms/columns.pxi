@@ -41,7 +41,8 @@ cdef class Tracks:
         cdef Track* track = self.track(place)
         memset(track, 0, sizeof(Track))
         track.role, track.unit = role, role == ERRORS
-        track.usual.events = self.seen // BLOCK * BLOCK  # It was missing from them all.
+        track.first_block = self.seen // BLOCK
+        track.usual.events = track.first_block * BLOCK  # It was missing from them all.
         self.open_block(track)
         self.names.append(name)
         self.values.append([])
@@ -229,6 +230,7 @@ cdef class Tracks:
         cdef Py_ssize_t place
         cdef Track* track
         cdef bint was_alarmed
+        excuse_stand_ins(self.track(0), followed, newest)
         for place in range(followed):
             track = self.track(place)
             if track.role == NUMBER and not track.unit:
@@ -249,13 +251,14 @@ cdef class Tracks:
             return
         if self.seen % BLOCK:
             self.close_block(len(self.names))
+        cdef uint64_t newest = (self.seen - 1) // BLOCK
         for place in range(len(self.names)):
-            if not self.track(place).calm and is_off_model(self.track(place), (self.seen - 1) // BLOCK):
+            if not self.track(place).calm and is_off_model(self.track(place), newest):
                 self.track(place).calm = CALM
                 self.tell(place)
 
     def expect(self, name, double events, double present, moments=None, counts=None):
-        """Give what a model learned of a feature: a mean and a spread, or its categories' counts."""
+        """Give what a model learned of a feature: its mean and spread, or its counts."""
         cdef Value value
         cdef uint32_t mark
         read_object(0 if counts is None else next(iter(counts)), &value)
@@ -291,7 +294,7 @@ cdef class Tracks:
             "role": Role(track.role), "name": self.names[place], "values": self.values[place],
             "centre": track.centre, "unit": track.unit, "recent": recent,
             "usual": track.model if track.modelled >> SHAPE & 1 else track.usual,
-            "is_alarmed": track.calm > 0, 
+            "is_alarmed": track.calm > 0,
             "causes": [name for bit, name in enumerate(CAUSES) if track.causes >> bit & 1],
             "is_off_model": track.worst_usual.events == track.model.events,
             "worst_recent": track.worst_recent, "worst_usual": track.worst_usual,

@@ -36,6 +36,7 @@ cdef struct Track:
     uint8_t causes  # a bit for each measure that the worst window was past
     uint8_t bins_given
     uint32_t latest, warmed, usual_blocks, alarm_blocks
+    uint64_t first_block
     double centre, unit  # of numbers; the unit is 0 until some have come
     double model_mean, model_spread
     double variation[MEASURES]  # the greatest excess of a window that joined the usual
@@ -86,8 +87,10 @@ cdef void sum_window(const Track* track, uint64_t newest, int size, Tally* windo
 
 
 cdef inline double limit_of(const Track* track, int cause) noexcept nogil:
-    cdef bint is_open = cause == UNKNOWN_SHARE and (has_numbers(track) or track.bins_given == OTHERS)
-    return MARGIN * track.variation[cause] + (LEAST_NOVELTY if is_open else LEAST_EXCESS)
+    cdef bint has_many_values = has_numbers(track) or track.bins_given == OTHERS
+    return MARGIN * track.variation[cause] + (
+        LEAST_NOVELTY if cause == UNKNOWN_SHARE and has_many_values else LEAST_EXCESS
+    )
 
 
 cdef bint exceeds(
@@ -108,18 +111,16 @@ cdef bint exceeds(
 cdef bint has_lost_class(Track* track, const Tally* block) noexcept nogil:
     """Labels may swing widely from day to day, and still never go long without a class."""
     cdef bint is_lost = False
+    cdef uint32_t absent, allowed
     cdef int bin
     for bin in range(OTHERS):
+        absent, allowed = track.absent[bin], 2 * track.longest_absent[bin]
         if block.bins[bin]:
-            track.longest_absent[bin] = max(
-                track.longest_absent[bin], min(track.absent[bin], 2 * track.longest_absent[bin] + 1)
-            )
-        track.absent[bin] = 0 if block.bins[bin] or not track.usual.bins[bin] else (
-            track.absent[bin] + 1
-        )
-        is_lost |= track.absent[bin] > max(2 * track.longest_absent[bin], <uint32_t>WINDOW - 1) and (
-            track.absent[bin] * track.usual.bins[bin] * BLOCK >= LEAST_MISSED * track.usual.present
-        )
+            track.longest_absent[bin] = max(track.longest_absent[bin], min(absent, allowed + 1))
+        absent = 0 if block.bins[bin] or not track.usual.bins[bin] else absent + 1
+        track.absent[bin] = absent
+        if absent >= WINDOW and absent > allowed:
+            is_lost |= absent * track.usual.bins[bin] * BLOCK >= LEAST_MISSED * track.usual.present
     return is_lost
 
 
@@ -135,6 +136,7 @@ cdef void join_usual(Track* track, const Block* block) noexcept nogil:
     cdef int i
     track.usual_blocks += 1
     add_tally(&track.usual, 1 - 1.0 / (track.usual_blocks + 1.0), &block.tally)
+    track.usual.unknown *= track.usual_blocks > 1  # At first every value is.
     allow_for(track, block.excess)
     if block.tally.unknown and not track.modelled >> UNKNOWN_SHARE & 1:
         for i in range(BLOCK):
@@ -153,11 +155,12 @@ cdef void forget_usual(Track* track) noexcept nogil:
 cdef bint is_off_model(Track* track, uint64_t newest) noexcept nogil:
     cdef Tally window
     cdef double excess[MEASURES]
-    cdef double mean
+    cdef double mean, spread
     if has_numbers(track) and track.unit:
         mean = (track.model_mean - track.centre) / track.unit
+        spread = track.model_spread / track.unit
         track.model.total = track.model.present * mean
-        track.model.squares = track.model.present * (mean**2 + (track.model_spread / track.unit) ** 2)
+        track.model.squares = track.model.present * (mean * mean + spread * spread)
     sum_window(track, newest, min(newest + 1, <uint64_t>WINDOW), &window)
     measure(&window, &track.model, excess)
     return exceeds(track, &window, &track.model, excess, track.modelled)
@@ -170,7 +173,9 @@ cdef bint is_unusual(Track* track, uint64_t newest) noexcept nogil:
     measure(&window, &track.usual, block.excess)
     if track.role == LABELS:
         block.excess[LOST_CLASS] = has_lost_class(track, &block.tally)
-    if track.role == ERRORS and window.total * track.usual.present < track.usual.total * window.present:
+    if track.role == ERRORS and (
+        window.total * track.usual.present < track.usual.total * window.present
+    ):
         memset(block.excess, 0, sizeof(block.excess))  # Fewer errors are no cause for alarm.
     cdef int measures = 1 << LEVEL if track.role == ERRORS else -1
     if track.warmed < WARM_UP:
@@ -180,6 +185,17 @@ cdef bint is_unusual(Track* track, uint64_t newest) noexcept nogil:
     if track.usual_blocks < WARM_UP:
         allow_for(track, block.excess)
     return exceeds(track, &window, &track.usual, block.excess, measures)
+
+
+cdef void excuse_stand_ins(Track* tracks, Py_ssize_t count, uint64_t newest) noexcept nogil:
+    """A field that came as another went may be that one renamed, and go when that comes back."""
+    cdef Py_ssize_t lost, place
+    for lost in range(count):
+        if not (tracks[lost].calm and tracks[lost].causes >> MISSING_SHARE & 1):
+            continue
+        for place in range(lost + 1, count):
+            if 0 < tracks[place].first_block >= newest - tracks[lost].alarm_blocks - WINDOW:
+                tracks[place].variation[MISSING_SHARE] = M_PI_2
 
 
 cdef void judge(Track* track, uint64_t newest) noexcept nogil:

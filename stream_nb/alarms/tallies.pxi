@@ -98,7 +98,8 @@ cdef void measure(const Tally* recent, const Tally* usual, double* excess) noexc
     if usual.events == 0:
         return
     angle = fabs(angle_of(n, recent.events) - angle_of(m, usual.events))
-    excess[MISSING_SHARE] = angle - (1 + DEVIATIONS) * sqrt(1 / recent.events + 1 / usual.events) / 2
+    chance = sqrt(1 / recent.events + 1 / usual.events) / 2
+    excess[MISSING_SHARE] = angle - (1 + DEVIATIONS) * chance
     if n == 0 or m == 0:
         return
     chance = sqrt(1 / n + 1 / m) / 2

@@ -75,7 +75,8 @@ class Watch:
     ) -> None:
         """Take the rows of a frame that a scorer answered. `decided` is as long as the frame."""
         learned = np.full(frame.length, self._learned)
-        self.see_batches(frame.batches(), list(frame.names), rows, decided, labels, learned)
+        names = [frame.names[place] for place in range(len(frame.names))]
+        self.see_batches(frame.batches(), names, rows, decided, labels, learned)
 
     def see_batches(
         self,
@@ -95,7 +96,9 @@ class Watch:
     def see_outcomes(self, outcomes: np.ndarray, labels: Sequence[Hashable], learned: int) -> None:
         """Take the next labels, which came after so many were `learned`."""
         truth, rows = outcomes["truth"], np.arange(len(outcomes))
-        batch = Batch(0, len(rows), range(1), [Column.from_numpy((outcomes["decided"] != truth) * 1.0)])
+        batch = Batch(
+            0, len(rows), range(1), [Column.from_numpy((outcomes["decided"] != truth) * 1.0)]
+        )
         self._labels.see_rows(batch, ["error"], rows, _classes(truth, labels), rows + learned)
 
     def _note(self, tracks: Tracks, place: int) -> None:
@@ -118,7 +121,9 @@ class Watch:
     def _reworded(self, view: View) -> Alarm:
         """An alarm may begin when its cause fills a part of the window, so it is worded anew."""
         alarm, start = next(
-            each for each in self._alarms if each[0]["active"] and view.subject.items() <= each[0].items()
+            each
+            for each in self._alarms
+            if each[0]["active"] and view.subject.items() <= each[0].items()
         )
         alarm["message"] = f"{start}, {view.change()}"
         return alarm
@@ -155,7 +160,10 @@ class Watch:
         )
 
     def restore(self, state: WatchState) -> None:
-        for tracks, (seen, learned, saved) in (self.events, state.events), (self._labels, state.labels):
+        for tracks, (seen, learned, saved) in (
+            (self.events, state.events),
+            (self._labels, state.labels),
+        ):
             tracks.restore(
                 seen,
                 learned,
@@ -171,7 +179,11 @@ def without(state: WatchState, is_lost: Callable[[Hashable], bool]) -> WatchStat
     """Return a state in which the lost features begin again, with no value and no alarm."""
     seen, learned, (classes, *features) = state.events
     return WatchState(
-        [each for each in state.alarms if each[0]["kind"] != "feature" or not is_lost(each[0]["feature"])],
+        [
+            each
+            for each in state.alarms
+            if each[0]["kind"] != "feature" or not is_lost(each[0]["feature"])
+        ],
         [seen, learned, [classes, *(track for track in features if not is_lost(track[0]))]],
         state.labels,
     )

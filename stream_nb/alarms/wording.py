@@ -56,7 +56,8 @@ class View:
             return f"{_percent(now)} of {of}; {before} {_percent(then)}"
 
         if self.role == Role.ERRORS:
-            return f"the recent error has risen to {shares(*_shares('total', recent, usual), 'labels')}"
+            now, then = _shares("total", recent, usual)
+            return f"the recent error has risen to {shares(now, then, 'labels')}"
         if "missing" in self.causes:
             missing = (1 - each["present"] / each["events"] for each in (recent, usual))
             return f"{subject} is missing from {shares(*missing)}"
@@ -74,7 +75,9 @@ class View:
             now, then = now.cumsum(), then.cumsum()
         moved = np.arcsin(np.sqrt(now.clip(0, 1))) - np.arcsin(np.sqrt(then.clip(0, 1)))
         place = int(
-            np.where(now == 0, then, 0).argmax() if "lost class" in self.causes else abs(moved).argmax()
+            np.where(now == 0, then, 0).argmax()
+            if "lost class" in self.causes
+            else abs(moved).argmax()
         )
         figures = now[place], then[place]
         if self.role == Role.NUMBER:

@@ -27,8 +27,9 @@ class AnsweringService(Service):
         self._decision, self._lock = decision, Lock()
         self._counts = {"predicted": 0, "reloads": 0}
         self._file = ScorerFile(path, decision, with_roles(options))
+        self._watch = self._file.scorer.watch()
         self._use_scorer()
-        self._watch = Timer(self._reload, RELOAD_SECONDS) if reload else None
+        self._timer = Timer(self._reload, RELOAD_SECONDS) if reload else None
 
     def _reload(self) -> None:
         if self._file.reload():
@@ -37,15 +38,16 @@ class AnsweringService(Service):
 
     def _use_scorer(self) -> None:
         scorer = self._file.scorer
-        reader = scorer.reader(iter(()))
+        reader, expected = scorer.reader(iter(())), scorer.expected
         with self._lock:
+            self._watch.expect(expected)
             self._scorer, self._model, self._reader = scorer, scorer.model, reader
 
     def take(self, route: str, body: bytes) -> tuple[Any, bool]:
         if route != "predict":
             raise HTTPException(405, f"this server only answers: one with {Option('state')} learns")
         requests, is_list = bodies.decode(route, body)
-        answers: list[bodies.Answer] = []
+        answers: list[tuple[dict[str, Any], bodies.Answer]] = []
         with self._lock:
             self._reader.mark()
             try:
@@ -55,32 +57,43 @@ class AnsweringService(Service):
             finally:
                 self._reader.undo()  # so that replicas agree, whatever each was asked before
             self._counts["predicted"] += len(answers)
-            bodies.spell_labels(answers, self._scorer.labels)
-        return answers if is_list else answers[0], False
+            for features, answer in answers:
+                self._watch.see_answer(features, answer.prediction)
+            replies = [answer for _, answer in answers]
+            bodies.spell_labels(replies, self._scorer.labels)
+        return replies if is_list else replies[0], False
 
-    def _answer(self, request: bodies.Event) -> bodies.Answer:
+    def _answer(self, request: bodies.Event) -> tuple[dict[str, Any], bodies.Answer]:
         features = self._read(request)[0]
         label, probabilities = self._scorer.answer(features)
         answer = bodies.Answer(label, probabilities, request.id)  # type: ignore[arg-type]
         if not features:
             self._warn_of_no_evidence(request, answer)
-        return answer
+        return features, answer
 
     def figures(self) -> dict[str, Any]:
-        return self._counts | {"model": type(self.model).__name__}
+        with self._lock:
+            return self._counts | {
+                "model": type(self.model).__name__,
+                "alarms": self._watch.alarms(),
+            }
 
     def status(self, wanted: str) -> dict[str, Any]:
-        file, watch = self._file, self._watch
-        failure = file.failure or (watch.failure if watch else None)
-        return status.of_model(self.model, wanted) | {
-            "learns": False,
-            "counts": dict(self._counts),
-            "source": str(file.location),
-            "saved_at": file.saved_at,
-            "follows": watch is not None,
-            "failure": failure and str(failure),
-        }
+        file, timer = self._file, self._timer
+        failure = file.failure or (timer.failure if timer else None)
+        return (
+            status.of_model(self.model, wanted)
+            | self._alarms()
+            | {
+                "learns": False,
+                "counts": dict(self._counts),
+                "source": str(file.location),
+                "saved_at": file.saved_at,
+                "follows": timer is not None,
+                "failure": failure and str(failure),
+            }
+        )
 
     def close(self) -> None:
-        if self._watch is not None:
-            self._watch.stop()
+        if self._timer is not None:
+            self._timer.stop()

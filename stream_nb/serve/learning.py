@@ -72,7 +72,7 @@ class LearningService(Service):
         self.stream = stream = Stream(model, state=state, reading=options, **settings)
         self._model, self._decision, self._learner = stream.model, stream.decision, stream.learner
         self._checkpoints, self._lock = stream.checkpoints, stream.checkpoints.lock
-        self._clock = stream.model.engine.clock
+        self._clock, self._watch = stream.model.engine.clock, stream.watch
         self._folder = os.path.abspath(state)
         self._known: set[Hashable] = set()
         self._learner.takes_json = True
@@ -201,6 +201,7 @@ class LearningService(Service):
         return (
             status.of_model(self.model, wanted, summary.metrics)
             | status.of_stream(summary)
+            | self._alarms()
             | {"learns": True, "source": self._folder, "failure": failure and str(failure)}
         )
 

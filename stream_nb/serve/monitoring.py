@@ -69,8 +69,18 @@ class Monitor(Collector):
             for name in filter(summary.__contains__, names):
                 value = summary[name] - self._at_start.get(name, 0)
                 yield family(f"stream_nb_{name}", names[name], value)
+        yield _alarms(summary["alarms"])
         if "recent" in summary:
             yield from _scores({"overall": summary, "recent": summary["recent"]})
+
+
+def _alarms(alarms: list[dict[str, Any]]) -> Metric:
+    meaning = "1 while an alarm is active, and 0 once it has ended."
+    gauge = GaugeMetricFamily("stream_nb_alarm", meaning, labels=["kind", "feature"])
+    latest = {(each["kind"], each["feature"]): each["active"] for each in alarms}
+    for (kind, feature), is_active in latest.items():
+        gauge.add_metric([kind, "" if feature is None else str(feature)], is_active)
+    return gauge
 
 
 def _scores(windows: dict[str, dict[str, Any]]) -> Iterator[Metric]:

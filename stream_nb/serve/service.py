@@ -13,6 +13,7 @@ from stream_nb.serve import bodies, trying
 from stream_nb.serve.records import ROLES, read_request
 
 if TYPE_CHECKING:
+    from stream_nb.alarms.watch import Watch
     from stream_nb.metrics import Decision
     from stream_nb.models.model import Model
     from stream_nb.sources import Reader, ReadOptions
@@ -30,6 +31,7 @@ class Service:
     _model: Model
     _reader: Reader
     _decision: Decision
+    _watch: Watch
     _lock: Any
 
     @cached_property
@@ -61,6 +63,10 @@ class Service:
     def example(self) -> dict[str, Any]:
         """Return a body of /learn for the status page to offer."""
         return trying.example(self.model)
+
+    def _alarms(self) -> dict[str, Any]:
+        with self._lock:
+            return {"alarms": self._watch.alarms(), "distributions": self._watch.pictures()}
 
     def health(self) -> dict[str, Any]:
         return {"status": "ok"}

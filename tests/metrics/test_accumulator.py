@@ -166,21 +166,6 @@ def test_a_damaged_state_is_refused():
             kind.from_state(counted(sample(50), kind=kind).state(), 1)
 
 
-@pytest.mark.parametrize("error", [0.001, 0.05, 0.3])
-def test_a_risen_error_is_noticed_and_a_steady_one_is_not(error):
-    rng = np.random.default_rng(2)
-    overall, recent = Metrics(), Recent()
-
-    def follow(rate):
-        outcomes = two_classes(np.ones(250), (rng.random(250) >= rate).astype(int))
-        overall.add(outcomes)
-        recent.add(outcomes)
-        return recent.risen_error(overall)
-
-    assert not any(follow(error) for _ in range(400))
-    now, usual = [follow(2 * error + 0.03) for _ in range(4)][-1]
-    assert now == pytest.approx(2 * error + 0.03, rel=0.4)
-    assert usual == pytest.approx(error, rel=0.3)
 
 
 def test_a_printed_report_says_how_much_went_unanswered_at_the_start():

@@ -438,7 +438,11 @@ def test_the_positive_class_follows_an_edit(tmp_path, classes, positive):
     assert (after.positive, after.roc_auc) == ("wanted", before.roc_auc)
 
 
-def test_a_rise_in_the_error_is_told_once(tmp_path):
+def test_a_rise_in_the_error_is_told_as_it_begins_and_ends(tmp_path):
     records = [{"x": n % 2, "y": "ab"[(n + (3000 < n < 4500)) % 2]} for n in range(9000)]
     _, warnings = summary_of(write(tmp_path / "in.jsonl", records), "--label", "y")
-    assert warnings.count("recent error") == 1
+    assert [
+        line.partition(":")[2].split(":")[0].strip()
+        for line in warnings.splitlines()
+        if "recent error" in line
+    ] == ["alarm", "alarm ended"]

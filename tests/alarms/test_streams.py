@@ -1,0 +1,141 @@
+import itertools
+import json
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import stream_nb as nb
+from tests.alarms.events import FAULTS, active, broken, events, learn
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_broken_field_is_named_for_as_long_as_it_is_broken(fault):
+    stream, field = nb.Stream(), FAULTS[fault][0]
+    assert learn(stream, events(5100)) == []
+    alarms = learn(stream, broken(events(1000, 1), fault))
+    assert active(alarms) == [field]
+    (alarm,) = (each for each in alarms if each["kind"] == "feature")
+    assert 4100 <= alarm["since"] <= 5100
+    assert repr(field) in alarm["message"]
+    assert active(learn(stream, broken(events(12_000, 2), fault))) == [field]
+    alarms = learn(stream, events(1500, 3))
+    assert [each["active"] for each in alarms if each["kind"] == "feature"] == [False]
+    assert active(learn(stream, events(3000, 4))) == []
+    assert active(learn(stream, broken(events(1000, 5), fault))) == [field]
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        ("zeroed", "'age' is stuck at 0; usually "),
+        ("nulled", "'town' is missing from 100% of events; usually 0%"),
+        ("recoded", "'town' has an unknown value in 100% of events; usually 0"),
+        ("constant", "'town' has one of its values in 100% of events; usually 29%"),
+        ("rescaled", "'amount' averages 3"),
+    ],
+)
+def test_an_alarm_says_what_changed_in_the_log_and_the_summary(caplog, fault, words):
+    stream = nb.Stream()
+    learn(stream, events(5000), broken(events(1000, 1), fault))
+    assert words in str(stream.summary())
+    assert f"alarm: since about event 4,{500 if fault != 'rescaled' else 750}" in caplog.text
+    assert json.loads(json.dumps(stream.summary().to_dict()))["alarms"] == stream.summary().alarms
+
+
+@pytest.mark.parametrize("per_hour", [30, 400, 2500])
+def test_hours_counters_ids_and_rare_flags_raise_nothing(per_hour):
+    table, n, rng = events(65_000), np.arange(65_000), np.random.default_rng(1)
+    hours = n // per_hour % 24
+    columns = {
+        "hour": hours * 1.0,
+        "hour name": [f"{hour}h" for hour in hours],
+        "total": np.cumsum(rng.random(len(n))),
+        "flag": rng.random(len(n)) < 0.008,
+        "rare": pa.array(rng.random(len(n)), mask=rng.random(len(n)) < 0.99),
+        "windfall": rng.pareto(1, len(n)) * (rng.random(len(n)) < 0.05),
+    }
+    for name, column in columns.items():
+        table = table.append_column(name, pa.array(column))
+    assert [each for each in learn(nb.Stream(), table) if each["kind"] == "feature"] == []
+
+
+def test_a_label_feed_that_loses_a_class_raises_an_alarm():
+    stream = nb.Stream()
+    alarms = learn(stream, events(5100), events(2000, 1).filter(pc.field("y") == "no")[:1000])
+    (alarm,) = (each for each in alarms if each["kind"] == "labels")
+    assert alarm["active"] and 4100 <= alarm["since"] <= 5100
+    assert "'yes' makes up 0% of the labels; usually" in alarm["message"]
+    assert active(learn(stream, events(1500, 2)), "labels") == []
+
+
+def test_one_lost_class_among_many_is_named():
+    labels = np.random.default_rng(0).integers(30, size=9000)
+    labels = np.concatenate([labels[:6000], labels[6000:][labels[6000:] != 7][:1000]])
+    alarms = learn(nb.Stream(), pa.table({"x": np.ones(len(labels)), "y": labels}))
+    (alarm,) = (each for each in alarms if each["kind"] == "labels")
+    assert ", 7 makes up 0% of the labels" in alarm["message"] and alarm["since"] <= 6000
+
+
+@pytest.mark.parametrize("error", [0.001, 0.05, 0.3])
+def test_a_risen_error_raises_an_alarm_and_a_steady_or_fallen_one_does_not(error):
+    rng, stream = np.random.default_rng(2), nb.Stream()
+
+    def follow(count, rate):
+        x = rng.random(count) < 0.5
+        alarms = learn(stream, pa.table({"x": x, "y": x ^ (rng.random(count) < rate)}))
+        return [each["kind"] for each in alarms]
+
+    assert follow(100_000, error) == follow(1000, 0) == follow(5000, error) == []
+    assert follow(1000, 2 * error + 0.06) == ["error"]
+
+
+def test_a_change_that_outlasts_what_came_before_becomes_the_usual():
+    stream, later = nb.Stream(), broken(events(50_000, 1), "rescaled").drop_columns("visit")
+    assert active(learn(stream, events(5000).drop_columns("visit"), later)) == ["amount"]
+    assert active(learn(stream, later, later[:5000])) == []
+
+
+@pytest.mark.slow
+@settings(max_examples=8)
+@given(st.sampled_from(list(FAULTS)), st.lists(st.integers(1, 4200), max_size=4), st.booleans())
+def test_rows_batches_and_restarts_give_the_same_alarms(tmp_path_factory, fault, cuts, waits):
+    parts = events(3100), broken(events(1100, 1), fault)
+    table = pa.concat_tables(parts, promote_options="permissive")
+    folder, edges = tmp_path_factory.mktemp("state"), [0, *sorted(set(cuts)), len(table)]
+    for turn, (start, stop) in enumerate(itertools.pairwise(edges)):
+        with nb.Stream(state=folder) as stream:
+            if turn % 2:
+                learn(stream, table[start:stop])
+            for key, x in enumerate([] if turn % 2 else table[start:stop].to_pylist(), start):
+                y = x.pop("y")
+                if waits:
+                    stream.predict(x, id=key)
+                    stream.label(key, y)
+                else:
+                    stream.learn(x, y)
+    expected = learn(nb.Stream(), table)
+    assert active(expected) == [FAULTS[fault][0]]
+    for ours, theirs in zip(nb.streams.saved_summary(folder).alarms, expected, strict=True):
+        assert ours | {"since": 0} == theirs | {"since": 0}
+        assert 0 <= theirs["since"] - ours["since"] <= waits
+
+
+def test_a_source_of_many_fields_is_watched(tmp_path):
+    records = [*events(4000).to_pylist(), *broken(events(1000, 1), "zeroed").to_pylist()]
+    lines = [json.dumps(x | {f"extra{n % 900}": 1}) for n, x in enumerate(records)]
+    (tmp_path / "in.jsonl").write_text("\n".join(lines))
+    assert active(nb.run(tmp_path / "in.jsonl", label="y").alarms) == ["age"]
+    assert active(nb.run(records, label="y").alarms) == ["age"]
+
+
+def test_odd_values_and_the_words_of_a_vocabulary_are_no_trouble():
+    model = nb.NaiveBayes({"tags": nb.Text(), "code": nb.Categorical()}, numeric=nb.Multinomial())
+    stream = nb.Stream(model)
+    for n in range(4000):
+        odd = [b"x", (1, 2), 2**70, "é" * 99, float("inf"), 1.5][n % 6]
+        stream.learn({"tags": ["a", "b"], "code": odd, (1, 2): "x", f"w{n // 3000}": 1}, (n % 2, 0))
+    assert stream.summary().alarms == []
