@@ -136,6 +136,6 @@ def test_odd_values_and_the_words_of_a_vocabulary_are_no_trouble():
     model = nb.NaiveBayes({"tags": nb.Text(), "code": nb.Categorical()}, numeric=nb.Multinomial())
     stream = nb.Stream(model)
     for n in range(4000):
-        odd = [b"x", (1, 2), 2**70, "é" * 99, float("inf"), 1.5][n % 6]
+        odd = [b"x", (1, 2), 2**70, "é" * 99, True, 1.5][n % 6]
         stream.learn({"tags": ["a", "b"], "code": odd, (1, 2): "x", f"w{n // 3000}": 1}, (n % 2, 0))
     assert stream.summary().alarms == []

@@ -166,8 +166,6 @@ def test_a_damaged_state_is_refused():
             kind.from_state(counted(sample(50), kind=kind).state(), 1)
 
 
-
-
 def test_a_printed_report_says_how_much_went_unanswered_at_the_start():
     events = [{"id": n, "colour": "red"} for n in range(10)]
     labels = [{"id": n, "ripe": True} for n in range(10)]
