@@ -7,23 +7,25 @@ cdef class Member:
 
     It is dropped for good once the stream has had more than `most_features` or `most_classes`, or
     the features' square times the classes is above `most_cells`. That depends only on what was
-    seen, so shards agree on it.
+    seen, so shards agree on it. Past `most_classes_for_numbers` it only stops taking numbers.
     """
 
     cdef readonly Engine engine
     cdef readonly bint is_dropped
     cdef bint takes_numbers, takes_categories
-    cdef double most_features, most_classes, most_cells
+    cdef double most_features, most_classes, most_cells, most_classes_for_numbers
     cdef Buffer notes  # of each item's row here
     cdef int64_t staged_at  # the `moment` when it was last staged
+    cdef char apart[CACHE_LINE]
 
     def __cinit__(
         self, layout, *, numbers=True, categories=False, most_features=INFINITY,
-        most_classes=INFINITY, most_cells=INFINITY,
+        most_classes=INFINITY, most_cells=INFINITY, most_classes_for_numbers=INFINITY,
     ):
         self.engine, self.takes_numbers, self.takes_categories = Engine(layout), numbers, categories
         self.most_features, self.most_cells, self.notes = most_features, most_cells, Buffer()
-        self.most_classes = most_classes
+        self.most_classes, self.most_classes_for_numbers = most_classes, most_classes_for_numbers
+        self.engine.classes.notices.held = True  # The plain engine tells of the same records.
         self.engine.evict_at_limits(True)
 
     cdef bint fits(self, Record record, Py_ssize_t classes) noexcept nogil:
@@ -69,7 +71,8 @@ cdef class Member:
         """Scoring needs no `finish`, as every row here has been learned."""
         self.staged_at = self.moment(record)
         self.engine.router.numeric.entry_count = self.engine.router.nominal.entry_count = 0
-        stage_items(self, self.engine.router.numeric, record, True, learning)
+        if self.engine.classes.count <= self.most_classes_for_numbers:
+            stage_items(self, self.engine.router.numeric, record, True, learning)
         if self.takes_categories:
             stage_items(self, self.engine.router.nominal, record, False, learning)
         return 0
@@ -102,7 +105,7 @@ cdef class Member:
 cdef inline int stage_items(
     Member member, Block block, Record record, bint are_numbers, bint learning
 ) except -1 nogil:
-    cdef const Item* items = <Item*>record.items.data
+    cdef const Item* items = record.items
     cdef int64_t epoch = record.plain.router.epoch + member.engine.router.epoch
     cdef Py_ssize_t i
     cdef Note* note

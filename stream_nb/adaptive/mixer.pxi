@@ -18,7 +18,8 @@ cdef double MOST_RATE_BOOST = 8, WAKING_RATE_BOOST = 2
 cdef double SHIFT_GAIN = 0.2, LEAST_LAG = 100, SHIFT_MEMORY = 0.99
 cdef double TRIAL = 500  # records, before the sets that a loaded model lacked have a say
 
-ctypedef struct Terms:
+ctypedef struct Gaps:
+    # Of a record's terms, once they are squashed.
     const double* gaps  # by term, then class
     const int32_t* places  # of their weights
     Py_ssize_t count, classes
@@ -29,22 +30,8 @@ cdef inline double squashed(double gap) noexcept nogil:
     return gap * REACH / (REACH - gap)
 
 
-cdef inline Terms terms_of(Mixer mixer) noexcept nogil:
-    return Terms(
-        <double*>mixer.terms.data, <int32_t*>mixer.term_weights.data, mixer.term_count,
-        mixer.classes,
-    )
-
-
-cdef inline inlined find_gaps(
-    const double* scores, double scale, Py_ssize_t classes, doubles gaps
-) noexcept nogil:
-    cdef double best = -INFINITY
-    cdef Py_ssize_t label
-    for label in range(classes):
-        best = scores[label] if scores[label] > best else best
-    for label in range(classes):
-        gaps[label] = (scores[label] - best) * scale
+cdef inline Gaps gaps_of(Terms terms) noexcept nogil:
+    return Gaps(<double*>terms.gaps.data, <int32_t*>terms.places.data, terms.count, terms.classes)
 
 
 cdef vector_loop squash(doubles gaps, Py_ssize_t count) noexcept nogil:
@@ -60,7 +47,7 @@ cdef inline inlined add_sets(const double* values, double factor, doubles sums) 
 
 
 cdef vector_loop pool(
-    const Terms* terms, const Weight* weights, Py_ssize_t label, doubles pooled
+    const Gaps* terms, const Weight* weights, Py_ssize_t label, doubles pooled
 ) noexcept nogil:
     """Add every term to one class's score in each set."""
     cdef Py_ssize_t term
@@ -119,7 +106,7 @@ cdef inline inlined step(
 
 
 cdef vector_loop step_terms(
-    Terms terms, const double* errors, const double* rates, Weight* weights
+    Gaps terms, const double* errors, const double* rates, Weight* weights
 ) noexcept nogil:
     """`errors` go by class, then by fitted set."""
     cdef double gradients[FITTED]
@@ -160,7 +147,7 @@ cdef inline double blended(const double* shares, const double* values, double to
 
 @cython.final
 cdef class Mixer:
-    """For a record: `begin`, `add_term` for each term, and `finish`."""
+    """For a record: `begin`, add to `terms`, and `finish`."""
 
     cdef Weights weights
     cdef Blend blend
@@ -172,14 +159,15 @@ cdef class Mixer:
     cdef bint is_resting  # QUICK, and so the views that forget
     cdef bint shows_steady  # `weight` blends as the steady answer does
     # Of one record. `pooled` and `chances` go by class, then by set.
-    cdef Py_ssize_t classes, term_count
-    cdef Buffer terms, term_weights, biases, raw, pooled, chances
+    cdef Py_ssize_t classes
+    cdef Terms terms
+    cdef Buffer biases, errors, pooled, chances
     cdef bint has_chances
 
     def __cinit__(self, bint forgets):
         self.forgets, self.weights, self.blend = forgets, Weights(), Blend()
-        self.terms, self.term_weights, self.biases = Buffer(), Buffer(), Buffer()
-        self.raw, self.pooled, self.chances = Buffer(), Buffer(), Buffer()
+        self.terms, self.biases = Terms(), Buffer()
+        self.errors, self.pooled, self.chances = Buffer(), Buffer(), Buffer()
         self.recent_error = self.weights.place(ERROR, "recent")
         self.usual_error = self.weights.place(ERROR, "usual")
         weight_at(self.weights, self.recent_error).values[QUICK] = 0.5
@@ -222,38 +210,22 @@ cdef class Mixer:
         cdef Key key
         # Classes that a batch has only announced come after those that were learned.
         cdef int32_t learned = classes.table.live_rows
-        reserve(self.raw, FITTED * padded(classes.count) * sizeof(double))
+        reserve(self.errors, learned * FITTED * sizeof(double))
         reserve(self.pooled, learned * SETS * sizeof(double))
         reserve(self.chances, learned * SETS * sizeof(double))
         reserve(self.biases, learned * sizeof(int32_t))
         for label in range(self.classes, learned):
             classes.table.keys.read(label, &key)
             (<int32_t*>self.biases.data)[label] = self.weights.place_of(LABEL, &key)
-        self.classes, self.term_count, self.has_chances = learned, 0, False
-        return 0
-
-    cdef double* blank(self) noexcept nogil:
-        """Zeros for a block to add its scores to."""
-        return <double*>memset(self.raw.data, 0, padded(self.classes) * sizeof(double))
-
-    cdef int add_term(self, int32_t place, const double* scores, double scale) except -1 nogil:
-        reserve(self.terms, (self.term_count + 1) * self.classes * sizeof(double))
-        reserve(self.term_weights, (self.term_count + 1) * sizeof(int32_t))
-        cdef double* term = <double*>self.terms.data + self.term_count * self.classes
-        if self.classes == 2:  # the usual case, compiled apart so that its loops unroll
-            find_gaps(scores, scale, 2, term)
-        else:
-            find_gaps(scores, scale, self.classes, term)
-        (<int32_t*>self.term_weights.data)[self.term_count] = place
-        self.term_count += 1
-        return 0
+        self.classes, self.has_chances = learned, False
+        return self.terms.begin(learned, classes.count)
 
     cdef void finish(self) noexcept nogil:
-        cdef Terms terms = terms_of(self)
+        cdef Gaps terms = gaps_of(self.terms)
         cdef const Weight* bias
         cdef double* pooled
         cdef Py_ssize_t label
-        squash(<double*>self.terms.data, self.term_count * self.classes)
+        squash(<double*>terms.gaps, terms.count * terms.classes)
         for label in range(self.classes):
             pooled = <double*>self.pooled.data + label * SETS
             bias = weight_at(self.weights, (<int32_t*>self.biases.data)[label])
@@ -317,7 +289,7 @@ cdef class Mixer:
         cdef const double* chances = self.probabilities()
         cdef const int32_t* biases = <int32_t*>self.biases.data
         cdef Weight* weights = weight_at(self.weights, 0)
-        cdef double* errors = <double*>self.raw.data
+        cdef double* errors = <double*>self.errors.data
         cdef double rates[FITTED]
         cdef double residual, lagged = 0, square = 0
         cdef Py_ssize_t k, i
@@ -338,7 +310,7 @@ cdef class Mixer:
         rates[STEADY_DRAFT] = rates[CAUTIOUS_DRAFT] = RATE
         rates[LASTING] = RATE * self.rate_boost()
         rates[QUICK] = 0 if self.is_resting else rates[LASTING]
-        step_terms(terms_of(self), errors, rates, weights)
+        step_terms(gaps_of(self.terms), errors, rates, weights)
         self.choose_shares()
 
     def share_out(self, double weight, list shares, double scale=1):

@@ -33,7 +33,6 @@ STRIDES = [[cut * stride % TILINGS for cut in range(CUT_ROOM)] for stride in ran
 
 
 cdef class Patterns(View):
-    cdef Member member
     cdef Buffer scores  # of the collected record. Learning turns them into its errors
     cdef bint is_scored
 
@@ -71,7 +70,7 @@ cdef class Patterns(View):
         if (<Block>block).entry_count:
             (<Block>block).score(<double*>self.scores.data)
             if not self.mixer.is_quick_alone:
-                self.mixer.add_term(self.place, <double*>self.scores.data, 1)
+                self.terms.add(self.place, <double*>self.scores.data, 1)
         return 0
 
     cdef int learn(self, int32_t label, double weight) except -1 nogil:
@@ -121,7 +120,7 @@ cdef class Phrases(Patterns):
     cdef Buffer words  # the block and the entry of each that was staged
 
     def __cinit__(self, member, *, bint pairs):
-        self.pairs, self.words = pairs, Buffer()
+        self.pairs, self.words, self.reads_plain = pairs, Buffer(), True
 
     cdef bint applies(self) noexcept nogil:
         cdef Py_ssize_t place
@@ -184,7 +183,7 @@ cdef class Tiles(Patterns):
     cdef bint applies(self) noexcept nogil:
         cdef Py_ssize_t i
         for i in range(self.record.item_count):
-            if (<Item*>self.record.items.data)[i].is_known:
+            if self.record.items[i].is_known:
                 return True
         return False
 
@@ -204,7 +203,7 @@ cdef class Tiles(Patterns):
         return 0 if block.is_whole else self.stage(block, True)
 
     cdef const Axes* find_axes(self, double width) except NULL nogil:
-        cdef const Item* items = <Item*>self.record.items.data
+        cdef const Item* items = self.record.items
         cdef Py_ssize_t count = self.record.number_count, i
         cdef double mean, variance
         reserve(self.axes, (count + 1) * sizeof(Axes))
@@ -212,7 +211,7 @@ cdef class Tiles(Patterns):
         cdef Axes* axes = <Axes*>self.axes.data
         cdef double* logs = <double*>self.logs.data
         for i in range(count):
-            mean, variance = spread_of(self.record.numbers, self.mixer.classes, items + i)
+            mean, variance = items[i].mean, items[i].variance
             axes[i].position, axes[i].width = items[i].number, width * sqrt(variance)
             axes[i].log_width = min(variance / (mean * mean + 1e-300), 1e6)
             logs[2 * i], logs[2 * i + 1] = fabs(items[i].number) + 1e-300, 1 + axes[i].log_width
@@ -225,7 +224,7 @@ cdef class Tiles(Patterns):
         return axes
 
     cdef int find_cells(self) except -1 nogil:
-        cdef const Item* items = <Item*>self.record.items.data
+        cdef const Item* items = self.record.items
         cdef double depth = DEPTH / max(self.record.width(True), 1)
         cdef const Axes* axes = self.find_axes(
             TILE_WIDTH / pow(depth, 0.7) if depth > 1 else TILE_WIDTH
@@ -242,7 +241,7 @@ cdef class Tiles(Patterns):
         return 0
 
     cdef uint64_t name_hash(self, Py_ssize_t position) except? 0 nogil:
-        cdef const Item* item = <Item*>self.record.items.data + position
+        cdef const Item* item = self.record.items + position
         cdef Note* note = note_for(
             self.notes, position, item.feature, self.record.plain.router.epoch
         )
@@ -253,7 +252,7 @@ cdef class Tiles(Patterns):
         return stir(stir(note.found + 1))
 
     cdef list names_in(self, int32_t source):
-        cdef const Item* items = <Item*>self.record.items.data
+        cdef const Item* items = self.record.items
         cdef Py_ssize_t i
         cdef uint64_t name
         names = []
@@ -273,23 +272,6 @@ cdef inline Py_ssize_t first_tiling(uint64_t name) noexcept nogil:
 
 cdef inline Py_ssize_t stride_of(uint64_t name) noexcept nogil:
     return 1 + (name >> 32) % (TILINGS - 1)
-
-
-cdef inline (double, double) spread_of(
-    Block numbers, Py_ssize_t classes, const Item* item
-) noexcept nogil:
-    """A number's mean and variance over all classes. The variance is 0 if it is only rounding."""
-    cdef const Moment* own = <Moment*>cell_at(numbers.features.store, item.feature.row, 0)
-    cdef double weight = 0, total = 0, squares = 0, mean
-    cdef Py_ssize_t label
-    for label in range(classes):
-        weight += own[label].weight
-        total += own[label].weight * own[label].mean
-    mean = total / weight
-    for label in range(classes):
-        squares += own[label].m2 + own[label].weight * (own[label].mean - mean) ** 2
-    cdef double variance = squares / weight
-    return mean, variance if variance > 1e-28 * mean * mean else 0
 
 
 cdef inline double fraction_of(uint64_t bits) noexcept nogil:

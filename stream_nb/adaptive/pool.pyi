@@ -40,6 +40,7 @@ class Member:
         most_features: float = ...,
         most_classes: float = ...,
         most_cells: float = ...,
+        most_classes_for_numbers: float = ...,
     ) -> None: ...
 
 class View:
@@ -50,7 +51,7 @@ class View:
     def feature_weights(self) -> dict[Hashable, float]: ...
 
 class Labels(View):
-    def __init__(self, engine: Engine) -> None: ...
+    def __init__(self, member: Member | None = None) -> None: ...
 
 class Normals(View): ...
 

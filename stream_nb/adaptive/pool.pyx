@@ -6,13 +6,13 @@ from libc.math cimport INFINITY, NAN, exp, fabs, log, log1p, pow, sqrt
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uint8_t
 from libc.string cimport memcmp, memcpy, memset, strlen
 
-from stream_nb.engine.core cimport LEARNING, PREDICTING, Binding, Core
+from stream_nb.engine.core cimport LEARNING, PREDICTING, Binding, Core, Lock
 from stream_nb.engine.engine cimport TIME, Engine
 from stream_nb.families.binned_blocks cimport HistogramBlock
 from stream_nb.families.block cimport Block, Entry, entries_of, push
 from stream_nb.families.count_blocks cimport CountBlock, Counted, has_breaks
 from stream_nb.records.buffer cimport Buffer, reserve
-from stream_nb.records.columnar cimport Batch
+from stream_nb.records.columnar cimport Batch, Tile
 from stream_nb.records.values cimport (
     BROKEN_TEXT, INTEGER, SEQUENCE, TEXT, TOKENS, Value, set_integer, set_real,
 )
@@ -28,11 +28,13 @@ from stream_nb.stores.vectors cimport (
     PREFETCH, doubles, inlined, padded, take_exps, take_logs, vector_loop,
 )
 
+from _thread import start_new_thread
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
-from stream_nb.errors import RecordError
+from stream_nb.errors import RecordError, Refusal
 from stream_nb.families import Categorical, Text
 from stream_nb.families.block import Word, feature_table
 from stream_nb.families.family import Family
@@ -40,14 +42,16 @@ from stream_nb.stores.spelling import portable_spelling, unspell
 
 include "weights.pxi"
 include "blend.pxi"
-include "mixer.pxi"
 include "record.pxi"
+include "terms.pxi"
+include "mixer.pxi"
 include "promptness.pxi"
 include "strings.pxi"
 include "corrections.pxi"
 include "members.pxi"
 include "views.pxi"
 include "patterns.pxi"
+include "replay.pxi"
 
 
 cdef enum Caller:
@@ -56,14 +60,6 @@ cdef enum Caller:
 
 cdef enum Views:
     NO_VIEWS, LASTING_VIEWS, ALL_VIEWS
-
-
-cdef Buffer pointers_to(list objects):
-    cdef Buffer pointers = Buffer()
-    reserve(pointers, len(objects) * sizeof(void*))
-    for place, item in enumerate(objects):
-        (<void**>pointers.data)[place] = <void*>item
-    return pointers
 
 
 @cython.final
@@ -77,8 +73,8 @@ cdef class Pool(Core):
     cdef bint forgets
     cdef Record record
     cdef Mixer mixer
-    cdef Buffer view_pointers, member_pointers
-    cdef Py_ssize_t view_count, member_count
+    cdef Team everyone
+    cdef Replayer replayer
     cdef Views mixed  # those whose terms for the traced record the mixer holds, up to date
     cdef bint is_traced  # the staged record is
     cdef Caller caller
@@ -98,9 +94,8 @@ cdef class Pool(Core):
         for name, use in recipe.views(self.record, self.members).items():
             use.view.join(name, use, self.mixer, self.record)
             self.views.append(use.view)
-        self.view_pointers, self.view_count = pointers_to(self.views), len(self.views)
-        self.member_pointers = pointers_to(list(self.members.values()))
-        self.member_count = len(self.members)
+        self.everyone = Team(self.record, list(self.members.values()), self.views)
+        self.replayer = Replayer(self.everyone, self.mixer)
 
     cdef int stage_label(self, const Value* label, bint learning) except -1 nogil:
         return self.plain.stage_label(label, learning)
@@ -150,7 +145,8 @@ cdef class Pool(Core):
             return 0
         self.mixed = NO_VIEWS
         self.mixer.begin(self.classes)
-        for view in (<void**>self.view_pointers.data)[:self.view_count]:
+        self.record.measure(self.mixer.classes)
+        for view in (<void**>self.everyone.view_pointers.data)[:self.everyone.view_count]:
             if not ((<View>view).forgets and skips_recent):
                 (<View>view).contribute()
         self.mixer.finish()
@@ -196,7 +192,6 @@ cdef class Pool(Core):
 
     cdef int learn(self, int32_t label, double weight, double time) except -1 nogil:
         cdef int32_t known = self.classes.table.live_rows
-        cdef void* part
         self.trace()
         self.promptness.see_label(self.record)
         if known:
@@ -207,14 +202,33 @@ cdef class Pool(Core):
             self.learn_weights(label, weight)
         self.mixed, self.delay = NO_VIEWS, 0
         self.plain.add(label, weight)
-        for part in (<void**>self.member_pointers.data)[:self.member_count]:
-            (<Member>part).learn(self.record, label, weight)
-        if known:
-            for part in (<void**>self.view_pointers.data)[:self.view_count]:
-                (<View>part).learn(label, weight)
+        self.everyone.learn(label, weight, known)
         self.is_traced = False
         self.record.serial += 1
         self.plain.evict()  # only now, as it moves the rows that the record was staged for
+        return 0
+
+    cdef bint may_replay(self) noexcept nogil:
+        """Whether each answer will be live, and each label will teach the weights."""
+        return (
+            self.caller == LIVE_STREAM and not self.promptness.has_question
+            and not self.mixer.is_quick_alone and self.classes.table.live_rows == self.classes.count
+            # Near their limit, the order in which views ask for weights would matter.
+            and self.mixer.weights.keys.count < MOST_WEIGHTS // 2
+        )
+
+    cdef int replay(self, Binding binding, Tile* tile) except -1 nogil:
+        cdef Py_ssize_t row
+        if not (tile.count and self.may_replay()):
+            return Core.replay(self, binding, tile)
+        self.mixed, self.is_traced, self.delay = NO_VIEWS, False, 0
+        with gil:
+            self.replayer.gather_terms(binding, tile)
+        for row in range(tile.count):
+            self.replayer.mix(row)
+            self.mixer.write_scores(tile.scores + row * self.classes.count, False)
+            self.learn_weights(tile.labels[row], 1)
+        self.plain.evict()
         return 0
 
     cdef int unlearn(self, int32_t label, double weight, double time) except -1:
@@ -237,6 +251,7 @@ cdef class Pool(Core):
 
     cdef tuple share_out(self, x):
         self.mixer.begin(self.classes)
+        self.record.measure(self.mixer.classes)
         labels = [self.classes.table.keys[row] for row in range(self.mixer.classes)]
         priors = np.array([self.mixer.weight(LABEL, label) for label in labels])
         shares = []

@@ -90,7 +90,8 @@ def members(forgets: bool) -> dict[str, Member]:
             _numbers(JointGaussian(), half_life=200), most_features=16, most_cells=1024
         ),
         "recent pairs": _pairs(500, most_cells=2048),
-        "recent": Member(recent, categories=True),
+        # It holds some 22 records, which cannot give many classes a variance each.
+        "recent": Member(recent, categories=True, most_classes_for_numbers=10),
         "last labels": Member(_numbers(Gaussian(), half_life=2), numbers=False),
     }
 
@@ -108,7 +109,7 @@ class Use(NamedTuple):
 def views(record: Record, members: Mapping[str, Member]) -> dict[str, Use]:
     """Those that forget have to earn their weight."""
     lasting = {
-        "prior": Use(Labels(record.plain), 0.7, is_textbook=True),
+        "prior": Use(Labels(), 0.7, is_textbook=True),
         "gaussian": Use(Normals(), 0.15, is_textbook=True),
         "histogram": Use(Bins(members["histogram"]), 0.15),
         "categories": Use(Categories(record.categories), 0.3, is_textbook=True),
@@ -125,7 +126,7 @@ def views(record: Record, members: Mapping[str, Member]) -> dict[str, Use]:
         "recent joint": Whole(members["recent joint"]),
         "recent pairs": Whole(members["recent pairs"]),
         "recent": Whole(members["recent"]),
-        "recent labels": Labels(members["recent"].engine),
-        "last labels": Labels(members["last labels"].engine),
+        "recent labels": Labels(members["recent"]),
+        "last labels": Labels(members["last labels"]),
     }
     return lasting | {name: Use(view, 0, forgets=True) for name, view in recent.items()}

@@ -18,6 +18,7 @@ ctypedef struct Note:
 ctypedef struct Item:
     Feature feature
     double number  # of a category, its hash
+    double mean, variance  # of a number's feature over all classes, once the record is measured
     bint is_known  # the plain engine has learned this feature, or this category
 
 
@@ -45,20 +46,27 @@ cdef inline Note* note_for(
 
 cdef enum:
     HASHES = 1 << 29
+    CACHE_LINE = 64  # bytes, which keep apart the objects that two threads write to
+
+
+cdef Buffer pointers_to(list objects):
+    """For use without the GIL, while the list lasts."""
+    cdef Buffer pointers = Buffer()
+    reserve(pointers, len(objects) * sizeof(void*))
+    for place, item in enumerate(objects):
+        (<void**>pointers.data)[place] = <void*>item
+    return pointers
 
 
 @cython.final
 cdef class BlockList:
     cdef readonly list blocks
-    cdef Buffer pointers  # to the same, for use without the GIL
+    cdef Buffer pointers
     cdef Py_ssize_t count
 
     def __cinit__(self, list blocks, family):
         self.blocks = [<CountBlock?>block for block in blocks if isinstance(block.family, family)]
-        self.count, self.pointers = len(self.blocks), Buffer()
-        reserve(self.pointers, self.count * sizeof(void*))
-        for place, block in enumerate(self.blocks):
-            (<void**>self.pointers.data)[place] = <void*>block
+        self.count, self.pointers = len(self.blocks), pointers_to(self.blocks)
 
 
 @cython.final
@@ -66,25 +74,27 @@ cdef class Record:
     cdef readonly Engine plain
     cdef readonly Block numbers
     cdef readonly BlockList categories, words
-    cdef Buffer items  # the numbers, then the categories
+    cdef Item* items  # the numbers, then the categories
+    cdef Buffer space  # for those
     cdef Py_ssize_t number_count, item_count
     cdef Buffer trace
     cdef Py_ssize_t trace_length
     cdef int64_t serial  # rises when the trace changes, or the record has been learned
+    cdef char apart[CACHE_LINE]
 
     def __cinit__(self, Engine plain not None):
         self.plain, self.numbers = plain, plain.router.numeric
         self.categories = BlockList(plain.router.blocks, Categorical)
         self.words = BlockList(plain.router.blocks, Text)
-        self.items, self.trace = Buffer(), Buffer()
+        self.space, self.trace = Buffer(), Buffer()
 
     cdef int collect(self) except -1 nogil:
         cdef Py_ssize_t place
         cdef Entry entry
         cdef Item* item
         self.number_count = self.item_count = self.numbers.entry_count
-        reserve(self.items, self.item_count * sizeof(Item))
-        item = <Item*>self.items.data
+        reserve(self.space, (self.item_count + 1) * sizeof(Item))
+        item = self.items = <Item*>self.space.data
         for entry in entries_of(self.numbers)[:self.number_count]:
             item.feature = Feature(<void*>self.numbers, entry.row)
             item.number, item.is_known = entry.amount, is_live(self.numbers.features, entry.row)
@@ -92,6 +102,18 @@ cdef class Record:
         for place in range(self.categories.count):
             collect_categories(self, <CountBlock>block_in(self.categories, place))
         return 0
+
+    cdef void measure(self, Py_ssize_t classes) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(self.number_count):
+            find_spread(self.numbers, classes, self.items + i)
+
+    cdef bint has_new_feature(self) noexcept nogil:
+        cdef const Item* item
+        for item in self.items[:self.item_count]:
+            if not is_live((<Block>item.feature.block).features, item.feature.row):
+                return True
+        return False
 
     cdef bint retrace(self) except -1 nogil:
         """Note all that the record's scores depend on, and say if that is as it was last time."""
@@ -115,6 +137,21 @@ cdef class Record:
         return width
 
 
+cdef inline void find_spread(Block numbers, Py_ssize_t classes, Item* item) noexcept nogil:
+    """A variance that is only rounding is 0."""
+    cdef const Moment* own = <Moment*>cell_at(numbers.features.store, item.feature.row, 0)
+    cdef double weight = 0, total = 0, squares = 0, mean
+    cdef Py_ssize_t label
+    for label in range(classes):
+        weight += own[label].weight
+        total += own[label].weight * own[label].mean
+    mean = total / weight
+    for label in range(classes):
+        squares += own[label].m2 + own[label].weight * (own[label].mean - mean) ** 2
+    cdef double variance = squares / weight
+    item.mean, item.variance = mean, variance if variance > 1e-28 * mean * mean else 0
+
+
 cdef int32_t stable_hash(Key* key) except -1 nogil:
     """The same in every process. The key is spoilt."""
     key.flavour = AS_TAGGED  # a custom object cannot be saved, so any hash of it will do
@@ -125,8 +162,9 @@ cdef int32_t stable_hash(Key* key) except -1 nogil:
 cdef int collect_categories(Record record, CountBlock block) except -1 nogil:
     cdef Entry entry
     cdef Key value
-    reserve(record.items, (record.item_count + block.entry_count) * sizeof(Item))
-    cdef Item* item = <Item*>record.items.data + record.item_count
+    reserve(record.space, (record.item_count + block.entry_count) * sizeof(Item))
+    record.items = <Item*>record.space.data
+    cdef Item* item = record.items + record.item_count
     for entry in entries_of(block)[:block.entry_count]:
         item.feature = Feature(<void*>block, entry.owner)
         block.counts.keys.read(entry.row, &value)

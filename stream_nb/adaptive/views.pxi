@@ -9,12 +9,19 @@ cdef class View:
     cdef readonly str name
     cdef int32_t place  # of its weight
     cdef readonly bint forgets
+    cdef readonly Member member  # None if it has only the plain engine
+    cdef readonly bint reads_plain  # beyond what a Record's items hold
     cdef Mixer mixer
     cdef Record record
+    cdef Terms terms  # that it adds to: the mixer's, or while a tile is replayed `tile_terms`
+    cdef Terms tile_terms
+    cdef Buffer ends  # 0, and then where those of each of the tile's records end
 
     def join(self, str name, use, Mixer mixer not None, Record record not None):
         """`use` is the recipe's Use."""
         self.name, self.mixer, self.record, self.forgets = name, mixer, record, use.forgets
+        self.terms, self.tile_terms, self.ends = mixer.terms, Terms(), Buffer()
+        self.reads_plain |= self.member is None
         self.place = mixer.weights.place(VIEW, name)
         cdef Weight* weight = weight_at(mixer.weights, self.place)
         cdef Py_ssize_t i
@@ -28,8 +35,13 @@ cdef class View:
     def weight(self):
         return self.mixer.weight(VIEW, self.name)
 
+    cdef int begin_tile(self, Record record, Py_ssize_t records) except -1:
+        self.record, self.terms = record, self.tile_terms
+        reserve(self.ends, (records + 1) * sizeof(Py_ssize_t))
+        return self.terms.begin(self.mixer.classes, self.mixer.classes)
+
     cdef int contribute(self) except -1 nogil:
-        """Give the mixer this view's terms for the collected record."""
+        """Add this view's terms for the collected record."""
         return 0
 
     cdef int learn(self, int32_t label, double weight) except -1 nogil:
@@ -55,24 +67,28 @@ cdef list shares_of(blocks):
 
 @cython.final
 cdef class Labels(View):
-    """How often an engine has seen each class."""
+    """How often a member, or else the plain engine, has seen each class."""
 
-    cdef Engine engine
+    def __cinit__(self, Member member=None):
+        self.member = member
 
-    def __cinit__(self, Engine engine not None):
-        self.engine = engine
+    cdef inline void log_priors(self, double* scores) noexcept nogil:
+        if self.member is None:
+            self.record.plain.classes.log_priors(scores)
+        else:
+            self.member.engine.classes.log_priors(scores)
 
     cdef int contribute(self) except -1 nogil:
-        cdef double* scores = self.mixer.blank()
-        self.engine.classes.log_priors(scores)
-        return self.mixer.add_term(self.place, scores, 1)
+        cdef double* scores = self.terms.blank()
+        self.log_priors(scores)
+        return self.terms.add(self.place, scores, 1)
 
     def is_in_use(self):
         return True
 
     def explain(self):
-        cdef double[::1] scores = np.zeros(padded(self.engine.classes.count))
-        self.engine.classes.log_priors(&scores[0])
+        cdef double[::1] scores = np.zeros(padded(self.record.plain.classes.count))
+        self.log_priors(&scores[0])
         return self.mixer.share_out(self.weight, [(PRIOR, np.asarray(scores))])
 
 
@@ -81,12 +97,12 @@ cdef class Normals(View):
     """The numbers, as the plain engine sees them."""
 
     cdef int contribute(self) except -1 nogil:
-        cdef double* scores = self.mixer.blank()
+        cdef double* scores = self.terms.blank()
         cdef Py_ssize_t i
         for i in range(self.record.number_count):
-            if (<Item*>self.record.items.data)[i].is_known:
+            if self.record.items[i].is_known:
                 self.record.numbers.score(scores)
-                return self.mixer.add_term(self.place, scores, 1)
+                return self.terms.add(self.place, scores, 1)
         return 0
 
     def is_in_use(self):
@@ -100,13 +116,11 @@ cdef class Normals(View):
 cdef class Whole(View):
     """The likelihood of the whole record in a member."""
 
-    cdef Member member
-
     def __cinit__(self, Member member not None):
         self.member = member
 
     cdef int contribute(self) except -1 nogil:
-        cdef double* scores = self.mixer.blank()
+        cdef double* scores = self.terms.blank()
         cdef bint has_entries = False
         cdef PyObject* block
         if self.member.is_dropped:
@@ -116,7 +130,7 @@ cdef class Whole(View):
             if (<Block>block).entry_count:
                 (<Block>block).score(scores)
                 has_entries = True
-        return self.mixer.add_term(self.place, scores, 1) if has_entries else 0
+        return self.terms.add(self.place, scores, 1) if has_entries else 0
 
     def is_in_use(self):
         return not self.member.is_dropped and self.record.width(self.member.takes_categories) > 0
@@ -132,19 +146,19 @@ cdef class ByFeature(View):
     """A term for each feature, so that one which repeats or misleads counts for less."""
 
     cdef Role role
-    cdef double* total
+    cdef Buffer total
     cdef Py_ssize_t features
     cdef Buffer notes  # of the place of each feature's weight
 
     def __cinit__(self):
-        self.notes = Buffer()
+        self.notes, self.total = Buffer(), Buffer()
 
     cdef int contribute(self) except -1 nogil:
-        self.total = <double*>self.mixer.raw.data + padded(self.record.plain.classes.count)
-        memset(self.total, 0, self.mixer.classes * sizeof(double))
+        reserve(self.total, self.terms.classes * sizeof(double))
+        memset(self.total.data, 0, self.terms.classes * sizeof(double))
         self.features = 0
         self.add_features()
-        return self.mixer.add_term(self.place, self.total, 1) if self.features else 0
+        return self.terms.add(self.place, <double*>self.total.data, 1) if self.features else 0
 
     cdef int add_features(self) except -1 nogil:
         return 0
@@ -162,11 +176,11 @@ cdef class ByFeature(View):
             read_name(feature, &name)
             note.found = self.mixer.weights.place_of(self.role, &name)
         for label in range(self.mixer.classes):
-            self.total[label] += scores[label]
+            (<double*>self.total.data)[label] += scores[label]
         self.features += 1
         if note.found == ABSENT:
             return 0
-        return self.mixer.add_term(note.found, scores, 1 if size == 1 else 1 / sqrt(size))
+        return self.terms.add(note.found, scores, 1 if size == 1 else 1 / sqrt(size))
 
     def blocks(self):
         raise NotImplementedError
@@ -193,8 +207,6 @@ cdef class ByFeature(View):
 @cython.final
 cdef class Bins(ByFeature):
     """Each number, as a member sees it."""
-
-    cdef Member member
 
     def __cinit__(self, Member member not None):
         self.member, self.role = member, NUMBER
@@ -246,7 +258,7 @@ cdef class Counts(ByFeature):
             if i + 1 < block.entry_count and entries[i + 1].owner == entries[i].owner:
                 continue
             if known:
-                scores = self.mixer.blank()
+                scores = self.terms.blank()
                 block.score_entries(entries + start, i + 1 - start, scores)
                 self.add_feature(Feature(<void*>block, entries[i].owner), scores, known)
             start, known = i + 1, 0

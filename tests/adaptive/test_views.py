@@ -223,3 +223,13 @@ def test_an_untrained_model_has_no_answer():
     model = nb.AdaptiveBayes()
     assert model.predict_proba_one({"x": 1}) == model.explain_one({"x": 1}) == {}
     assert model.predict_one({"x": 1}) is None
+
+
+@pytest.mark.parametrize(("classes", "is_kept"), [(10, True), (11, False)])
+def test_the_shortest_memory_leaves_out_numbers_among_many_classes(classes, is_kept):
+    model = nb.AdaptiveBayes()
+    for row in range(2000):
+        model.learn_one({"size": row % 7 + 0.5, "colour": "rgb"[row % 3]}, row % classes)
+    held = {row["feature"] for row in model.to_arrow().to_pylist() if row["view"] == "recent"}
+    assert "colour" in held
+    assert ("size" in held) == is_kept

@@ -34,6 +34,8 @@ COLUMNS = {
     "colour": lambda rng, y: np.char.add("c", (y + rng.integers(3, size=ROWS)).astype(str)),
     "rare": lambda rng, y: np.char.add("r", rng.zipf(2.5, ROWS).astype(str)),
     "phrase": lambda rng, y: now_and_then(rng, np.where(y, "here", "there"), "over the hill"),
+    "late": lambda rng, y: np.where(np.arange(ROWS) < 700, np.nan, rng.normal(y)),
+    "drifting": lambda rng, y: rng.normal(y * np.sign(np.arange(ROWS) - 900)),
     "truth": lambda rng, y: rng.random(ROWS) < 0.5,
 }
 MODELS = [
@@ -44,6 +46,11 @@ MODELS = [
     {"nominal": nb.Categorical(buckets=4), "numeric": nb.Gaussian(ddof=0, keep_outliers=True)},
     {"features": {"rating": nb.Categorical(alpha=2), "normal": nb.Gaussian(ddof=0)}},
     {"features": {"rating": nb.Poisson()}},
+]
+ADAPTIVE_MODELS = [
+    {},
+    {"forgets": False},
+    {"features": {"rare": nb.Categorical(max_categories=6), "phrase": nb.Text()}},
 ]
 
 
@@ -59,25 +66,29 @@ def tables(draw):
     return pa.table(columns | {"y": pa.array(labels, mask=rng.random(ROWS) < holes / 20)})
 
 
-def outcome(source, arguments, options, step):
+def outcome(source, model, options, step):
     out, rejects = source.with_name("out.jsonl"), source.with_name("rejects.jsonl")
     with mock.patch.object(job, "STEP_ROWS", step):
-        summary = nb.run(
-            source, "y", model=nb.NaiveBayes(**arguments), out=out, rejects=rejects, **options
-        )
+        summary = nb.run(source, "y", model=model, out=out, rejects=rejects, **options)
     written = out.read_text().splitlines(), rejects.read_text()
     return *written, summary.model.to_arrow(), summary.history, summary.log_loss, summary.records
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("kind", "choices"), [(nb.NaiveBayes, MODELS), (nb.AdaptiveBayes, ADAPTIVE_MODELS)]
+)
 @settings(max_examples=60)
 @given(
+    st.data(),
     tables(),
-    st.sampled_from(MODELS),
     st.sampled_from([{}, {"min_probability": 0.6}]),
     st.sampled_from([(csv.write_csv, "in.csv"), (pq.write_table, "in.parquet")]),
 )
-def test_columns_give_the_answers_and_the_model_that_rows_do(table, arguments, options, form):
+def test_columns_give_the_answers_and_the_model_that_rows_do(
+    kind, choices, data, table, options, form
+):
+    arguments = data.draw(st.sampled_from(choices))
     declared = arguments.get("features", {})
     arguments = arguments | {
         "features": {n: declared[n] for n in table.column_names & declared.keys()}
@@ -85,4 +96,5 @@ def test_columns_give_the_answers_and_the_model_that_rows_do(table, arguments, o
     with tempfile.TemporaryDirectory() as folder:
         write, name = form
         write(table, source := Path(folder) / name)
-        assert outcome(source, arguments, options, ROWS) == outcome(source, arguments, options, 400)
+        by_tile, by_row = (outcome(source, kind(**arguments), options, n) for n in (ROWS, 400))
+        assert by_tile == by_row

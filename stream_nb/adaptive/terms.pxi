@@ -1,0 +1,61 @@
+# What the views say of a record: terms, each with a score for each class, and a weight's place.
+
+
+cdef inline inlined find_gaps(
+    const double* scores, double scale, Py_ssize_t classes, doubles gaps
+) noexcept nogil:
+    cdef double best = -INFINITY
+    cdef Py_ssize_t label
+    for label in range(classes):
+        best = scores[label] if scores[label] > best else best
+    for label in range(classes):
+        gaps[label] = (scores[label] - best) * scale
+
+
+@cython.final
+cdef class Terms:
+    cdef Py_ssize_t count, classes
+    cdef Buffer gaps  # from the best class, by term and then class
+    cdef Buffer places, raw
+    cdef char apart[CACHE_LINE]
+
+    def __cinit__(self):
+        self.gaps, self.places, self.raw = Buffer(), Buffer(), Buffer()
+
+    cdef int begin(self, Py_ssize_t classes, Py_ssize_t room) except -1 nogil:
+        """The blocks write scores for `room` classes, of which the first `classes` count."""
+        self.count, self.classes = 0, classes
+        return reserve(self.raw, padded(room) * sizeof(double))
+
+    cdef inline double* blank(self) noexcept nogil:
+        """Zeros for a block to add its scores to."""
+        return <double*>memset(self.raw.data, 0, padded(self.classes) * sizeof(double))
+
+    cdef inline double* grow(self, Py_ssize_t count) except NULL nogil:
+        """Return the gaps of `count` more terms."""
+        self.count += count
+        reserve(self.gaps, (self.count * self.classes + 1) * sizeof(double))
+        reserve(self.places, self.count * sizeof(int32_t))
+        return <double*>self.gaps.data + (self.count - count) * self.classes
+
+    cdef int add(self, int32_t place, const double* scores, double scale) except -1 nogil:
+        cdef double* gaps = self.grow(1)
+        (<int32_t*>self.places.data)[self.count - 1] = place
+        if self.classes == 2:  # the usual case, compiled apart so that its loops unroll
+            find_gaps(scores, scale, 2, gaps)
+        else:
+            find_gaps(scores, scale, self.classes, gaps)
+        return 0
+
+    cdef inline int extend(self, Terms other, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
+        cdef Py_ssize_t count = stop - start
+        if count:
+            memcpy(
+                self.grow(count), <double*>other.gaps.data + start * self.classes,
+                count * self.classes * sizeof(double),
+            )
+            memcpy(
+                <int32_t*>self.places.data + self.count - count,
+                <int32_t*>other.places.data + start, count * sizeof(int32_t),
+            )
+        return 0
