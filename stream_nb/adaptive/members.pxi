@@ -88,18 +88,22 @@ cdef class Member:
 
     cdef int learn(self, Record record, int32_t label, double weight) except -1 nogil:
         """Call once the plain engine has learned the record."""
+        return self.engine.learn(label, weight, NAN) if self.prepare(record, label) else 0
+
+    cdef inline bint prepare(self, Record record, int32_t label) except -1 nogil:
+        """Stage the record to be learned in a class, unless this member is or must be dropped."""
         if self.is_dropped:
-            return 0
-        if not self.fits(record, record.plain.classes.table.live_rows):
+            return False
+        if not self.fits(record, max(record.plain.classes.table.live_rows, label + 1)):
             with gil:
                 self.drop()
-                return 0
+                return False
         self.add_classes(record, label + 1)
         if self.takes_numbers:
             if not self.is_staged(record):
                 self.stage(record, True)
             self.engine.router.finish(LEARNING)
-        return self.engine.learn(label, weight, NAN)
+        return True
 
 
 cdef inline int stage_items(

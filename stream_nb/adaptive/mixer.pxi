@@ -30,6 +30,14 @@ cdef inline double squashed(double gap) noexcept nogil:
     return gap * REACH / (REACH - gap)
 
 
+cdef inline int32_t learned_rows(Classes classes) noexcept nogil:
+    """Classes that are only announced come last. Corrections may have emptied any other."""
+    cdef int32_t rows = classes.count
+    while rows and class_weights(classes)[rows - 1] == 0:
+        rows -= 1
+    return rows
+
+
 cdef inline Gaps gaps_of(Terms terms) noexcept nogil:
     return Gaps(<double*>terms.gaps.data, <int32_t*>terms.places.data, terms.count, terms.classes)
 
@@ -208,8 +216,7 @@ cdef class Mixer:
     cdef int begin(self, Classes classes) except -1 nogil:
         cdef int32_t label
         cdef Key key
-        # Classes that a batch has only announced come after those that were learned.
-        cdef int32_t learned = classes.table.live_rows
+        cdef int32_t learned = learned_rows(classes)
         reserve(self.errors, learned * FITTED * sizeof(double))
         reserve(self.pooled, learned * SETS * sizeof(double))
         reserve(self.chances, learned * SETS * sizeof(double))

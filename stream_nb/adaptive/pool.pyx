@@ -22,7 +22,7 @@ from stream_nb.stores.keys cimport (
     owner_of, set_bytes, set_owner, stir,
 )
 from stream_nb.stores.tables cimport (
-    Moment, Store, Sums, Table, cell_at, full_row, is_live, locate, mark_live,
+    Moment, Store, Sums, Table, cell_at, full_row, is_live, locate, mark_live, subtract,
 )
 from stream_nb.stores.vectors cimport (
     PREFETCH, doubles, inlined, padded, take_exps, take_logs, vector_loop,
@@ -191,7 +191,7 @@ cdef class Pool(Core):
         self.mixer.learn(label, weight)
 
     cdef int learn(self, int32_t label, double weight, double time) except -1 nogil:
-        cdef int32_t known = self.classes.table.live_rows
+        cdef int32_t known = learned_rows(self.classes)
         self.trace()
         self.promptness.see_label(self.record)
         if known:
@@ -235,6 +235,19 @@ cdef class Pool(Core):
         raise RecordError(
             "AdaptiveBayes cannot unlearn: every later record has built on the pooling weights"
         )
+
+    def relabel(self, int32_t old, int32_t new, double weight, double time, int64_t age):
+        """As for an engine. The pooling weights and the patterns keep what they made of it."""
+        cdef bint is_emptied = subtract(class_weights(self.classes)[old], weight) == 0
+        cdef Member member
+        self.trace()
+        self.record.serial += 1
+        for member in self.members.values():
+            if member.prepare(self.record, new):
+                member.engine.relabel(old, new, weight, NAN, age, is_emptied)
+        self.plain.relabel(old, new, weight, NAN, age, is_emptied)
+        self.mixed, self.mixer.classes = NO_VIEWS, 0  # A class's row may now go to another.
+        self.is_traced = False
 
     def explain(self, x, labels_keep_up):
         self.stage_record(x, PREDICTING)

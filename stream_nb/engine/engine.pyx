@@ -22,7 +22,7 @@ from stream_nb.stores.classes cimport add_to_class, class_weights
 from stream_nb.stores.keys cimport (
     ABSENT, AS_TAGGED, find, object_key, set_owner, set_whole, value_key,
 )
-from stream_nb.stores.tables cimport Table, can_subtract, is_live
+from stream_nb.stores.tables cimport Table, can_subtract, is_live, subtract
 from stream_nb.stores.vectors cimport LANES, PREFETCH, padded, take_logs
 
 import datetime
@@ -257,6 +257,34 @@ cdef class Engine(Core):
         self.tidy()
         return self.rollback()
 
+    def relabel(
+        self, int32_t old, int32_t new, double weight, double time, int64_t age, is_emptied=None
+    ):
+        """Move the staged record from one class to another, as if it had been learned in that.
+
+        It was learned at `time`, and `age` records ago. What has since faded away or been evicted
+        is left out. `is_emptied` says that it was its class's last, if the weights cannot.
+        """
+        cdef Block block
+        time = min(time, self.clock.now) if self.clock.counts == TIME else self.clock.now - age
+        weight = max(weight * self.clock.worth(time), 1e-300)
+        for block in self.router.blocks:
+            if block.entry_count and not can_remove(block, old, weight):
+                keep_removable(block, old, weight)
+        self.add(new, weight)
+        for block in self.router.blocks:
+            if block.entry_count and can_remove(block, old, weight):
+                block.remove(old, weight)
+        cdef double left = subtract(class_weights(self.classes)[old], weight)
+        if left == 0 if is_emptied is None else is_emptied:
+            self.classes.table.take(old, 0, INFINITY)
+            for block in self.router.blocks:
+                block.clear_class(old)
+        else:
+            class_weights(self.classes)[old] = max(left, 1e-300)
+        self.tidy()
+        self.rollback()
+
     cdef int rollback(self) except -1:
         cdef Block block
         cdef int32_t count = self.classes.count
@@ -385,3 +413,28 @@ cdef class Engine(Core):
 
     def check_restored(self):
         self.router.check_kinds(self.router)
+
+
+cdef bint can_remove(Block block, int32_t label, double weight) except -1:
+    try:
+        block.check_removal(label, weight)
+    except RecordError:
+        return False
+    return True
+
+
+cdef int keep_removable(Block block, int32_t label, double weight) except -1:
+    """Unstage the entries that a class does not hold."""
+    cdef Entry* entries = entries_of(block)
+    cdef Entry first = entries[0]
+    cdef Py_ssize_t count = block.entry_count, kept = 0
+    cdef Entry entry
+    for entry in entries[:count]:
+        entries[0], block.entry_count = entry, 1  # Each is tried alone.
+        if can_remove(block, label, weight):
+            first = first if kept else entry
+            entries[kept], kept = entry, kept + 1
+    entries[0], block.entry_count = first, kept
+    if kept and not can_remove(block, label, weight):
+        block.entry_count = 0
+    return 0

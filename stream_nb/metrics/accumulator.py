@@ -41,6 +41,14 @@ class Metrics:
         first, second = self._curves
         count_outcomes(outcomes, self._pairs, first, second, self._calibration, self._totals)
 
+    def amend(self, wrong: np.ndarray, right: np.ndarray) -> None:
+        """Count some outcomes in the place of others that were added."""
+        self.add(right)
+        first, second = self._curves
+        count_outcomes(wrong, self._pairs, first, second, self._calibration, self._totals, -1)
+        for sums in self._calibration, self._totals:  # Rounding may have left one below 0.
+            np.maximum(sums, 0, out=sums)
+
     def merge(self, other: Metrics, code_map: Sequence[int] | np.ndarray | None = None) -> None:
         """Add another's counts. `code_map` has our code for each of its own, or -1 to drop it."""
         truth, decided, counts = other._confusion()
@@ -78,9 +86,11 @@ class Metrics:
         return keys >> 32, (keys & 0xFFFFFFFF) + ABSTAINED, counts
 
     def report(self, labels: Sequence[Hashable], positive: Hashable = None) -> Report:
-        """The figures, given the label of each code."""
-        order = sorted(range(len(labels)), key=lambda code: key_order(labels[code]))
-        classes, places = [labels[code] for code in order], np.argsort(order)
+        """The figures, given the label of each code, or None for one that is not in use."""
+        in_use = [code for code, label in enumerate(labels) if label is not None]
+        order = sorted(in_use, key=lambda code: key_order(labels[code]))
+        classes, places = [labels[code] for code in order], np.full(len(labels), NO_ANSWER)
+        places[order] = np.arange(len(order))
         truth, decided, counts = self._confusion()
         truth, decided = mapped(truth, places), mapped(decided, places)
 
@@ -96,7 +106,7 @@ class Metrics:
         place = -1 if positive is None else find_label(positive, classes)
         if positive is None and len(classes) == 2:
             place = usual_positive(classes, support.tolist())
-        has_curves = place >= 0 and len(classes) == 2
+        has_curves = place >= 0 and in_use == [0, 1]
         records, loss, guessed, majority_hits, previous_hits = self._totals.tolist()
         cells = np.column_stack([truth, decided, counts])[is_decided]
         return Report(

@@ -21,4 +21,5 @@ def count_outcomes(
     second_curve: Counter,
     calibration: np.ndarray,
     totals: np.ndarray,
+    sign: int = 1,
 ) -> None: ...

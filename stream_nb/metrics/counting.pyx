@@ -80,20 +80,33 @@ cdef class Counter:
                     self.put((<Cell*>old.data)[slot].key, (<Cell*>old.data)[slot].count)
         return 0
 
-    cdef inline bint put(self, uint64_t key, int64_t count) noexcept:
-        """Returns whether the key is new."""
+    cdef inline Cell* cell_for(self, uint64_t key) noexcept:
+        """Return the key's cell, which is empty if the key is new."""
         cdef Cell* cells = <Cell*>self.slots.data
         key >>= self.ignored_bits
         cdef uint64_t slot = key * 0x9E3779B97F4A7C15ULL >> (64 - self.slot_bits)
         key <<= self.ignored_bits
-        while cells[slot].count:
-            if cells[slot].key == key:
-                cells[slot].count += count
-                return False
+        while cells[slot].count and cells[slot].key != key:
             slot = (slot + 1) & ((1ULL << self.slot_bits) - 1)
-        cells[slot] = Cell(key, count)
-        self.size += 1
-        return True
+        cells[slot].key = key
+        return &cells[slot]
+
+    cdef inline bint put(self, uint64_t key, int64_t count) noexcept:
+        """Returns whether the key is new."""
+        cdef Cell* cell = self.cell_for(key)
+        cdef bint is_new = cell.count == 0
+        cell.count += count
+        self.size += is_new
+        return is_new
+
+    cdef int take(self, uint64_t key) except -1:
+        """Undo one count of a key, if it has any."""
+        cdef Cell* cell = self.cell_for(key)
+        if cell.count == 0:
+            return 0
+        cell.count -= 1
+        # An empty cell would hide those that follow it.
+        return 0 if cell.count else self.rebuild(self.slot_bits, self.ignored_bits)
 
     cdef int make_room(self) except -1:
         while self.size > self.limit and self.ignored_bits < 63:
@@ -104,6 +117,9 @@ cdef class Counter:
 
     cdef inline int count(self, uint64_t key, int64_t count) except -1:
         return self.make_room() if self.put(key, count) else 0
+
+    cdef inline int step(self, uint64_t key, int sign) except -1:
+        return self.count(key, 1) if sign > 0 else self.take(key)
 
     def update(self, const int64_t[:] keys, const int64_t[:] counts, int ignored_bits=0):
         """Add the `items` of a counter that ignored so many bits."""
@@ -180,8 +196,9 @@ def count_outcomes(
     Counter second_curve not None,
     double[:, ::1] calibration not None,
     double[::1] totals not None,
+    int sign=1,
 ):
-    """Add to the fields of a `Metrics`, which says what they hold.
+    """Add to the fields of a `Metrics`, which says what they hold. A `sign` of -1 undoes that.
 
     Sums are taken one record after another, so that they round alike however a stream is cut.
     """
@@ -196,22 +213,22 @@ def count_outcomes(
             raise ValueError("an outcome names no label")
     for row in range(outcomes.shape[0]):
         outcome = &outcomes[row]
-        pairs.count(<uint64_t>outcome.truth << 32 | (<int64_t>outcome.decided + 2), 1)
+        pairs.step(<uint64_t>outcome.truth << 32 | (<int64_t>outcome.decided + 2), sign)
         if outcome.likeliest >= 0:  # Only an answer has probabilities to judge.
             if outcome.truth < 2:
-                first_curve.count(key_of(outcome.p_first, outcome.truth == 0), 1)
-                second_curve.count(key_of(outcome.p_second, outcome.truth == 1), 1)
+                first_curve.step(key_of(outcome.p_first, outcome.truth == 0), sign)
+                second_curve.step(key_of(outcome.p_second, outcome.truth == 1), sign)
             confidence = within_bounds(outcome.confidence)
             at = min(<int>(confidence * <int>_CALIBRATION_BINS), _CALIBRATION_BINS - 1)
-            calibration[at, 0] += 1
-            calibration[at, 1] += confidence
-            calibration[at, 2] += outcome.likeliest == outcome.truth
-            loss -= log(max(within_bounds(outcome.p_truth), LEAST_PROBABILITY))
+            calibration[at, 0] += sign
+            calibration[at, 1] += sign * confidence
+            calibration[at, 2] += sign * (outcome.likeliest == outcome.truth)
+            loss -= sign * log(max(within_bounds(outcome.p_truth), LEAST_PROBABILITY))
         guessed += outcome.majority >= 0
         majority_hits += outcome.majority == outcome.truth
         previous_hits += outcome.previous == outcome.truth
-    totals[0] += outcomes.shape[0]
+    totals[0] += sign * outcomes.shape[0]
     totals[1] = loss
-    totals[2] += guessed
-    totals[3] += majority_hits
-    totals[4] += previous_hits
+    totals[2] += sign * guessed
+    totals[3] += sign * majority_hits
+    totals[4] += sign * previous_hits

@@ -25,7 +25,12 @@ class Recent:
     def add(self, outcomes: np.ndarray) -> None:
         # As plain bytes, which NumPy copies many times faster than it does fields.
         parts = (part[-RECENT_LABELS:].tobytes() for part in (self._outcomes, outcomes))
-        self._outcomes = np.frombuffer(b"".join(parts), OUTCOME)[-RECENT_LABELS:]
+        self._outcomes = np.frombuffer(bytearray().join(parts), OUTCOME)[-RECENT_LABELS:]
+
+    def amend(self, age: int, right: np.ndarray) -> None:
+        """Replace the outcome after which `age` more have been added, if it is still here."""
+        if age < len(self._outcomes):
+            self._outcomes[-1 - age] = right[0]
 
     def report(self, labels: Sequence[Hashable], positive: Hashable = None) -> Report:
         metrics = Metrics()

@@ -45,6 +45,20 @@ cdef void count_label(Profile* profile, int label, double time, const double* ha
     profile.run_length += 1
 
 
+cdef void move_label(
+    Profile* profile, int old, int new, double time, const double* half_lives
+) noexcept:
+    """The half-lives may have moved since it was counted, so no more is taken than is there."""
+    cdef int slot = slot_for(profile, new), each, scale
+    cdef double moved
+    for each in range(TRACKED_CLASSES):
+        for scale in range(HALF_LIVES if profile.classes[each] == old else 0):
+            moved = faded(profile.labelled_at - time, half_lives[scale])
+            moved = min(moved, profile.counts[each][scale])
+            profile.counts[each][scale] -= moved
+            profile.counts[slot][scale] += moved
+
+
 cdef int slot_for(Profile* profile, int label) noexcept:
     """A class that is not tracked takes the place of the rarest."""
     cdef int slot, rarest = 0

@@ -79,6 +79,25 @@ cdef class Profiles:
             count_label(self.entities.claim(&self.fields.keys[place]), label, now, self.half_lives)
         return 0
 
+    def relabel(
+        self, dict features not None, double time, bytes note not None, int old, int new, double now
+    ):
+        """Move a label that was learned by `now` to another class, in the counts of labels."""
+        cdef Profile* profile
+        cdef int place
+        reserve(self.priors, (max(old, new) + 1) * sizeof(double))
+        cdef double* priors = <double*>self.priors.data
+        if not is_sound(note) or (<Heading*><char*>note).birth != self.birth or priors[old] < 1:
+            return
+        priors[old] = max(priors[old] - 1, 1e-300)  # Entities may still track the class.
+        priors[new] += 1
+        self.fields.read(features, False)
+        now = min(now, time + 8 * self.half_lives[FAST])
+        for place in range(self.fields.key_count):
+            profile = self.entities.find(&self.fields.keys[place])
+            if profile != NULL:
+                move_label(profile, old, new, now, self.half_lives)
+
     def shares(self, dict features not None, double time, const double[::1] probabilities):
         """Return each class's score before any signal, and what the signals add to it.
 

@@ -53,6 +53,7 @@ class Words:
         for owner, value, profile in busiest:
             (name,) = self._profiles.fields.columns_of(owner)
             codes = [code for code in profile["classes"] if code >= 0]
+            codes = [code for code in codes if self._labels[code] is not None]
             if codes:
                 code = max(codes, key=lambda code: self._rate(profile, code)[0] - self._usual(code))
                 yield f"{short(name)} {values[value]}: {self._on_labels(profile, code)}"

@@ -21,7 +21,7 @@ _ESCAPES = re.compile(rb"(?i)\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(ud[89a-f][\da-f]
 Id = str | int
 Label = str | int | float | bool
 Time = int | float | str | None
-Status = Literal["learned", "held", "repeated", "orphan", "expired"]
+Status = Literal["learned", "held", "corrected", "repeated", "orphan", "expired"]
 
 
 class _Body(msgspec.Struct, forbid_unknown_fields=True, gc=False):
@@ -45,7 +45,7 @@ class LateLabel(_Body):
 
 
 class LabelledEvent(_Body):
-    """With an id, it is learned once however often it is sent."""
+    """With an id, it is learned once however often it is sent, and with its latest label."""
 
     features: dict[str, Any]
     label: Label
@@ -89,7 +89,7 @@ class Problem(msgspec.Struct, omit_defaults=True):
 # For each route that takes a body: what it does, its request and its reply.
 ROUTES: dict[str, tuple[str, Any, Any]] = {
     "predict": ("Predict an event.", Event, Answer),
-    "label": ("Give an event its label.", LateLabel, Receipt),
+    "label": ("Give an event its label, or correct that.", LateLabel, Receipt),
     "learn": ("Learn an event that comes with its label.", LabelledEvent, Receipt),
     "explain": ("Say why, and change nothing.", Event, dict[str, ClassScore]),
 }

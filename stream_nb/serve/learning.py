@@ -165,9 +165,9 @@ class LearningService(Service):
         return list(map(_RECEIPTS.__getitem__, self._learner.label_all(records)))
 
     def _learn_all(self, requests: list[bodies.LabelledEvent], records: list[Record]) -> list[Any]:
-        has_label, learn = self._learner.has_label, self._learner.learn
+        learn = self._learner.learn
         return [
-            _RECEIPTS["repeated" if has_label(key) else learn(x, y, key, t, request.weight)]
+            _RECEIPTS[learn(x, y, key, t, request.weight)]
             for request, (x, y, key, t) in zip(requests, records, strict=True)
         ]
 

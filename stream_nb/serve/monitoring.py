@@ -21,7 +21,8 @@ _COUNTERS = {
     "predicted": "Events answered.",
     "learned": "Events learned.",
     "expired": "Events that left without a label.",
-    "repeated": "Labels for an event that already had one.",
+    "corrected": "Labels that took the place of an earlier one.",
+    "repeated": "Labels that changed nothing, as their event already had one.",
     "replaced": "Waiting events replaced by another with their id.",
     "reloads": "Times that a new model was taken up.",
 }

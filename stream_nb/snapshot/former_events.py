@@ -17,7 +17,8 @@ Json = dict[str, Any]
 
 _GUESSES = "likeliest", "decided", "majority", "previous"
 _BLANK = {
-    **dict.fromkeys(["id", "label", "features", "note"]),
+    **dict.fromkeys(["id", "label", "features", "note", "lesson"]),
+    "former": (),
     **{"number": 0, "served": 0, "time": math.nan, "weight": 1, "is_silent": False},
     **{"guesses": dict.fromkeys(_GUESSES, -1), "probabilities": np.zeros((0, 0))},
 }

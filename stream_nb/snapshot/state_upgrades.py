@@ -83,7 +83,8 @@ def _split_into_parts(state: Json) -> Json:
         },
         "pace": {"unlabelled": 0, "lag": float(counts["waiting"])},
         "waiting_room": {
-            "counts": counts,
+            "counts": counts | {"corrected": 0},
+            "settled": (),
             "holding": holding,
             "is_timed": state["is_timed"],
             "known_fields": state["fields"][0],

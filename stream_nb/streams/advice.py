@@ -21,10 +21,10 @@ NEWEST_DROPPED = Code(
     _ROOM_FULL
     % "new events are answered but not learned until there is room, whatever their labels",
 )
-AFTER_SILENCE = Code(
-    "label after silence",
-    "the label of id {id!r} came after the event had been learned as silent; if that is common, "
-    "raise {option[max_age]}",
+TOO_LATE_TO_CORRECT = Code(
+    "too late to correct",
+    "the event with id {id!r} has a new label, but is not corrected: it was learned too long ago, "
+    "or the model has been changed since",
     recurs=True,
 )
 REPLACED_BY_LESS = Code(

@@ -18,17 +18,27 @@ from stream_nb.streams.stored_queues import Row, stored
 
 
 def drop_values(checkpoint: Checkpoint, is_lost: Callable[[Hashable], bool]) -> None:
-    """Take from each waiting event the features that are lost."""
+    """Take from each waiting or learned event the features that are lost."""
+
+    def kept(row: Row) -> Row:
+        features = row["features"] and {n: x for n, x in row["features"].items() if not is_lost(n)}
+        return row | {"features": features}
+
     room = checkpoint.state("waiting_room", RoomState)
-    room.waiting = waiting = stored(room.waiting)
-    if any(map(is_lost, chain.from_iterable(waiting.load().names()))):
-        room.waiting = (
-            row
-            | {"features": {name: x for name, x in row["features"].items() if not is_lost(name)}}
-            for row in waiting
-        )
+    for name in "waiting", "labelled":
+        setattr(room, name, rows := stored(getattr(room, name)))
+        if any(map(is_lost, chain.from_iterable(rows.load().names()))):
+            setattr(room, name, map(kept, rows))
     checkpoint.put("waiting_room", room)
     drop_profiles_of(checkpoint, is_lost)
+
+
+def settle_labels(checkpoint: Checkpoint) -> None:
+    """Let no learned event be corrected, as the model may no longer hold it as it was."""
+    room = checkpoint.state("waiting_room", RoomState)
+    room.settled = stored(row | {"features": None} for row in chain(room.settled, room.labelled))
+    room.labelled = ()
+    checkpoint.put("waiting_room", room)
 
 
 def drop_profiles_of(checkpoint: Checkpoint, is_lost: Callable[[Hashable], bool]) -> None:
@@ -42,7 +52,7 @@ def drop_profiles_of(checkpoint: Checkpoint, is_lost: Callable[[Hashable], bool]
 def write_ids_as_text(checkpoint: Checkpoint) -> None:
     """A whole number and its text are one id already."""
     room = checkpoint.state("waiting_room", RoomState)
-    for name in "waiting", "early_labels", "labelled", "expired":
+    for name in "waiting", "early_labels", "labelled", "settled", "expired":
         setattr(room, name, rows := stored(getattr(room, name)))
         if not set(map(type, rows.load().ids())) <= {int, str}:
             setattr(room, name, map(_with_id_as_text, rows))
@@ -55,6 +65,7 @@ def _with_id_as_text(row: Row) -> Row:
 
 def rename_classes(checkpoint: Checkpoint, fates: Mapping[Hashable, Hashable]) -> None:
     """`fates` has the new name of each class that changes, or None where it is dropped."""
+    settle_labels(checkpoint)
     metrics = checkpoint.state("metrics", MetricsState)
     room, clock = checkpoint.state("waiting_room", RoomState), checkpoint.state("clock", ClockState)
     recoding = _Recoding(list(map(decode, metrics.scoreboard["labels"])), fates)
@@ -116,6 +127,7 @@ class _Recoding:
         classes = int(self._codes[: said.shape[1]].max(initial=-1)) + 1
         return row | {
             "label": self._fates.get(row["label"], row["label"]),
+            "former": [self._fates.get(label, label) for label in row["former"]],
             "probabilities": self._joined(said)[:, :classes],
             "guesses": {name: self._code(code) for name, code in row["guesses"].items()},
         }

@@ -9,6 +9,14 @@ cdef struct Guesses:
     int32_t previous
 
 
+cdef struct Lesson:
+    # When an event's label came and was learned, by which a later one can take its place.
+    double label_time  # the latest that its labels had, or NaN
+    double heard_at  # the stream's time
+    double learned_at  # the time that the model took it to have
+    int64_t scored  # labels before it
+
+
 # With more classes than this, probabilities are kept as singles, and the negligible as zeros.
 cdef int32_t MOST_EXACT_CLASSES = 16
 cdef double NEGLIGIBLE = 1e-7
@@ -21,17 +29,21 @@ cdef class Event:
     """An early label, or a remembered id, has None for `features`. `time` is NaN if it has none."""
 
     cdef object id, label
+    cdef tuple former  # the labels that its label has overruled
     cdef dict features
     cdef int64_t number  # of records before it
     cdef int64_t served  # predictions, up to and with its own
     cdef double time, weight
     cdef bint is_silent  # its label is that of silence
+    cdef bint has_lesson  # so that is packed with it
+    cdef Lesson lesson
     cdef Guesses guesses
     cdef int32_t classes
     cdef bytes probabilities  # rows of `classes` numbers: the answer, then any forecasts
     cdef bytes note  # what the profiles read when it was answered, if they did
     cdef Segment segment  # where it was read from, which holds until its queue next loses an event
     cdef uint32_t offset
+    cdef bint is_packed  # Its body can still be copied from there.
 
     cdef dict to_row(self):
         """Return the form in which an edit or an upgrade handles it."""
@@ -42,6 +54,7 @@ cdef class Event:
             "id": self.id, "label": self.label, "features": self.features, "number": self.number,
             "served": self.served, "time": self.time, "weight": self.weight,
             "is_silent": self.is_silent, "guesses": self.guesses, "note": self.note,
+            "former": self.former, "lesson": <dict>self.lesson if self.has_lesson else None,
             "probabilities": np.reshape(numbers, (self.row_count(), self.classes)),
         }
 
@@ -51,10 +64,17 @@ cdef class Event:
         cdef const double[:, ::1] numbers = np.ascontiguousarray(row["probabilities"], np.float64)
         event.number, event.served, event.weight = row["number"], row["served"], row["weight"]
         event.is_silent, event.guesses, event.note = row["is_silent"], row["guesses"], row["note"]
+        event.former = tuple(row["former"])
+        if row["lesson"] is not None:
+            event.has_lesson, event.lesson = True, row["lesson"]
         if numbers.shape[0] and numbers.shape[1]:
             event.classes = numbers.shape[1]
             event.keep_probabilities(&numbers[0, 0], numbers.shape[0])
         return event
+
+    cdef inline object all_labels(self):
+        """Return its label, or a list of that and the former ones. No label is itself a list."""
+        return [self.label, *self.former] if self.former else self.label
 
     cdef bint put_body(self, Packer packer) except -1:
         """Pack its id, answer and values, and say whether those are all numbers and plain text."""
@@ -95,9 +115,12 @@ cdef class Event:
             and -1 <= self.guesses.previous < label_count
         ):
             raise ValueError("the answer of a waiting event does not match the labels")
-        if not (0 <= self.number < records and 0 <= self.served <= records):
+        if not (
+            0 <= self.number < records and 0 <= self.served <= records
+            and 0 <= self.lesson.scored <= records
+        ):
             raise ValueError("an event waits that was never read")
-        if not 0 < self.weight <= MAX_WEIGHT or fabs(self.time) > MAX_VALUE:
+        if not 0 <= self.weight <= MAX_WEIGHT or fabs(self.time) > MAX_VALUE:
             raise ValueError("the weight or the time of a waiting event is out of range")
         hash(self.label)
         return 0
@@ -134,5 +157,6 @@ cdef class Event:
 cdef inline Event new_event(object key, dict features, object label, double time):
     cdef Event event = Event.__new__(Event)
     event.id, event.features, event.label, event.time = key, features, label, time
+    event.former, event.lesson = (), Lesson(NAN, NAN, NAN, 0)
     event.weight, event.guesses = 1, Guesses(NO_ANSWER, NO_ANSWER, NO_ANSWER, NO_ANSWER)
     return event

@@ -31,6 +31,7 @@ class WaitingRoom:
     events: Queue
     early_labels: Queue
     labelled: Queue
+    settled: Queue
     expired: Queue
     known_fields: set[Hashable]
     common_fields: set[Hashable]
@@ -40,6 +41,7 @@ class WaitingRoom:
     def __init__(
         self, max_waiting: int | None, max_bytes: int, max_age: float | None, holds: bool
     ) -> None: ...
+    def settle(self) -> None: ...
 
 class Delays:
     def state(self) -> dict[str, Any] | None: ...
@@ -49,7 +51,8 @@ class Scoreboard:
     labels: list[Hashable]
     scored: int
     def __init__(
-        self, core: Core, decision: Decision, record: Callable[[np.ndarray], None]
+        self, core: Core, decision: Decision, record: Callable[[np.ndarray], None],
+ amend: Callable[[int, np.ndarray, np.ndarray], None],
     ) -> None: ...
     def start_from(self, class_counts: Mapping[Hashable, float]) -> None: ...
     def latest_probabilities(self) -> dict[Hashable, float]: ...
@@ -90,7 +93,6 @@ class Learner:
     def learn(
         self, x: Mapping[Any, Any], y: Hashable, key: Hashable, t: Any, weight: float = 1
     ) -> str: ...
-    def has_label(self, key: Hashable) -> bool: ...
     def release_labels(self) -> None: ...
     def believe_gap(self) -> None: ...
     watch: Watch

@@ -5,7 +5,7 @@ from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.dict cimport PyDict_GetItem
 from cpython.pyport cimport PY_SSIZE_T_MAX
 from cpython.ref cimport PyObject
-from libc.math cimport INFINITY, NAN, exp2, fabs, sqrt
+from libc.math cimport INFINITY, NAN, exp2, fabs, fmax, sqrt
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t, uint64_t, uint8_t
 from libc.string cimport memcpy, memset
 
@@ -49,7 +49,7 @@ from stream_nb.metrics import OUTCOME, Answers
 from stream_nb.options import Option
 from stream_nb.records.values import Refusal
 from stream_nb.snapshot.arguments import decode, encode
-from stream_nb.stores.spelling import plain, portable_spelling
+from stream_nb.stores.spelling import key_order, plain, portable_spelling
 from stream_nb.streams import advice
 
 include "arrivals.pxi"
@@ -61,4 +61,5 @@ include "scoreboard.pxi"
 include "pace.pxi"
 include "delays.pxi"
 include "learner.pxi"
+include "relabelling.pxi"
 include "replay.pxi"

@@ -53,8 +53,6 @@ class History(Part[HistoryState]):
         own["id"] = ids = _FIRST_ID + records + np.arange(len(rows))
         own["label"] = np.fromiter(arrays.to_list(rows.labels), object, len(rows))
         has_label, has_time = np.not_equal(own["label"], np.array(None)), ~np.isnan(own["time"])
-        if rows.weights is not None:  # An event of weight 0 does not wait for its label.
-            has_label &= np.array(arrays.to_list(rows.weights), float) != 0
         faults = {
             row: f"the label {brief(own['label'][row])} has no time for {Option('label_time')}"
             for row in np.flatnonzero(has_label & ~has_time).tolist()

@@ -20,6 +20,7 @@ cdef class Learner:
     cdef public Profiles profiles  # None if they are off
     cdef Event profiled  # the latest that did not wait, as the profiles take it
     cdef public object watch  # which hears of each event that was answered
+    cdef object id_alone  # of the event that `take_alone` has, if it has one
     cdef readonly Pace pace
     cdef readonly Delays delays
     cdef public Queue in_doubt  # events that were learned while their times lay ahead of the clock
@@ -67,14 +68,6 @@ cdef class Learner:
             self.silence, self.find_silence = self.find_silence(self.silence), None
         return self.silence
 
-    def has_label(self, key):
-        """Whether the id has been given a label, be that learned or held."""
-        key = id_of(key)
-        cdef Event event = self.room.events.find(key)
-        if event is not None:
-            return event.label is not None
-        return self.room.labelled.has(key)
-
     def release_labels(self):
         """Learn the labels that were held before a restart, as they no longer are."""
         cdef Event event
@@ -108,6 +101,10 @@ cdef class Learner:
     def learn(self, x, y, key, t, weight=1):
         """Take in what is known to be an event with its label, and say what became of it."""
         cdef int64_t overflowed = self.room.counts.overflowed
+        cdef Event earlier = None if key is None else with_label(self.room, id_of(key))
+        if earlier is not None:
+            is_news = overrules(y, self.clock.in_own_unit(time_of(t)), earlier)
+            return self.label(key, y, t) if is_news else "repeated"
         self.event(x, y, key, t, True, weight)
         if not self.room.holds:
             return "learned"
@@ -235,7 +232,8 @@ cdef class Learner:
             time = self.learning_time(record.time)
             if time < record.time:
                 with gil:
-                    self.in_doubt.push(self.event_of(record, None, python_value(&record.label)))
+                    label = python_value(&record.label)
+                    self.in_doubt.push(self.event_of(record, self.id_alone, label))
             self.core.learn(row, record.weight, time)
             if self.core.reads_time:
                 self.delays.see_label(self.scoreboard.code_of(row), time, False)
@@ -276,20 +274,40 @@ cdef class Learner:
             return None
         if may_be_label and key is not None and label is not None and (
             not has_features(record)
-            or (self.room.common_fields or self.room.events.has(key))
+            or (self.room.common_fields or self.room.queue_with(key) is not None)
             and self.room.takes_for_label(key, features_of(record))
         ):
             return self.take_label(key, label, record.time)
-        if record.weight == 0:  # There is nothing to learn, and so nothing to wait for.
+        if key is None and record.weight == 0:  # There is nothing to learn, and no label will come.
             self.take_alone(record)
         elif label is None or self.room.holds:
             self.keep(record, key, label)
         else:
-            self.take_alone(record)
-            self.advise_on_replacing(record, key)
-            self.room.make_way(key, True)
-            self.room.remember(key, False)
+            self.take_with_label(record, key, label)
         return None
+
+    cdef int take_with_label(self, Record* record, object key, object label) except -1:
+        """Answer and learn an event at once, and remember it under its id."""
+        cdef Event event = self.event_of(record, key, label)
+        self.id_alone = key
+        try:
+            self.take_alone(record)
+        finally:
+            self.id_alone = None
+        event.guesses, event.classes = self.scoreboard.guesses, self.scoreboard.width
+        event.keep_probabilities(<double*>self.scoreboard.probabilities.data, 1)
+        event.note = self.profiled.note if self.is_profiled(event.time) else None
+        event.lesson.label_time = event.time
+        self.advise_on_replacing(record, key)
+        self.room.make_way(key, True)
+        self.room.expired.discard(key)
+        return self.remember(event, self.learning_time(event.time))
+
+    cdef int remember(self, Event event, double learned_at) except -1:
+        event.lesson.heard_at = fmax(event.lesson.label_time, self.latest_event_time)
+        event.lesson.learned_at = learned_at
+        event.lesson.scored = self.scoreboard.scored - (event.weight > 0)
+        return self.room.remember(event)
 
     cdef int keep(self, const Record* record, object key, object label) except -1:
         """Answer an event, and let it wait: for its label, or until it is of age."""
@@ -300,13 +318,14 @@ cdef class Learner:
         cdef Event event = self.event_of(record, key, label), early = None
         self.room.events.index.expect(key)
         self.answer(record, False, record.time)
-        event.served = self.predicted
+        event.served, event.has_lesson = self.predicted, self.room.holds
         if self.is_profiled(event.time):
-            self.correct(event, True)
+            self.correct(event, event.weight > 0)
         self.scoreboard.note_answer(event)
         self.records += 1
         self.is_timed = record.time == record.time if self.is_timed is None else self.is_timed
         if label is not None:
+            event.lesson.label_time = event.time
             self.advise_on_replacing(record, key)
         self.room.make_way(key, label is not None)
         if self.room.early_labels.size and label is None:
@@ -314,7 +333,7 @@ cdef class Learner:
         if early is not None:
             self.room.early_labels.remove(early)
             self.room.counts.orphans -= 1
-            event.label = early.label
+            event.label, event.former, event.lesson = early.label, early.former, early.lesson
             if not self.room.holds:
                 return self.learn_event(event, early.label)
         overflowed = self.room.counts.overflowed
@@ -345,9 +364,13 @@ cdef class Learner:
         self.records += 1
         if event is None:
             return self.take_stray_label(key, label, time)
+        if self.room.holds and event.label is not None:
+            take_another_label(self, self.room.events, event, label, time)
+            return "held" if event.label == label else "repeated"
+        event.lesson.label_time = time
         if self.room.holds:
-            self.room.counts.repeated += event.label is not None
-            self.room.events.relabel(event, label)
+            event.label = label
+            self.room.events.relabel(event)
             return "held"
         self.room.events.remove(event)
         # An event that came out of order can grow stale behind a fresher one.
@@ -359,21 +382,14 @@ cdef class Learner:
         return "learned"
 
     cdef object take_stray_label(self, object key, object label, double time):
-        cdef Event early = self.room.early_labels.find(key), learned = self.room.labelled.find(key)
-        if learned is not None and learned.is_silent:
-            self.room.counts.orphans += 1
-            self.notices.add(advice.AFTER_SILENCE, id=key)
-            return "orphan"
-        if self.room.expired.has(key):
+        cdef Queue queue = self.room.queue_with(key)
+        if queue is self.room.expired:
             self.room.counts.orphans += 1
             return "orphan"
-        if early is not None or learned is not None:
-            self.room.counts.repeated += 1
-            if early is not None and self.room.holds:
-                self.room.early_labels.relabel(early, label)
-            return "repeated"
-        early = new_event(key, None, label, time if time == time else self.clock.now)
-        early.number = self.records - 1
+        if queue is not None:
+            return take_another_label(self, queue, queue.find(key), label, time)
+        cdef Event early = new_event(key, None, label, time if time == time else self.clock.now)
+        early.number, early.lesson.label_time = self.records - 1, time
         if self.is_timed is False:
             early.time = NAN
         self.room.park(early)
@@ -488,6 +504,8 @@ cdef class Learner:
         elif change == REWOUND:
             self.notices.add(REWOUND_CLOCK, None, self.where(), before=before, now=now)
             self.core.rewind(now)
+            if self.core.reads_time:  # Its records now have other times.
+                self.room.settle()
             self.delays.newest = min(self.delays.newest, now)
             self.latest_event_time = min(self.latest_event_time, now)
         self.room.events.clamp_times(now, change == REWOUND)
@@ -497,7 +515,8 @@ cdef class Learner:
             if change == CONFIRMED and event.time <= now:
                 # It was learned before the gap. This adds what it would have weighed beyond that.
                 weight = event.weight * (1 - exp2((before - event.time) / self.half_life))
-                self.core.learn(self.stage_event(event, event.label), weight, event.time)
+                label = confirm_time(self.room.labelled, event)
+                self.core.learn(self.stage_event(event, label), weight, event.time)
         return self.pass_on_notices(self.where())
 
     cdef int learn_due(self) except -1:
@@ -515,6 +534,10 @@ cdef class Learner:
         """Score the answer that an event was given, and learn it."""
         cdef int32_t row
         self.room.labelled.index.expect(event.id)
+        event.is_silent = event.label is None and self.room.holds and event.weight > 0
+        event.label = label
+        if event.weight == 0:
+            return self.remember(event, NAN)
         try:
             if self.core.reads_time:
                 self.core.check_time(event.time)
@@ -537,15 +560,15 @@ cdef class Learner:
                 of_label[k - 1] = said[k * event.classes + code]
         self.core.review(of_label, self.predicted - event.served)
         self.pace.see_label(self.predicted - event.served, self.scoreboard.scored)
-        self.core.learn(row, event.weight, self.delays.time_to_learn(time))
+        cdef double learned_at = self.delays.time_to_learn(time)
+        self.core.learn(row, event.weight, learned_at)
         if self.core.reads_time:
             self.delays.see_label(self.scoreboard.code_of(row), time, not self.room.holds)
         self.scoreboard.score(row, event.guesses, said, event.classes)
         if self.is_profiled(event.time):
             self.teach_profiles(event, row, label_time)
-        event.is_silent, event.label = event.label is None and self.room.holds, label
         self.room.counts.silent += event.is_silent
-        self.room.remember(event.id, event.is_silent)
+        self.remember(event, learned_at)
         if time < event.time:
             self.in_doubt.push(event)
         return self.pass_on_notices(describe(event)) if self.core.classes.notices.pending else 0
@@ -553,9 +576,8 @@ cdef class Learner:
     cdef int32_t stage_event(self, Event event, object label) except -3:
         """The model may have changed since the event came. It loses only what no longer suits."""
         cdef Record record
-        features = event.features
         while True:
-            record_of(features, label, None, &record)
+            features = record_of(event.features, label, None, &record)
             try:
                 return self.stage(&record, True)
             except (RecordError, Refusal) as refusal:
@@ -567,7 +589,7 @@ cdef class Learner:
                     advice.LEARNED_WITHOUT, error.feature,
                     event=describe(event), reason=error.reason
                 )
-                features = kept
+                event.features, event.is_packed = kept, False
 
     cdef double learning_time(self, double time) noexcept nogil:
         """A time that is still in doubt must not reach the model's own clock."""

@@ -93,9 +93,10 @@ class MetricsPart(Part[MetricsState]):
                 "predicted": learner.predicted,
             }
             review_labels(labels, counts, self._notices, is_final=is_final)
-        if is_final and len(scoreboard.labels) > 1:
+        classes = [label for label in scoreboard.labels if label is not None]
+        if is_final and len(classes) > 1:
             try:
-                self._decision.require_positive(scoreboard.labels)
+                self._decision.require_positive(classes)
             except ValueError as error:
                 self._notices.add(UNKNOWN_POSITIVE, error=error)
 
@@ -214,11 +215,12 @@ class RoomState:
     waiting: Iterable[Row]
     early_labels: Iterable[Row]
     labelled: Iterable[Row]
+    settled: Iterable[Row]
     expired: Iterable[Row]
 
 
 class RoomPart(Part[RoomState]):
-    """This is the waiting room: its events, the labels that came early, and the latest ids."""
+    """This is the waiting room: its events, the labels that came early, and those that left."""
 
     state_type = RoomState
 
@@ -240,6 +242,7 @@ class RoomPart(Part[RoomState]):
             waiting=StoredQueue.of(room.events),
             early_labels=StoredQueue.of(room.early_labels),
             labelled=StoredQueue.of(room.labelled),
+            settled=StoredQueue.of(room.settled),
             expired=StoredQueue.of(room.expired),
         )
 
@@ -248,9 +251,9 @@ class RoomPart(Part[RoomState]):
         counts = {name: saved_count(count) for name, count in state.counts.items()}
         room.known_fields = set(map(decode, state.known_fields))
         room.common_fields = set(map(decode, state.common_fields))
-        room.events, room.early_labels, room.labelled, room.expired = (
-            _checked(rows, learner)
-            for rows in (state.waiting, state.early_labels, state.labelled, state.expired)
+        queues = state.waiting, state.early_labels, state.labelled, state.settled, state.expired
+        room.events, room.early_labels, room.labelled, room.settled, room.expired = (
+            _checked(rows, learner) for rows in queues
         )
         if not (isinstance(state.waiting, StoredQueue) and state.waiting.is_whole):
             counts["expired"] += max(counts["waiting"] - room.events.size, 0)

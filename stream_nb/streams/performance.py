@@ -25,6 +25,10 @@ class Window(NamedTuple):
     cumulative_accuracy: float
 
 
+def _losses(outcomes: np.ndarray) -> np.ndarray:
+    return -np.log(np.fmax(outcomes["p_truth"][outcomes["likeliest"] >= 0], LEAST_PROBABILITY))
+
+
 class History:
     """Hits in equal windows, and the loss. It may reach back further than the other metrics."""
 
@@ -35,9 +39,7 @@ class History:
         self._hits = np.zeros((MAX_WINDOWS, len(GUESSERS)), np.int64)
 
     def add(self, outcomes: np.ndarray) -> None:
-        losses = -np.log(
-            np.fmax(outcomes["p_truth"][outcomes["likeliest"] >= 0], LEAST_PROBABILITY)
-        )
+        losses = _losses(outcomes)
         self._answered += len(losses)
         # One after another: a pairwise sum would round by where the batches are cut.
         self._loss = float(np.cumsum(np.concatenate([[self._loss], losses]))[-1])
@@ -50,6 +52,12 @@ class History:
         starts, truth = np.maximum(windows * self._width - first, 0), outcomes["truth"].copy()
         for hits, guesser in zip(self._hits.T, GUESSERS, strict=True):
             hits[windows] += np.add.reduceat(outcomes[guesser] == truth, starts, dtype=np.int64)
+
+    def amend(self, age: int, wrong: np.ndarray, right: np.ndarray) -> None:
+        self._loss = max(self._loss + float((_losses(right) - _losses(wrong)).sum()), 0.0)
+        hits = self._hits[max(self.scored - 1 - age, 0) // self._width]
+        for (outcome,), step in (wrong, -1), (right, 1):
+            hits += [step * (outcome[guesser] == outcome["truth"]) for guesser in GUESSERS]
 
     def totals(self) -> dict[str, float | None]:
         names = "accuracy", "majority_accuracy", "previous_label_accuracy"
@@ -95,6 +103,12 @@ class Performance:
     def add(self, outcomes: np.ndarray) -> None:
         for each in self.history, self.overall, self.recent:
             each.add(outcomes)
+
+    def amend(self, age: int, wrong: np.ndarray, right: np.ndarray) -> None:
+        """Put one outcome in the place of another, after which `age` more have been added."""
+        self.history.amend(age, wrong, right)
+        self.overall.amend(wrong, right)
+        self.recent.amend(age, right)
 
     def figures(self, labels: Sequence[Hashable], positive: Hashable) -> dict[str, Any]:
         """Fields of a `Summary`."""

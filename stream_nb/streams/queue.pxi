@@ -189,14 +189,13 @@ cdef class Queue:
         self.index.empty(self.index.slot_of(event.segment, event.offset))
         return mark_unlisted(event.segment, event.offset)
 
-    cdef int relabel(self, Event event, object label) except -1:
+    cdef int relabel(self, Event event) except -1:
+        """Keep the label and the lesson that an event has been given since it was found here."""
         cdef Py_ssize_t before = event.segment.entries.size
-        cdef uint32_t label_at = event.segment.share(label, self.scratch)
-        cdef Head* head = event.segment.head(event.offset)
+        self.labelled_count += event.segment.head(event.offset).label_at == NOWHERE
+        event.segment.relabel(event, self.scratch)
         self.live_bytes += event.segment.entries.size - before
-        self.labelled_count += head.label_at == NOWHERE
-        head.label_at = label_at
-        return event.segment.note_change(event.offset)
+        return 0
 
     cdef int clamp_times(self, double now, bint has_gone_back) except -1:
         """Set each time that lies ahead of the clock to the clock's."""
@@ -297,7 +296,7 @@ cdef class Queue:
 
     def labels(self):
         """Yield each event's label, but for some that repeat."""
-        return self.distinct_shared(False)
+        return (each[0] if type(each) is list else each for each in self.distinct_shared(False))
 
     def distinct_shared(self, bint of_names):
         cdef Segment segment

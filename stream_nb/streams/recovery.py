@@ -147,8 +147,7 @@ class Player:
 
     def _learn(self, records: list[Record], weights: list[float] | None) -> None:
         for (x, y, key, t), weight in zip(records, weights or itertools.repeat(1), strict=False):
-            if not self._learner.has_label(key):
-                self._learner.learn(x, y, key, t, weight)
+            self._learner.learn(x, y, key, t, weight)
 
     def _frame(self, frame: tuple[Any, ...], ids: list[Hashable] | None) -> None:
         rows = cast("Frame", PackedFrame(*frame))

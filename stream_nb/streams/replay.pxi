@@ -23,6 +23,8 @@ cdef class Replay:
     cdef bint is_in_tile
     cdef Buffer scores, label_memo
     cdef object decided, probabilities
+    cdef list recodings  # as `recoded_answers` takes them
+    cdef int64_t predicted_before
     cdef int32_t[::1] decided_view
     cdef int64_t[::1] learned  # labels, after each event
     cdef Py_ssize_t watched
@@ -39,6 +41,11 @@ cdef class Replay:
         self.decided_view = self.decided = np.full(frame.length, NOT_AN_EVENT, np.int32)
         self.probability_view = self.probabilities = np.empty((frame.length, 0))
         self.learned = np.empty(frame.length, np.int64)
+        self.recodings, self.predicted_before = [], learner.predicted
+        learner.scoreboard.on_recoding = self.note_recoding if keeps_answers else None
+
+    def note_recoding(self, code, label):
+        self.recodings.append((self.learner.predicted - self.predicted_before, code, label))
 
     def check(self, *, bint needs_labels):
         """Raise what any row would, and change nothing."""
@@ -237,6 +244,12 @@ cdef class Replay:
             self.widen(len(scoreboard.labels))
         events = np.flatnonzero(self.decided != NOT_AN_EVENT)
         chosen = slice(None) if len(events) == len(self.decided) else events
+        self.learner.scoreboard.on_recoding = None
+        if self.recodings:
+            spans = [(len(events), code, scoreboard.labels[code]) for code in scoreboard.ranked]
+            return events, recoded_answers(
+                self.probabilities[chosen], self.decided[chosen], self.recodings + spans
+            )
         # The last two places are for the codes -2 and -1.
         places = np.full(len(scoreboard.labels) + 2, NO_ANSWER, np.int32)
         places[scoreboard.ranked] = np.arange(len(scoreboard.ranked))

@@ -1,6 +1,7 @@
 # Makes a stream's answers, and judges each once its label is known.
 #
 # Labels are held as codes. Unlike a class's row in the model, a code is the same after a restart.
+# When corrections leave nothing of a class, its code has the label None until a new class takes it.
 
 
 cdef struct Outcome:
@@ -15,12 +16,16 @@ cdef Py_ssize_t MOST_PENDING = 1 << 14
 
 @cython.final
 cdef class Scoreboard:
-    """Outcomes are gathered, and `flush` hands them to `record` as an array."""
+    """Outcomes are gathered, and `flush` hands them to `record` as an array.
+
+    `amend` is told of one that was handed over and has changed, as `Performance.amend` is.
+    """
 
     cdef Core core
-    cdef readonly object decision, record
+    cdef readonly object decision, record, amend
     cdef readonly list labels, ranked  # by code; and the codes of the model's classes in tie order
     cdef dict codes
+    cdef object on_recoding  # if set, it is told each code that loses its label, and that label
     cdef Buffer code_by_row, order, counts
     cdef Buffer head_starts  # by code, what the model had learned before the stream
     cdef int32_t code_count, class_count, live_count
@@ -33,17 +38,18 @@ cdef class Scoreboard:
     cdef Guesses guesses
     cdef Buffer probabilities, forecasts
     cdef int32_t width
+    cdef int32_t newcomer  # a code that has since gone to a new class
 
     cdef object pending
     cdef Outcome* outcomes
     cdef readonly Py_ssize_t pending_count
 
-    def __cinit__(self, Core core not None, decision, record):
-        self.core, self.decision, self.record = core, decision, record
+    def __cinit__(self, Core core not None, decision, record, amend):
+        self.core, self.decision, self.record, self.amend = core, decision, record, amend
         self.labels, self.ranked, self.codes = [], [], {}
         self.code_by_row, self.order, self.counts = Buffer(), Buffer(), Buffer()
         self.probabilities, self.forecasts, self.head_starts = Buffer(), Buffer(), Buffer()
-        self.majority = self.previous = self.class_count = NO_ANSWER
+        self.majority = self.previous = self.class_count = self.newcomer = NO_ANSWER
         self.pending = np.zeros(MOST_PENDING, OUTCOME)
         self.outcomes = <Outcome*><size_t>self.pending.ctypes.data
 
@@ -81,9 +87,13 @@ cdef class Scoreboard:
             code_by_row[row] = NO_ANSWER
         self.ranked = []
         for place, row in enumerate(live):
-            code = self.codes.setdefault(labels[row], len(self.labels))
-            if code == len(self.labels):
-                self.labels.append(None)
+            if labels[row] not in self.codes:
+                if len(self.codes) == len(self.labels):
+                    self.labels.append(None)
+                self.codes[labels[row]] = self.newcomer = self.labels.index(None)
+                if self.on_recoding is not None and self.newcomer < self.code_count:
+                    self.on_recoding(self.newcomer, None)
+            code = self.codes[labels[row]]
             self.labels[code] = labels[row]
             code_by_row[row] = (<int32_t*>self.order.data)[place] = code
             self.ranked.append(code)
@@ -133,7 +143,7 @@ cdef class Scoreboard:
         cdef double* probabilities = <double*>self.probabilities.data
         cdef int32_t row
         self.guesses = Guesses(code_by_row[likeliest], NO_ANSWER, self.majority, self.previous)
-        self.width = self.code_count
+        self.width, self.newcomer = self.code_count, NO_ANSWER
         normalise(odds, self.class_count)
         if self.live_count < self.width:
             memset(probabilities, 0, self.width * sizeof(double))
@@ -165,7 +175,7 @@ cdef class Scoreboard:
         cdef int32_t code
         by_label = {}
         for code in self.ranked:
-            if code < self.width:
+            if code < self.width and code != self.newcomer:
                 by_label[self.labels[code]] = probabilities[code]
         return by_label
 
@@ -201,14 +211,7 @@ cdef class Scoreboard:
     ) except -1 nogil:
         cdef int32_t truth = self.code_of(row)
         cdef int64_t* counts = <int64_t*>self.counts.data
-        self.outcomes[self.pending_count] = Outcome(
-            probabilities[truth] if truth < width else 0,
-            probabilities[guesses.likeliest] if guesses.likeliest >= 0 else NAN,
-            probabilities[0] if width > 0 else 0,
-            probabilities[1] if width > 1 else 0,
-            truth,
-            guesses,
-        )
+        self.outcomes[self.pending_count] = outcome_of(truth, guesses, probabilities, width)
         counts[truth] += 1
         if self.majority < 0 or self.frequency(truth) > self.frequency(self.majority):
             self.majority = truth
@@ -219,6 +222,40 @@ cdef class Scoreboard:
             with gil:
                 self.flush()
         return 0
+
+    cdef int32_t rescore(self, Event event, int64_t age, int32_t wrong, int32_t row) except -1:
+        """Judge again the answer of an event that has moved to the class in `row`.
+
+        `age` labels have been scored since. Return the code that it now has.
+        """
+        (<int64_t*>self.counts.data)[wrong] -= 1
+        if not (<int64_t*>self.counts.data)[wrong] and self.labels[wrong] not in [
+            self.core.classes.labels[live] for live in self.core.classes.live()
+        ]:
+            if self.on_recoding is not None:
+                self.on_recoding(wrong, self.labels[wrong])
+            del self.codes[self.labels[wrong]]
+            self.labels[wrong] = None
+        self.assign_codes()
+        cdef int32_t right = self.code_of(row), code
+        (<int64_t*>self.counts.data)[right] += 1
+        for code in range(self.code_count):
+            if self.majority < 0 or self.frequency(code) > self.frequency(self.majority):
+                self.majority = code
+        if age == 0:
+            self.previous = right
+        reserve(self.forecasts, (event.row_count() * event.classes + 1) * sizeof(double))
+        cdef double* said = <double*>self.forecasts.data
+        event.read_probabilities(said)
+        cdef Outcome outcome = outcome_of(right, event.guesses, said, event.classes)
+        if age < self.pending_count:
+            self.outcomes[self.pending_count - 1 - age] = outcome
+            return right
+        both = np.zeros(2, OUTCOME)
+        cdef Outcome* pair = <Outcome*><size_t>both.ctypes.data
+        pair[0], pair[1] = outcome_of(wrong, event.guesses, said, event.classes), outcome
+        self.amend(age - self.pending_count, both[:1], both[1:])
+        return right
 
     def flush(self):
         count, self.pending_count = self.pending_count, 0
@@ -238,11 +275,12 @@ cdef class Scoreboard:
 
     def restore(self, dict state not None):
         self.labels = [decode(label) for label in state["labels"]]
-        self.codes = {label: code for code, label in enumerate(self.labels)}
+        self.codes = {label: code for code, label in enumerate(self.labels) if label is not None}
         self.code_count, counts = len(self.labels), state["counts"]
         self.majority, self.previous = state["majority"], state["previous"]
         if not (
-            len(counts) == len(state["head_starts"]) == len(self.codes) == self.code_count
+            len(counts) == len(state["head_starts"]) == self.code_count
+            and len(self.codes) + self.labels.count(None) == self.code_count
             and -1 <= self.majority < self.code_count and -1 <= self.previous < self.code_count
         ):
             raise ValueError("the baselines do not match the labels")
@@ -252,3 +290,16 @@ cdef class Scoreboard:
             (<double*>self.head_starts.data)[code] = state["head_starts"][code]
             (<int64_t*>self.counts.data)[code] = count
         self.scored, self.class_count = sum(counts), NO_ANSWER
+
+
+cdef inline Outcome outcome_of(
+    int32_t truth, Guesses guesses, const double* probabilities, int32_t width
+) noexcept nogil:
+    return Outcome(
+        probabilities[truth] if truth < width else 0,
+        probabilities[guesses.likeliest] if guesses.likeliest >= 0 else NAN,
+        probabilities[0] if width > 0 else 0,
+        probabilities[1] if width > 1 else 0,
+        truth,
+        guesses,
+    )

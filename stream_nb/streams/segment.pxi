@@ -11,6 +11,7 @@ cdef enum:
     REMOVED = 2
     UNLISTED = 4  # Its id does not find it.
     SILENT = 8
+    HAS_LESSON = 16  # It ends with a `Lesson`, which may change.
 
 cdef packed struct Head:
     uint8_t flags
@@ -72,7 +73,8 @@ cdef class Segment:
 
     cdef inline Unpacker body(self, uint32_t offset) noexcept:
         cdef const uint8_t* start = <const uint8_t*>self.head(offset)
-        cdef Unpacker source = Unpacker(start + sizeof(Head), start + self.head(offset).size, NULL)
+        cdef Py_ssize_t size = self.head(offset).size - lesson_bytes(self.head(offset))
+        cdef Unpacker source = Unpacker(start + sizeof(Head), start + size, NULL)
         if self.foreign:
             source.foreign = PyDict_GetItem(self.foreign, offset)
         return source
@@ -115,9 +117,14 @@ cdef class Segment:
     cdef int64_t share_names(self, dict features, Packer scratch) except -1:
         if features is None:
             return NOWHERE
-        if not has_exactly(features, self.latest_names):
-            names, self.blank = tuple(features), None
-            self.latest_names_at, self.latest_names = self.share(names, scratch), names
+        if has_exactly(features, self.latest_names):
+            return self.latest_names_at
+        return self.share_tuple(tuple(features), scratch)
+
+    cdef int64_t share_tuple(self, tuple names, Packer scratch) except -1:
+        if names is not self.latest_names and names != self.latest_names:
+            self.latest_names_at, self.blank = self.share(names, scratch), None
+        self.latest_names = names
         return self.latest_names_at
 
     cdef object shared(self, uint32_t offset):
@@ -137,13 +144,36 @@ cdef class Segment:
 
     cdef int64_t add(self, Event event, Packer scratch) except -1:
         cdef Head head = Head(SILENT * event.is_silent, 0, event.time, 0, 0, event.number)
-        head.label_at = self.share(event.label, scratch)
-        head.names_at = self.share_names(event.features, scratch)
-        scratch.size, scratch.foreign = 0, None
-        features = event.features.copy() if event.put_body(scratch) else None
+        cdef Unpacker source
+        head.label_at = self.share(event.all_labels(), scratch)
+        if event.is_packed:
+            names = event.segment.shared(event.segment.head(event.offset).names_at)
+            head.names_at = self.share_tuple(names, scratch)
+        else:
+            head.names_at = self.share_names(event.features, scratch)
+        scratch.size, scratch.foreign, features = 0, None, None
+        if event.is_packed:
+            source = event.segment.body(event.offset)
+            put_raw(scratch, source.at, source.end - source.at)
+        elif event.put_body(scratch) and event.label is None:
+            features = event.features.copy()
+        if event.has_lesson:
+            head.flags |= HAS_LESSON
+            put_raw(scratch, &event.lesson, sizeof(Lesson))
         self.newest_at = self.append(head, scratch.buffer.data, scratch.size, scratch.foreign)
         self.newest_features = features
         return self.newest_at
+
+    cdef int relabel(self, Event event, Packer scratch) except -1:
+        """Write what an event of this segment now has for its labels and its lesson."""
+        cdef uint32_t label_at = self.share(event.all_labels(), scratch)
+        cdef Head* head = self.head(event.offset)
+        cdef uint32_t lesson_at = event.offset + head.size - lesson_bytes(head)
+        head.label_at, head.flags = label_at, head.flags & ~SILENT | SILENT * event.is_silent
+        memcpy(self.head(lesson_at), &event.lesson, lesson_bytes(head))
+        if event.offset < self.saved:
+            self.add_patch(lesson_at, lesson_bytes(head))
+        return self.note_change(event.offset)
 
     cdef int64_t copy(self, Segment other, uint32_t offset, dict moved, Packer scratch) except -1:
         """Add another segment's event. `moved` has our offsets for its shared entries."""
@@ -160,8 +190,14 @@ cdef class Segment:
         cdef Head head = self.head(offset)[0]
         cdef Event event = new_event(None, None, self.shared(head.label_at), head.time)
         cdef Unpacker source = self.body(offset)
+        if type(event.label) is list:
+            event.label, event.former = event.label[0], tuple(event.label[1:])
+        if head.flags & HAS_LESSON:
+            event.has_lesson = True
+            memcpy(&event.lesson, source.end, sizeof(Lesson))
         event.id = take(&source)
         if head.names_at != NOWHERE:
+            event.is_packed = source.foreign == NULL
             event.take_answer(&source)
             if offset == self.newest_at and self.newest_features is not None:
                 event.features = self.newest_features
@@ -254,10 +290,14 @@ cdef class Segment:
     cdef int require_entry(self, uint32_t offset) except -1:
         cdef Py_ssize_t left = self.entries.size - <Py_ssize_t>offset
         if not <Py_ssize_t>sizeof(Head) < left or not (
-            sizeof(Head) < self.head(offset).size <= left
+            sizeof(Head) + lesson_bytes(self.head(offset)) < self.head(offset).size <= left
         ):
             raise ValueError("an entry lies outside its segment")
         return 0
+
+
+cdef inline size_t lesson_bytes(const Head* head) noexcept:
+    return sizeof(Lesson) if head.flags & HAS_LESSON else 0
 
 
 cdef int keep_at_hand(dict cache, object key, object value) except -1:

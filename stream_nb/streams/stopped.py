@@ -108,6 +108,8 @@ def edit_state(
             drop_features, drop_classes, rename_classes, **settings
         )
         saved.put("model", state)
+        with folder.validating():
+            editing.settle_labels(saved)
         editing.drop_profiles_of(saved, state.snapshot.core.ignored.__contains__)
         if fates := dict.fromkeys(drop_classes) | dict(rename_classes or {}):
             with folder.validating():

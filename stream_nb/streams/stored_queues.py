@@ -18,7 +18,8 @@ from stream_nb.streams.events import Queue
 
 Row = dict[str, Any]
 
-QUEUES = "waiting", "early_labels", "labelled", "expired", "in_doubt"  # as fields of a state
+# As the fields of a state name them.
+QUEUES = "waiting", "early_labels", "labelled", "settled", "expired", "in_doubt"
 SEGMENT_FILE = re.compile(rf"({'|'.join(QUEUES)})-[0-9a-f]{{16}}\.bin")
 
 GIVEN_UP = Code("segment given up", "{subject} is empty, so what it held is given up")

@@ -185,7 +185,7 @@ class Stream:
             self.watch.see_outcomes(outcomes, scoreboard.labels, performance.history.scored)
             performance.add(outcomes)
 
-        scoreboard = Scoreboard(core, self.decision, record)
+        scoreboard = Scoreboard(core, self.decision, record, performance.amend)
         learner = Learner(core, room, scoreboard, self.notices)
         learner.watch = self.watch
         if has_unit(waiting.max_age):
@@ -298,8 +298,9 @@ class Stream:
         """Give a waiting event its label, and return what became of the label.
 
         It is "learned", and the event's earlier prediction is scored; "held" until the event
-        reaches `max_age`; "repeated", if the event already had a label; or an "orphan", if no such
-        event waits. An orphan is kept, in case its event is still to come.
+        reaches `max_age`; "corrected", if it takes the place of a recent event's label;
+        "repeated", if the event has had this label or has a later one; or an "orphan", if no such
+        event is kept. An orphan waits, in case its event is still to come.
 
         Parameters
         ----------
@@ -316,6 +317,8 @@ class Stream:
         >>> probabilities = stream.predict({"colour": "green"}, id=7)
         >>> stream.label(7, "lime"), stream.label(7, "lime"), stream.label(8, "lime")
         ('learned', 'repeated', 'orphan')
+        >>> stream.label(7, "pear"), stream.label(7, "lime"), stream.model.classes
+        ('corrected', 'repeated', ['pear'])
         """
         with self._lock:
             return self._open_intake().label(id, y, t)

@@ -27,6 +27,7 @@ _WAITING_ROOM = {
     "overflowed": "  for lack of room",
     "replaced": "events replaced",
     "orphans": "orphan labels",
+    "corrected": "corrected labels",
     "repeated": "repeated labels",
 }
 
@@ -70,6 +71,7 @@ class Summary:
     expired: int = 0
     overflowed: int = 0
     orphans: int = 0
+    corrected: int = 0
     repeated: int = 0
     replaced: int = 0
     expired_offsets: int = 0

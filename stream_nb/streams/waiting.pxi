@@ -1,7 +1,9 @@
-# The waiting room: events that are answered and not yet learned, and labels that came early.
+# The waiting room: events that are answered and not yet learned, labels that came early, and what
+# became of the latest events to leave.
 
 
 cdef struct Counts:
+    int64_t corrected
     int64_t expired
     int64_t overflowed
     int64_t orphans
@@ -12,6 +14,7 @@ cdef struct Counts:
 
 cdef Py_ssize_t MOST_FIELDS = 1000
 cdef Py_ssize_t USUAL_IDS = 100_000  # that are remembered, unless the room is limited by a count
+cdef Py_ssize_t LEARNED_SHARE = 16  # of `max_bytes`, for learned events that are kept whole
 cdef Py_ssize_t EARLY_SHARE = 8  # Early labels may take one part in so many of the room's size.
 
 
@@ -23,12 +26,13 @@ cdef class WaitingRoom:
     """
 
     cdef public Queue events, early_labels
-    cdef public Queue labelled  # the latest ids to be learned
+    cdef public Queue labelled  # the latest events to be learned, so that they can be corrected
+    cdef public Queue settled  # the ids and labels of those before them
     cdef public Queue expired  # the latest ids to leave unlearned, whose labels cannot wait
     cdef public set known_fields, common_fields  # of any event that waited, and of all
     cdef tuple latest_fields  # those that were last added to them
     cdef public Counts counts
-    cdef Py_ssize_t max_waiting, max_bytes, max_ids
+    cdef Py_ssize_t max_waiting, max_bytes, max_ids, max_learned_bytes
     cdef readonly double max_age
     cdef readonly bint holds
     cdef double now
@@ -37,9 +41,10 @@ cdef class WaitingRoom:
     def __cinit__(self, max_waiting, Py_ssize_t max_bytes, max_age, bint holds):
         self.max_waiting, self.max_ids = max_waiting or PY_SSIZE_T_MAX, max_waiting or USUAL_IDS
         self.max_bytes = PY_SSIZE_T_MAX if max_waiting else max_bytes
+        self.max_learned_bytes = max_bytes // LEARNED_SHARE
         self.max_age, self.holds, self.now = INFINITY if max_age is None else max_age, holds, NAN
         self.events, self.early_labels = Queue(), Queue()
-        self.labelled, self.expired = Queue(), Queue()
+        self.labelled, self.settled, self.expired = Queue(), Queue(), Queue()
         self.known_fields, self.common_fields = set(), set()
 
     cdef inline bint is_stale(self, double time, int64_t number) noexcept:
@@ -87,21 +92,48 @@ cdef class WaitingRoom:
 
     cdef int expire(self, Event event) except -1:
         self.counts.expired += 1
-        return self.note_latest(self.expired, new_event(event.id, None, None, NAN))
+        if event.id is not None:
+            self.expired.discard(event.id)
+            self.expired.push(new_event(event.id, None, None, NAN))
+        while self.expired.size > self.max_ids:
+            self.expired.drop_oldest()
+        return 0
 
-    cdef int remember(self, object key, bint is_silent) except -1:
-        cdef Event event = new_event(key, None, None, NAN)
-        event.is_silent = is_silent
-        return self.note_latest(self.labelled, event)
-
-    cdef int note_latest(self, Queue latest, Event event) except -1:
+    cdef int remember(self, Event event) except -1:
+        """Keep an event that has been learned."""
         if event.id is None:
             return 0
-        latest.discard(event.id)
-        latest.push(event)
-        while latest.size > self.max_ids:
-            latest.drop_oldest()
+        self.settled.discard(event.id)
+        self.labelled.discard(event.id)
+        event.has_lesson = True
+        self.labelled.push(event)
+        while self.labelled.size + self.settled.size > self.max_ids:
+            (self.settled if self.settled.size else self.labelled).drop_oldest()
+        while self.labelled.size and self.labelled.nbytes() > self.max_learned_bytes:
+            self.settle_oldest()
         return 0
+
+    cdef int settle_oldest(self) except -1:
+        cdef Event event = self.labelled.pop_oldest()
+        event.features, event.is_packed = None, False
+        return self.settled.push(event)
+
+    def settle(self):
+        """Let no learned event be corrected, as the model may no longer hold it as it was."""
+        while self.labelled.size:
+            self.settle_oldest()
+
+    cdef Queue queue_with(self, object key):
+        """Return the queue that has the id's latest event or else its early label, or None."""
+        if self.events.has(key):
+            return self.events
+        if self.expired.has(key):
+            return self.expired
+        if self.labelled.has(key):
+            return self.labelled
+        if self.settled.has(key):
+            return self.settled
+        return self.early_labels if self.early_labels.has(key) else None
 
     cdef int note_fields(self, tuple names) except -1:
         if not self.known_fields:
@@ -117,6 +149,7 @@ cdef class WaitingRoom:
     cdef int park(self, Event label) except -1:
         cdef Queue early = self.early_labels
         self.counts.orphans += 1
+        label.has_lesson = True
         early.push(label)
         while early.size > self.max_waiting or early.nbytes() > self.max_bytes // EARLY_SHARE:
             early.drop_oldest()
@@ -124,7 +157,7 @@ cdef class WaitingRoom:
 
     cdef bint takes_for_label(self, object key, dict features) except -1:
         """Whether a labelled record's fields are only notes on the label, such as who gave it."""
-        cdef Event event = self.events.find(key)
+        cdef Event event = self.events.find(key) or self.labelled.find(key)
         if event is not None and event.features:
             return event.features.keys().isdisjoint(features)
         # Where events have nothing in common, as with bags of words, strange fields prove nothing.

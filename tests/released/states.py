@@ -52,6 +52,9 @@ def is_label(record):
     return not present(record).keys() - {"id", "t", "y"}
 
 
+KEPT_LABELS = {}  # by id, labels to send after the stop in place of an event's own
+
+
 def disorderly():
     """Labels have times. Across the stop, one comes early, one twice and one after its expiry."""
     records, now = events(), 0
@@ -60,6 +63,8 @@ def disorderly():
         records.insert(place, BLANK | label)
     for record in records:
         record["t"] = now = record["t"] or now + 1 / 16
+    for record in filter(is_label, records[STOPPED_AT:]):
+        record["y"] = KEPT_LABELS.get(record["id"], record["y"])
     return records
 
 

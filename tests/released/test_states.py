@@ -16,6 +16,27 @@ from tests.released.recorded import RECORDED, assert_answers, assert_holds, pinn
 from tests.released.states import CASES, STOPPED_AT
 
 
+# Release 0.2 passed over these events' later labels, which would now correct them. So that the
+# results can be compared, those labels are sent as repeats of what it kept.
+KEPT_LABELS = {
+    **{name: {"e38": "c"} for name in ("labels", "stream", "serve")},
+    "held": {},
+    "silence": dict.fromkeys(["e27", "e33", "e41", "e50"], "a"),
+    "stream_held": {"e27": "a", "e50": "a"},
+    "serve_journal": {"e2": "b", "e7": "a"},
+}
+
+
+def with_one_status(outcome):
+    """A label after silence was an orphan, and one that replaced a held label was repeated."""
+    outcome = json.loads(json.dumps(outcome).replace('"orphan"', '"repeated"'))
+    outcome["summary"]["silent"] -= outcome["summary"]["orphans"]  # It now ends the silence.
+    corrected = outcome["summary"].pop("corrected", 0)
+    for counts in outcome["counts"], outcome["summary"]:
+        counts["repeated"] += counts.pop("orphans") + corrected
+    return outcome
+
+
 def of_kinds(*kinds):
     return [case for case in pinned("runs") if isinstance(CASES[case[1]], kinds)]
 
@@ -64,11 +85,14 @@ def test_its_model_opens_and_merges(release, name, folder):
 
 
 @pytest.mark.parametrize(("release", "name"), [marked(*case) for case in pinned("runs")])
-def test_it_resumes(release, name, folder):
+def test_it_resumes(release, name, folder, monkeypatch):
+    monkeypatch.setattr(states, "KEPT_LABELS", KEPT_LABELS.get(name, {}))
     if name.startswith("kafka"):
         pytest.importorskip("confluent_kafka")
     recorded = RECORDED[release]["runs"][name]
     found, whole = CASES[name].go(folder, STOPPED_AT, None), of_answers_only(recorded["whole"])
+    if name in ("held", "silence", "stream_held", "serve_journal"):
+        found, whole = with_one_status(found), with_one_status(whole)
     if isinstance(CASES[name], states.Run | states.Calls):
         assert found["resumed_at"] == recorded["stopped_at"]
     assert (found["counts"], found.get("rejects")) == (whole["counts"], whole.get("rejects"))
@@ -85,6 +109,14 @@ def test_it_resumes(release, name, folder):
         assert found["metrics"] == pytest.approx(whole["metrics"], rel=1e-6)
         assert_answers(found["model"], whole["model"])
     assert_holds(found, {part: whole[part] for part in ("summary", "replies") if part in whole})
+
+
+@pytest.mark.parametrize(("release", "name"), [("0.1", "jsonl"), ("0.2", "jsonl")])
+def test_any_label_for_an_id_that_it_learned_is_repeated(name, folder):
+    with nb.Stream(state=folder / "state") as stream:
+        before = stream.model.class_counts
+        assert stream.label_many(["e2"] * 3, list("abc")) == ["repeated"] * 3
+        assert stream.model.class_counts == before
 
 
 @pytest.mark.parametrize(("release", "name"), [("0.2", "jsonl")])

@@ -11,6 +11,7 @@ class Rules:
         self.model, self.max_waiting, self.max_age = model, max_waiting, max_age
         self.silence, self.holds = silence, holds or silence is not None
         self.waiting, self.early, self.labelled, self.expired = [], {}, {}, {}
+        self.places = []  # of the classes. A new one takes that of one which corrections emptied.
         self.counts = collections.Counter()
         self.now, self.is_timed = -math.inf, is_timed
 
@@ -31,12 +32,42 @@ class Rules:
 
     def teach(self, event, y):
         is_silent, y = y is None, self.silence if y is None else y
-        self.counts.update(learned=1, hits=event["prediction"] == y, silent=is_silent)
-        if event["probabilities"]:
-            self.counts["answered"] += 1
-            self.counts["loss"] -= math.log(max(event["probabilities"].get(y, 0), 1e-6))
+        event |= {"y": y, "is_silent": is_silent}
+        self.counts.update(learned=1, silent=is_silent, answered=bool(event["probabilities"]))
         self.model.learn_one(event["x"], y)
-        self.note(self.labelled, event["id"], is_silent)
+        self.score(event, y, 1)
+        self.note(self.labelled, event["id"], event)
+
+    def score(self, event, y, sign):
+        if y not in self.places:
+            self.places += [None] * (None not in self.places)
+            self.places[self.places.index(None)] = y
+        place = self.places.index(y)
+        self.counts["hits"] += sign * (event["prediction"] == place)
+        if event["probabilities"]:
+            self.counts["loss"] -= sign * math.log(max(event["probabilities"].get(place, 0), 1e-6))
+
+    def relearn(self, event, y):
+        self.score(event, event["y"], -1)
+        self.model.learn_one(event["x"], y)
+        self.model.unlearn_one(event["x"], event["y"])
+        self.places = [label if label in self.model.classes else None for label in self.places]
+        self.score(event, y, 1)
+
+    def relabel(self, entry, y, t, is_learned=False):
+        had, before = entry.setdefault("had", []), entry.get("label_time")
+        are_apart = t is not None and before is not None and t != before
+        is_news = y != entry["y"] and (t > before if are_apart else y not in had)
+        if is_news and is_learned:
+            self.relearn(entry, y)
+        if is_news or y == entry["y"]:
+            if entry.pop("is_silent", False):
+                self.counts["silent"] -= 1
+            else:
+                had.append(entry["y"])
+            entry |= {"y": y, "label_time": t if before is None else max(before, t)}
+        self.counts[status := "corrected" if is_news else "repeated"] += 1
+        return status
 
     def expire(self, event):
         self.counts["expired"] += 1
@@ -60,33 +91,40 @@ class Rules:
         self.counts["predicted"] += 1
         probabilities = self.model.predict_proba_one(x)
         event = {"x": x, "y": y, "id": key, "t": t, "is_findable": True}
-        event |= {"prediction": self.model.predict_one(x), "probabilities": probabilities}
+        prediction = self.model.predict_one(x)
+        event["prediction"] = self.places.index(prediction) if probabilities else None
+        event["probabilities"] = {self.places.index(y): p for y, p in probabilities.items()}
+        event["label_time"] = t if self.is_timed and y is not None else None
         if key is not None and (earlier := self.find(key)):
             earlier["is_findable"] = False
             if earlier["y"] is None or y is not None:
                 self.remove(earlier)
                 self.counts["replaced"] += 1
         if y is None and key in self.early:
-            event["y"] = self.early.pop(key)["y"]
+            event |= self.early.pop(key) | {"t": t}
             self.counts["orphans"] -= 1
         if event["y"] is not None and not self.holds:
             self.teach(event, event["y"])
+            self.expired.pop(key, None)
         elif key is not None or event["y"] is not None:
             self.waiting.append(event)
             self.expired.pop(key, None)
             if len(self.waiting) > self.max_waiting:
                 self.expire(self.waiting.pop(-1 if self.holds else 0))
                 self.counts["overflowed"] += 1
-        return event["prediction"], probabilities
+        return prediction, probabilities
 
     def label(self, key, y, t, own_time):
         self.tick(t)
-        event = self.find(key)
+        event, label_time = self.find(key), own_time if self.is_timed else None
+        if event and event["y"] is not None:
+            self.relabel(event, y, label_time)
+            return "held" if event["y"] == y else "repeated"
         if event and self.holds:
-            self.counts["repeated"] += event["y"] is not None
-            event["y"] = y
+            event |= {"y": y, "label_time": label_time}
             return "held"
         if event:
+            event["label_time"] = label_time
             self.remove(event)
             if self.is_stale(event) or own_time - event["t"] > (self.max_age or math.inf):
                 self.expire(event)
@@ -94,15 +132,11 @@ class Rules:
                 return "orphan"
             self.teach(event, y)
             return "learned"
-        is_too_late = self.labelled.get(key) or key in self.expired
-        if not is_too_late and (key in self.labelled or key in self.early):
-            self.counts["repeated"] += 1
-            if key in self.early and self.holds:
-                self.early[key]["y"] = y
-            return "repeated"
+        if key not in self.expired and (entry := self.labelled.get(key) or self.early.get(key)):
+            return self.relabel(entry, y, label_time, key in self.labelled)
         self.counts["orphans"] += 1
-        if not is_too_late:
-            self.early[key] = {"y": y, "t": t}
+        if key not in self.expired:
+            self.early[key] = {"y": y, "t": t, "label_time": label_time}
             if len(self.early) > self.max_waiting:
                 del self.early[next(iter(self.early))]
         return "orphan"
@@ -110,5 +144,5 @@ class Rules:
     def figures(self):
         names = "records predicted learned expired overflowed orphans repeated replaced silent"
         held = sum(event["y"] is not None for event in self.waiting)
-        counts = {name: self.counts[name] for name in names.split()}
+        counts = {name: self.counts[name] for name in [*names.split(), "corrected"]}
         return counts | {"waiting": len(self.waiting), "held": held}

@@ -163,11 +163,13 @@ def test_a_full_room_keeps_the_classes_in_proportion(caplog):
     assert nb.run(fraud(9000), "y", max_waiting=100, **flags).overflowed == 0
 
 
-def test_a_label_after_silence_is_told_and_a_longer_age_mends_it(caplog):
+def test_a_label_after_silence_corrects_it():
     flags = {"id": "id", "time": "t", "silence_means": "fine"}
-    assert nb.run(fraud(500), "y", max_age="10m", **flags).orphans
-    assert "raise `max_age`" in caplog.text
-    assert not nb.run(fraud(500), "y", max_age="30m", **flags).orphans
+    summary = nb.run(fraud(500), "y", max_age="10m", **flags)
+    reported = sum("y" in record for record in fraud(500))
+    assert summary.corrected > 0 == summary.orphans
+    assert summary.model.class_counts["fraud"] + summary.held == reported
+    assert summary.silent == summary.model.class_counts["fine"]
 
 
 @pytest.mark.parametrize(
