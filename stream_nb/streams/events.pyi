@@ -51,8 +51,11 @@ class Scoreboard:
     labels: list[Hashable]
     scored: int
     def __init__(
-        self, core: Core, decision: Decision, record: Callable[[np.ndarray], None],
- amend: Callable[[int, np.ndarray, np.ndarray], None],
+        self,
+        core: Core,
+        decision: Decision,
+        record: Callable[[np.ndarray], None],
+        amend: Callable[[int, np.ndarray, np.ndarray], None],
     ) -> None: ...
     def start_from(self, class_counts: Mapping[Hashable, float]) -> None: ...
     def latest_probabilities(self) -> dict[Hashable, float]: ...

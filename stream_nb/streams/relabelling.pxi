@@ -86,6 +86,7 @@ cdef object recoded_answers(probabilities, decided, list spans):
     for end, code, label in spans:
         rows, starts[code] = slice(starts.get(code, 0), end), end
         if label is not None:
-            by_label[rows, labels.index(label)] = probabilities[rows, code]
-            places[rows][decided[rows] == code] = labels.index(label)
+            place = labels.index(label)
+            by_label[rows, place] = np.fmax(by_label[rows, place], probabilities[rows, code])
+            places[rows][decided[rows] == code] = place
     return Answers(labels, by_label, places)

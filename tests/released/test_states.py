@@ -15,13 +15,12 @@ from tests.released.cases import FILES
 from tests.released.recorded import RECORDED, assert_answers, assert_holds, pinned
 from tests.released.states import CASES, STOPPED_AT
 
-
 # Release 0.2 passed over these events' later labels, which would now correct them. So that the
 # results can be compared, those labels are sent as repeats of what it kept.
 KEPT_LABELS = {
     **{name: {"e38": "c"} for name in ("labels", "stream", "serve")},
     "held": {},
-    "silence": dict.fromkeys(["e27", "e33", "e41", "e50"], "a"),
+    "silence": dict.fromkeys(["e26", "e27", "e50", "e54"], "a"),
     "stream_held": {"e27": "a", "e50": "a"},
     "serve_journal": {"e2": "b", "e7": "a"},
 }

@@ -60,7 +60,9 @@ def test_any_corrections_and_retries_give_the_model_of_the_right_labels(
     name, data, seed, half_life
 ):
     times = 20 if half_life == "t" else 0
-    subject, rows, queries = data.draw(cases(name, weights=(1, 2, 0.5), times=times, units=[(0, 1)]))
+    subject, rows, queries = data.draw(
+        cases(name, weights=(1, 2, 0.5), times=times, units=[(0, 1)])
+    )
     settings = {"half_life": 9} if half_life else {}
     corrected, right = nb.Stream(subject(**settings)), nb.Stream(subject(**settings))
     for stream in corrected, right:
@@ -178,9 +180,10 @@ def test_the_profiles_count_the_right_label():
     ours, theirs = (each.learner.profiles for each in (corrected, right))
     assert ours.scales()[2] == theirs.scales()[2]
     for owner, profile in theirs.of_event(x).items():
-        assert ours.of_event(x)[owner]["counts"] == [
-            pytest.approx(counts, abs=0.02) for counts in profile["counts"]
-        ]
+        own = ours.of_event(x)[owner]
+        for code, counts in zip(profile["classes"], profile["counts"], strict=True):
+            if code >= 0:
+                assert own["counts"][own["classes"].index(code)] == pytest.approx(counts, abs=0.02)
 
 
 @pytest.mark.slow
@@ -317,7 +320,12 @@ def test_an_event_that_has_faded_away_changes_only_the_metrics():
 
 
 def test_an_edit_settles_the_labels_but_an_ignored_column_does_not(tmp_path):
-    nb.run([{"id": key, "x": key, "c": "p", "y": "a"} for key in range(3)], "y", id="id", state=tmp_path)
+    nb.run(
+        [{"id": key, "x": key, "c": "p", "y": "a"} for key in range(3)],
+        "y",
+        id="id",
+        state=tmp_path,
+    )
     nb.run([{"id": 0, "y": "b"}], "y", id="id", ignore="c", state=tmp_path)
     assert list(edit_state(tmp_path, rename_classes={"a": "z"}).families) == ["x"]
     with nb.Stream(state=tmp_path) as stream:
