@@ -29,6 +29,7 @@ SECTIONS = {
     "adaptive_quality": "AdaptiveBayes: quality",
     "adaptive_speed": "AdaptiveBayes: speed",
     "profiles": "Profiles",
+    "alarms": "Alarms",
     "run_speed": "stream-nb run",
     "run_wabbit": "Beside Vowpal Wabbit",
     "widths": "Sources with many columns",
