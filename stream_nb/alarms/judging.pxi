@@ -24,7 +24,7 @@ cpdef enum Role:
 cdef struct Block:
     Tally tally
     double excess[MEASURES]  # of the window that ended with it
-    uint32_t marks[BLOCK]
+    uint32_t marks[PADDED_BLOCK]
 
 
 cdef struct Track:
@@ -47,7 +47,7 @@ cdef struct Track:
     uint32_t longest_absent[BINS]
     uint32_t slots[SLOTS]  # the marks of the categories that have bins
     uint8_t known[KNOWN_BYTES]
-    double numbers[BLOCK]  # of the block that is filling
+    double numbers[PADDED_BLOCK]  # of the block that is filling
     Block ring[RING]
 
 
@@ -67,15 +67,8 @@ cdef int choose_unit(Track* track) except -1:
 
 
 cdef void count_block(Track* track, Block* block, int count) noexcept nogil:
-    cdef double total = 0, squares = 0, deviation, scale = 1 / track.unit if track.unit else 0
-    cdef int i
-    for i in range(count if scale else 0):
-        block.marks[i] = 0
-        if isfinite(track.numbers[i]):
-            deviation = max(min((track.numbers[i] - track.centre) * scale, 1e50), -1e50)
-            total, squares = total + deviation, squares + deviation * deviation
-            block.marks[i] = mark_of(bits_of(track.numbers[i] + 0.0), bin_of(deviation))
-    block.tally.total, block.tally.squares = total, squares
+    if has_numbers(track) and track.unit:
+        mark_numbers(&block.tally, track.numbers, track.centre, 1 / track.unit, block.marks)
     count_marks(&block.tally, block.marks, count, track.known, &track.latest)
 
 

@@ -3,6 +3,7 @@
 
 cdef enum:
     BLOCK = 250  # events
+    PADDED_BLOCK = 256
     BINS = 64
     OTHERS = BINS - 1  # the bin of the categories that have none of their own
     KNOWN_BYTES = 4096  # of a filter with one bit for each hash of a value
@@ -22,25 +23,55 @@ cdef struct Tally:
     double bins[BINS]
 
 
+ctypedef union Bits:
+    double real
+    uint64_t raw
+
+
 cdef inline uint32_t mark_of(uint64_t bits, int bin) noexcept nogil:
     """A mark stands for a value: its hash, and then its bin. That of a missing value is 0."""
-    cdef uint32_t hashed = <uint32_t>stir(stir(bits))
-    return (hashed | <uint32_t>0x80000000U) // BINS * BINS + bin
+    cdef uint32_t odd = 0x9E3779B1U, top = 0x80000000U
+    cdef uint32_t hashed = (<uint32_t>(bits >> 32) * odd + <uint32_t>bits) * odd
+    hashed = (hashed ^ hashed >> 15) * odd
+    return (hashed ^ hashed >> 16 | top) // BINS * BINS + bin
 
 
 cdef inline uint64_t bits_of(double number) noexcept nogil:
-    cdef uint64_t bits
-    memcpy(&bits, &number, 8)
-    return bits ^ bits >> 32
+    cdef Bits bits
+    bits.real = number + 0.0  # -0 is 0
+    return bits.raw
 
 
 cdef inline int bin_of(double deviation) noexcept nogil:
     """There are four bins to each doubling of 1 + |deviation|, on either side of 0."""
-    cdef double size = 1 + fabs(deviation)
-    cdef uint64_t bits
-    memcpy(&bits, &size, 8)
-    cdef int step = min((bits >> 50) - 1023 * 4, <uint64_t>(BINS // 2 - 1))
-    return BINS // 2 + (step ^ -(deviation < 0))
+    cdef int step = <int>(bits_of(1 + fabs(deviation)) >> 50) - 1023 * 4
+    step = step if step < BINS // 2 else BINS // 2 - 1
+    return BINS // 2 - 1 - step if deviation < 0 else BINS // 2 + step
+
+
+cdef vector_loop mark_numbers(
+    Tally* tally, doubles numbers, double centre, double scale, uint32_t* marks
+) noexcept nogil:
+    cdef double deviations[PADDED_BLOCK]
+    cdef double totals[LANES]
+    cdef double squares[LANES]
+    cdef double deviation
+    cdef uint32_t mark
+    cdef int i, lane
+    for i in range(PADDED_BLOCK):
+        deviation = (numbers[i] - centre) * scale
+        mark = mark_of(bits_of(numbers[i]), bin_of(deviation))
+        marks[i] = mark if numbers[i] == numbers[i] else 0
+        deviations[i] = deviation if fabs(deviation) < MAX_VALUE else 0
+    for lane in range(LANES):
+        totals[lane] = squares[lane] = 0
+    for i in range(PADDED_BLOCK // LANES):
+        for lane in range(LANES):
+            totals[lane] += deviations[i * LANES + lane]
+            squares[lane] += deviations[i * LANES + lane] * deviations[i * LANES + lane]
+    tally.total = tally.squares = 0
+    for lane in range(LANES):
+        tally.total, tally.squares = tally.total + totals[lane], tally.squares + squares[lane]
 
 
 _STEPS = np.ldexp(1 + np.arange(BINS // 2) % 4 / 4, np.arange(BINS // 2) // 4) - 1

@@ -113,7 +113,13 @@ class Watch:
         alarm = self._reworded(view)
         alarm["active"] = view.is_alarmed
         subject = alarm["kind"], alarm["feature"]
-        self._tell(Notice(RAISED if view.is_alarmed else ENDED, subject, facts=dict(alarm)))
+        self._tell(
+            Notice(
+                RAISED if view.is_alarmed else ENDED,
+                subject,
+                facts={**alarm, "change": view.change()},
+            )
+        )
         ended = [each for each in self._alarms if not each[0]["active"]]
         if len(ended) > MOST_ENDED:
             self._alarms.remove(min(ended, key=_order))

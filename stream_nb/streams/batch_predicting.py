@@ -6,15 +6,15 @@ import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from stream_nb.alarms.watch import Watch
+from stream_nb.alarms.watch import RAISED, Watch
 from stream_nb.location import Location
 from stream_nb.metrics import Answers
-from stream_nb.notices import Notices
+from stream_nb.notices import Code, Notice, Notices
 from stream_nb.outputs.outputs import EXPLAINED_ROWS
 from stream_nb.outputs.tables import TableWriter, is_table
 from stream_nb.outputs.writers import Form, PredictionWriter
@@ -27,6 +27,9 @@ from stream_nb.shards.pieces import Piece, most_rows
 from stream_nb.shards.scoring import Spool, pieces_of
 from stream_nb.sources import Rows
 from stream_nb.streams.job import STEP_PROBABILITIES
+
+# The pieces of a job are watched apart, so that none knows when a change began or ended.
+ALARM_IN_FILE = Code("alarm in a file", "alarm: {change}")
 
 
 @dataclass
@@ -104,7 +107,12 @@ class BatchPrediction:
         """Yield what the writer makes of each run of rows, with its source, length and bytes."""
         most = max(64, STEP_PROBABILITIES // len(self.scorer.labels))
         most = EXPLAINED_ROWS if self.explain else most
-        watch = self.scorer.watch(notices.tell_once)
+
+        def tell(notice: Notice) -> None:
+            if notice.code is RAISED:
+                notices.tell_once(replace(notice, code=ALARM_IN_FILE, place=rows.source))
+
+        watch = self.scorer.watch(tell)
         for whole in batches:
             for start in range(0, len(whole), most):
                 rows = whole if len(whole) <= most else whole[start : start + most]

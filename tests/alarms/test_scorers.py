@@ -1,5 +1,6 @@
 import logging
 import os
+import re
 
 import numpy as np
 import pyarrow as pa
@@ -24,7 +25,7 @@ def model(request):
 def alarms_of(caplog, *arguments):
     with caplog.at_level(logging.WARNING):
         nb.predict(*arguments)
-    return [line for line in caplog.messages if line.startswith("alarm") and "predict" not in line]
+    return [line for line in caplog.messages if re.search("alarm( ended)?: (?!.*prediction)", line)]
 
 
 @pytest.mark.parametrize("fault", FAULTS)
