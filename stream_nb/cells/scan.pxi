@@ -21,10 +21,10 @@ cpdef enum Tag:
 
 
 cdef struct Cell:
-    int32_t row
-    int32_t column
     int32_t start
     int32_t end
+    uint16_t row
+    uint16_t column
     uint8_t tag
 
 
@@ -83,7 +83,7 @@ cdef class Scan:
 
     cdef inline void add(self, int32_t column, int32_t start, int32_t end, Tag tag) noexcept nogil:
         if end > start or tag == STRING:
-            self.cells[self.count] = Cell(self.rows, column, start, end, tag)
+            self.cells[self.count] = Cell(start, end, self.rows, column, tag)
             self.count += 1
 
     cdef void accept(self, Py_ssize_t end, Py_ssize_t inner_lines) noexcept nogil:

@@ -217,6 +217,7 @@ cdef void scan_record(Scan scan, Cursor* cursor, uint8_t delimiter, Quotes quote
     cdef const uint8_t* text = scan.text
     cdef Py_ssize_t at = scan.consumed, start
     cdef Py_ssize_t limit = min(scan.size, at + scan.max_record + 1)
+    cdef Ends ends = Ends(0, 0)
     cursor[0] = Cursor(at, limit, 0, 0, 0, delimiter, quotes, COMPLETE, False)
     while True:
         # Most fields begin with neither a space nor a quote, which one comparison tells.
@@ -225,7 +226,7 @@ cdef void scan_record(Scan scan, Cursor* cursor, uint8_t delimiter, Quotes quote
                 return
             at = cursor.at
         else:
-            start, at = at, find_any(text, at, limit, delimiter, c'\n', c'\r')
+            start, at = at, find_end(text, at, limit, delimiter, &ends)
             add_trimmed(scan, cursor, start, at)
         if at == limit or text[at] != delimiter:
             cursor.at = at
@@ -306,6 +307,8 @@ cdef inline void add_trimmed(
     """Add a cell without the spaces, no-break spaces and control bytes around it."""
     cdef const uint8_t* heap = scan.unescaped
     while start < end:
+        if <int8_t>heap[start] > 32 and <int8_t>heap[end - 1] > 32:  # as nearly all cells are
+            break
         if is_padding(heap[start]):
             start += 1
         elif is_padding(heap[end - 1]):

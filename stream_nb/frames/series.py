@@ -96,9 +96,9 @@ def sample(series: Series, count: int) -> list[Any]:
 
 def first_value(series: Series) -> Any:
     """Return the first value that is not missing, or None."""
-    start, length = 0, len(series)
+    start, length, seams = 0, len(series), seams_of(series)
     while start < length:
-        stop = min([2 * start + 1, length, *(seam for seam in seams_of(series) if seam > start)])
+        stop = min(2 * start + 1, length, *(seam for seam in seams if seam > start)) if start else 1
         try:
             if values := series.cut(start, stop).values_at(range(stop - start)):
                 return values[0]

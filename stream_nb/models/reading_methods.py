@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Container, Hashable, Iterable, Iterator, Mapping, Sized
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sized
 from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from stream_nb.errors import RecordError, Refusal, brief
@@ -174,11 +175,12 @@ class ReadingMethods(Internals):
         labels, declared = frame.labelled(y).targets[0], self._arguments["features"] or ()
         assert labels is not None
         is_long = frame.length >= _LEAST_LEAKED_ROWS and len(frame.named_series) > 1
+        label_name, sampled = getattr(y, "name", None), cache(partial(sample, labels))
         for name, series in frame.named_series:
-            is_named = isinstance(name, str) and name == getattr(y, "name", None)
+            is_named = isinstance(name, str) and name == label_name
             if name in names and name not in declared and (is_named or is_long):
-                is_same = all(_are_equal(series, labels, count) for count in (4, SAMPLE_RECORDS))
-                if is_same and (is_named or len(set(sample(labels, SAMPLE_RECORDS))) > 1):
+                is_same = _has_samples(series, sampled)
+                if is_same and (is_named or len(set(sampled(SAMPLE_RECORDS))) > 1):
                     raise RecordError(
                         f"column {brief(name)} of X is the label itself; drop it, or declare it "
                         "in `features` if it really is known beforehand",
@@ -227,9 +229,9 @@ def _verdict(trial: Trial, values: Iterable[Any]) -> Reading | None:
     return next(filter(None, map(trial.verdict, cells)), None)
 
 
-def _are_equal(one: Series, other: Series, count: int) -> bool:
+def _has_samples(series: Series, sampled: Callable[[int], list[Any]]) -> bool:
     try:
-        return sample(one, count) == sample(other, count)
+        return all(sample(series, count) == sampled(count) for count in (4, SAMPLE_RECORDS))
     except (Refusal, ValueError):  # The model will refuse it too, and say where.
         return False
 

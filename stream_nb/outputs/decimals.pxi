@@ -19,7 +19,7 @@ cdef enum:
     MOST_POWER = 324
     DIGITS = 17
     LONGEST = 25  # as in -0.0000012345678901234567
-    SLACK = 32  # digits are copied DIGITS at a time, however few of them count
+    SLACK = 32  # digits are written DIGITS at a time, however few of them count
 
 ctypedef struct Wide:
     uint64_t high, low
@@ -94,16 +94,21 @@ cdef inline void write_eight(uint64_t number, char* out) noexcept nogil:
     memcpy(out, &number, 8)
 
 
-cdef inline int write_digits(Decimal* decimal, char* out) noexcept nogil:
-    """Return how many come before the final zeros. The exponent becomes that of the first."""
+cdef inline Decimal filled(Decimal decimal) noexcept nogil:
+    """Pad the significand with zeros to DIGITS. The exponent becomes that of its first digit."""
     cdef uint64_t number = decimal.significand
-    cdef int count = DIGITS
     cdef bint is_short = number < 10_000_000_000_000_000ULL  # as often as not, so no branch
     number *= 1 + 9 * is_short
     decimal.exponent += DIGITS - 1 - is_short
     while number < 10_000_000_000_000_000ULL:
         number *= 10
         decimal.exponent -= 1
+    return Decimal(number, decimal.exponent)
+
+
+cdef inline int write_digits(uint64_t number, char* out) noexcept nogil:
+    """Return how many come before the final zeros."""
+    cdef int count = DIGITS
     cdef uint64_t leading = number // 100_000_000
     out[0] = c"0" + leading // 100_000_000
     write_eight(leading % 100_000_000, out + 1)
@@ -126,25 +131,23 @@ cdef inline char* write_exponent(int exponent, char* out) noexcept nogil:
 
 cdef inline char* write_number(double number, char* out) noexcept nogil:
     """Return where the text ends. Numbers from 1e-6 to below 1e10 have no exponent."""
-    cdef char[2 * DIGITS] digits
     out[0] = c"-"
     out += signbit(number) != 0
     if number == 0 or isinf(number):
         memcpy(out, b"inf" if number else b"0  ", 3)
         return out + (3 if number else 1)
-    cdef Decimal decimal = shortest(number)
-    cdef int count = write_digits(&decimal, digits), whole
+    cdef Decimal decimal = filled(shortest(number))
     if -6 <= decimal.exponent < 0:
         memset(out, c"0", 8)
         out[1] = c"."
         out += 1 - decimal.exponent
-        memcpy(out, digits, DIGITS)
-        return out + count
+        return out + write_digits(decimal.significand, out)
     cdef bint is_plain = 0 <= decimal.exponent < 10
-    whole = decimal.exponent + 1 if is_plain else 1
-    memcpy(out, digits, DIGITS)
+    cdef int whole = decimal.exponent + 1 if is_plain else 1, place
+    cdef int count = write_digits(decimal.significand, out + 1)
+    for place in range(whole):
+        out[place] = out[place + 1]
     out[whole] = c"."
-    memcpy(out + whole + 1, &digits[whole], DIGITS)
     out += count + 1 if count > whole else whole
     return out if is_plain else write_exponent(decimal.exponent, out)
 

@@ -97,8 +97,11 @@ class Outputs(ExitStack):
                     f"overwritten; {remedy}"
                 )
 
-    def open(self) -> None:
+    def open(self, *, is_saved: bool) -> None:
+        """Only outputs that checkpoints will name keep track of where they end."""
         self.is_open = True
+        if is_saved:
+            self._starts = {role: {"size": 0, "crc32": 0} for role in self.targets} | self._starts
         self.predictions = self._open("out", PredictionWriter, form=self._form)
         self.rejects = self._open("rejects", RejectWriter)
         self._background = self.enter_context(ThreadPoolExecutor(1))

@@ -84,24 +84,29 @@ class PipeSink(Sink):
 
 
 class FileSink(Sink):
-    """Given a position, it drops whatever a killed run wrote after its last checkpoint."""
+    """Given a position, it drops whatever a killed run wrote after its last checkpoint.
+
+    Without one, it has no position to give either, and so keeps no checksum.
+    """
 
     def __init__(self, target: Location, position: Position | None) -> None:
         self._path = target.path
-        self._size: int = position["size"] if position else 0
-        self._crc32: int = position["crc32"] if position else 0
-        self.is_new = not self._size
+        self._position, size = position, position["size"] if position else 0
+        self.is_new = not size
         self._file = create(target.path, "ab", target.mode, buffering=0)
-        self._file.truncate(self._size)
+        self._file.truncate(size)
         self._entry_synced = False
 
     def write_bytes(self, line: bytes | memoryview, key: object = None) -> None:
         _write_all(self._file, line, self._path)
-        self._size += len(line)
-        self._crc32 = zlib.crc32(line, self._crc32)
+        if at := self._position:
+            self._position = {
+                "size": at["size"] + len(line),
+                "crc32": zlib.crc32(line, at["crc32"]),
+            }
 
-    def position(self) -> Position:
-        return {"size": self._size, "crc32": self._crc32}
+    def position(self) -> Position | None:
+        return self._position
 
     def sync(self) -> None:
         with _naming(self._path):

@@ -84,7 +84,16 @@ def to_seconds(times: pa.Array) -> np.ndarray:
 
 
 def to_list(keys: pa.Array | np.ndarray) -> list[Any]:
-    return keys.tolist() if isinstance(keys, np.ndarray) else keys.to_pylist()
+    return keys.tolist() if isinstance(keys, np.ndarray) else decoded(keys).to_pylist()
+
+
+def decoded(keys: pa.Array) -> pa.Array:
+    return keys.dictionary_decode() if pa.types.is_dictionary(keys.type) else keys
+
+
+def most_distinct(keys: pa.Array | np.ndarray) -> int:
+    """Return a bound on the number of distinct keys."""
+    return len(keys.dictionary if isinstance(keys, pa.DictionaryArray) else encoded(keys)[0])
 
 
 def encoded(keys: pa.Array | np.ndarray) -> tuple[list[Any], np.ndarray]:
@@ -93,7 +102,7 @@ def encoded(keys: pa.Array | np.ndarray) -> tuple[list[Any], np.ndarray]:
         places: dict[Any, int] = {}
         codes = [-1 if key is None else places.setdefault(key, len(places)) for key in keys]
         return list(places), np.array(codes, np.int32)
-    dictionary = keys.dictionary_encode()
+    dictionary = decoded(keys).dictionary_encode()
     return dictionary.dictionary.to_pylist(), to_numpy(dictionary.indices, np.int32, -1)
 
 

@@ -82,7 +82,7 @@ class BatchExecutor:
         if schema.id in columns and schema.id in catalog.features:
             ids = self._ids_of_feature(columns[schema.id])
         else:
-            ids = None if schema.id is None else _decoded(array(schema.id))
+            ids = None if schema.id is None else arrays.decoded(array(schema.id))
         weights = array(schema.weight) if catalog.has_weights else None
 
         names = list(catalog.features)  # Sums depend on their order, so it is always the same.
@@ -119,7 +119,7 @@ class BatchExecutor:
         converter = Converter(schema.id, replace(schema, columns={schema.id: column}), None, {})
         if self._id_reading == Reading.EMPTY and converter.has_value(cells).any():
             self._id_reading = infer(cells[:SAMPLE_RECORDS], column, schema)
-        return _decoded(converter.convert(cells, self._id_reading))
+        return arrays.decoded(converter.convert(cells, self._id_reading))
 
     def _renamed(
         self, given: Mapping[str, Cells], faults: dict[int, str]
@@ -258,10 +258,6 @@ def seconds_in(
 
 def _may_be_quantity(column: Column) -> bool:
     return column.reading == Reading.NUMERIC or not (column.option or column.is_key)
-
-
-def _decoded(keys: pa.Array) -> pa.Array:
-    return keys.cast(pa.string()) if pa.types.is_dictionary(keys.type) else keys
 
 
 def _by_fold(names: Iterable[str]) -> dict[str, list[str]]:

@@ -192,5 +192,5 @@ def _spread(values: pa.Array | list[Any], most: int) -> list[Hashable]:
     if isinstance(values, list):
         values = [values[place] for place in places]
     else:
-        values = values.take(arrays.from_numpy(places)).to_pylist()
+        values = arrays.to_list(values.take(arrays.from_numpy(places)))
     return [value for value in values if not isinstance(value, list)]

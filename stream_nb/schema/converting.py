@@ -322,7 +322,7 @@ def tokens_of(items: Iterable[Any]) -> list[str]:
 def _trimmed(literals: Literals) -> TextColumn:
     """Make 2.0 the category 2, since pandas adds ".0" in a column of codes that has holes."""
     cells = literals.cells
-    is_whole = literals.where(Kind.WHOLE) & (cells.tags != Tag.STRING)
+    is_whole = literals.where(Kind.WHOLE) & (cells.tags != int(Tag.STRING))
     if not len(rows := np.flatnonzero(is_whole & (cells.ends - cells.starts > 2))):
         return cells
     ends = cells.ends.copy()

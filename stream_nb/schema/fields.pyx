@@ -3,6 +3,7 @@
 cimport cython
 from cpython.dict cimport PyDict_Next
 from cpython.float cimport PyFloat_AS_DOUBLE
+from cpython.list cimport PyList_GET_ITEM
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.ref cimport PyObject
 from libc.math cimport isfinite, isnan
@@ -85,11 +86,8 @@ cdef class Field:
         """Say whether a model can be given the value as it is. It takes an int for a float."""
         if self.fit == SKIPPED or self.is_renamed or isinstance(<object>value, dict):
             return False
-        if self.markers is None:
-            if self.fit == NUMBERS and (is_float(value) or is_int(value)):
-                return True
-            if self.fit == STRINGS and is_str(value) and is_plain(<str>value):
-                return True
+        if is_usual(<PyObject*>self, <PyObject*>self.same_name, value):
+            return True
         return <object>value is None or self.read(<object>value) is <object>value
 
     def read_any(self, value):
@@ -227,6 +225,16 @@ cpdef tuple read_fields(dict record, dict fields, bint is_owned=False):
     return features, label, identity, time
 
 
+cdef inline bint is_usual(PyObject* field, PyObject* name, PyObject* item) noexcept:
+    """Say whether a field is named as it last was, and keeps the value for its type alone."""
+    if name != <PyObject*>(<Field>field).same_name or (<Field>field).is_renamed:
+        return False
+    return (<Field>field).markers is None and (
+        is_float(item) or is_int(item) if (<Field>field).fit == NUMBERS
+        else (<Field>field).fit == STRINGS and is_str(item) and is_plain(<str>item)
+    )
+
+
 cdef class FeatureReader:
     """Reads the features of a record whose fields are all known. Its subclass sees to the rest."""
 
@@ -253,6 +261,11 @@ cdef class FeatureReader:
         cdef PyObject* item
         cdef Field field
         while PyDict_Next(record, &offset, &name, &item):
+            if place < len(self.in_order) and is_usual(
+                PyList_GET_ITEM(self.in_order, place), name, item
+            ):
+                place += 1
+                continue
             written, value = <object>name, <object>item
             field = <Field>self.in_order[place] if place < len(self.in_order) else None
             if field is None or not field.is_named(written):

@@ -17,6 +17,7 @@ from stream_nb.schema.converting import Cells
 from stream_nb.schema.schema import Schema
 
 _MOST_LABELS = 100_000
+_FEW_LABELS = 256  # A dictionary of no more is kept, though some may be unused.
 
 
 def plain_spelling(value: Hashable) -> str:
@@ -62,10 +63,11 @@ class Labels:
 
     def read_column(self, labels: pa.Array, cells: Cells, faults: dict[int, str]) -> pa.Array:
         """Do as `read` does to the converted `cells`. Rows that are refused go to `faults`."""
-        texts = [text for text in labels.unique().to_pylist() if text is not None]
-        labels = labels.cast(pa.string())
+        is_encoded = pa.types.is_dictionary(labels.type) and len(labels.dictionary) <= _FEW_LABELS
+        labels = labels if is_encoded else labels.cast(pa.string())
+        texts = (labels.dictionary if is_encoded else labels.unique()).drop_null().to_pylist()
         if not all(map(self.met.__contains__, texts)):
-            labels = self._respelled(labels, faults)
+            labels = self._respelled(labels.cast(pa.string()), faults)
         if labels.null_count and self._has_usual_markers and isinstance(cells, TextColumn):
             labels = self._with_na(labels, cells, faults)
         return labels

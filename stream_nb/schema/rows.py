@@ -45,7 +45,9 @@ class RowExecutor(FieldReader):
             with contextlib.suppress(RecordError):
                 for written, value in (flat := _flat(record)).items():
                     name = self._name(written, flat)
-                    if catalog.is_due(name, 1):
+                    if name in samples and catalog.spelled.get(written) == name:
+                        samples[name].append(value)
+                    elif catalog.is_due(name, 1):
                         catalog.adopt(written, name)
                         samples.setdefault(name, []).append(value)
         for name, values in samples.items():

@@ -193,13 +193,13 @@ def plain(value: Any) -> Any:
     """Return None, or a bool, int, float, str, bytes, tuple or list. The rest become their text."""
     if value is None or type(value) in (str, int, bool, bytes, tuple, list):
         return value
+    if isinstance(value, float | np.floating):
+        return None if value != value else float(value)
     if isinstance(value, _TEMPORAL):
         return None if value != value else str(value)
     if isinstance(value, Decimal):  # A database's numbers would otherwise become categories.
         is_whole = value.is_finite() and value.same_quantum(Decimal(1))
         return None if value.is_nan() else int(value) if is_whole else float(value)
-    if isinstance(value, float | np.floating):
-        return None if value != value else float(value)
     if isinstance(value, str):
         return str.__str__(value)
     if isinstance(value, Mapping):
@@ -231,6 +231,8 @@ def as_cell(value: Any) -> Cell:
         return "", Tag.ABSENT
     if isinstance(value, str):
         return value, Tag.STRING
+    if type(value) is float and math.isfinite(value):
+        return repr(value), Tag.LITERAL
     if isinstance(value, int | float):
         is_too_long = isinstance(value, int) and value.bit_length() > 1024
         return "Infinity" if is_too_long else json.dumps(value), Tag.LITERAL

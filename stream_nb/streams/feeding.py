@@ -92,7 +92,9 @@ class Feeder:
 
     def look_ahead(self, rows: Rows, rejects: Rejects) -> None:
         """Each record costs as much as there are classes, so their limit is a minute away."""
-        if rejects.allowed or rows.labels is None or self.classes + len(rows) <= MAX_CLASSES:
+        if rejects.allowed or rows.labels is None:
+            return
+        if self.classes + arrays.most_distinct(rows.labels) <= MAX_CLASSES:
             return
         known = {None, *self._stream.model.classes}
         if len(known.union(arrays.encoded(rows.labels)[0])) - 1 > MAX_CLASSES:

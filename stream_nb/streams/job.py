@@ -303,7 +303,7 @@ class Job(Part[JobState]):
     def _open_outputs(self) -> None:
         """Until now the source had not been checked, so nothing was touched or saved."""
         if not self._outputs.is_open:
-            self._outputs.open()
+            self._outputs.open(is_saved=self._checkpoints.folder is not None)
             self._checkpoints.is_consistent = True
             if self._consumer.records:
                 self._checkpoints.save()  # It names any new file before that is written to.
@@ -384,7 +384,7 @@ class Job(Part[JobState]):
         self._open_outputs()
         classes = self._consumer.classes
         if events.rows is not None and events.rows.labels is not None:
-            classes += len(arrays.encoded(events.rows.labels[events.done :][:STEP_ROWS])[0])
+            classes += arrays.most_distinct(events.rows.labels[events.done :][:STEP_ROWS])
             if not events.done:
                 self._consumer.look_ahead(events.rows, self._rejects)
         most = min(max(64, STEP_PROBABILITIES // max(classes, 1)), STEP_ROWS)
