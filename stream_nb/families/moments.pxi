@@ -239,21 +239,19 @@ cdef inline int add_value(
     MomentBlock block, Moment* moment, Verdict* verdict, const Entry* entry, int32_t label,
     double weight, double unit,
 ) except -1 nogil:
-    """Add a value to its class's moments. Return True if the feature must be judged again."""
+    """Add a value to its class's moments."""
     cdef Extremes* cell
     if unlikely(verdict.split_cells):
         cell = extremes_of(block, entry.row, label)
         if cell and add_if_held(cell, Extreme(entry.amount, weight)):
             combine(moment, Moment(weight, entry.amount, 0, 0))
-            if verdict.is_settled:
-                return False
-            verdict.unit = 0
-            return True
+            if not verdict.is_settled:
+                verdict.unit = 0
+            return 0
     elif likely(moment.weight > weight and is_near(moment, entry.amount, unit)):
         combine(moment, Moment(weight, entry.amount, 0, 0))
-        return False
-    add_unusual(block, entry.row, label, Extreme(entry.amount, weight))
-    return True
+        return 0
+    return add_unusual(block, entry.row, label, Extreme(entry.amount, weight))
 
 
 cdef inline int add_entry(

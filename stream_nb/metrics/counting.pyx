@@ -7,6 +7,7 @@ from libc.stdint cimport int64_t, uint64_t, uint8_t
 from libc.string cimport memcpy
 
 from stream_nb.records.buffer cimport Buffer
+from stream_nb.stores.vectors cimport PREFETCH
 
 import numpy as np
 
@@ -19,6 +20,7 @@ cdef enum:
     _BAND_SHIFT = 57
     _RANK_BITS = 56
     GUIDE_BITS = 12
+    AHEAD = 64  # outcomes whose cells are fetched together
     _CALIBRATION_BINS = 10
 
 BAND_SHIFT, RANK_BITS, CALIBRATION_BINS = _BAND_SHIFT, _RANK_BITS, _CALIBRATION_BINS
@@ -69,7 +71,7 @@ cdef class Counter:
         self.limit = limit
         self.rebuild(4, 0)
 
-    cdef int rebuild(self, int slot_bits, int ignored_bits) except -1:
+    cdef int rebuild(self, int slot_bits, int ignored_bits) except -1 with gil:
         cdef Buffer old = self.slots, new = Buffer()
         cdef Py_ssize_t slot
         new.grow(sizeof(Cell) << slot_bits)
@@ -80,18 +82,25 @@ cdef class Counter:
                     self.put((<Cell*>old.data)[slot].key, (<Cell*>old.data)[slot].count)
         return 0
 
-    cdef inline Cell* cell_for(self, uint64_t key) noexcept:
+    cdef inline uint64_t slot_of(self, uint64_t key) noexcept nogil:
+        return (key >> self.ignored_bits) * 0x9E3779B97F4A7C15ULL >> (64 - self.slot_bits)
+
+    cdef inline uint64_t expected(self, uint64_t key) noexcept nogil:
+        """Return the key, whose cell is fetched meanwhile."""
+        PREFETCH(<Cell*>self.slots.data + self.slot_of(key))
+        return key
+
+    cdef inline Cell* cell_for(self, uint64_t key) noexcept nogil:
         """Return the key's cell, which is empty if the key is new."""
         cdef Cell* cells = <Cell*>self.slots.data
-        key >>= self.ignored_bits
-        cdef uint64_t slot = key * 0x9E3779B97F4A7C15ULL >> (64 - self.slot_bits)
-        key <<= self.ignored_bits
+        cdef uint64_t slot = self.slot_of(key)
+        key = key >> self.ignored_bits << self.ignored_bits
         while cells[slot].count and cells[slot].key != key:
             slot = (slot + 1) & ((1ULL << self.slot_bits) - 1)
         cells[slot].key = key
         return &cells[slot]
 
-    cdef inline bint put(self, uint64_t key, int64_t count) noexcept:
+    cdef inline bint put(self, uint64_t key, int64_t count) noexcept nogil:
         """Returns whether the key is new."""
         cdef Cell* cell = self.cell_for(key)
         cdef bint is_new = cell.count == 0
@@ -99,7 +108,7 @@ cdef class Counter:
         self.size += is_new
         return is_new
 
-    cdef int take(self, uint64_t key) except -1:
+    cdef int take(self, uint64_t key) except -1 nogil:
         """Undo one count of a key, if it has any."""
         cdef Cell* cell = self.cell_for(key)
         if cell.count == 0:
@@ -108,17 +117,17 @@ cdef class Counter:
         # An empty cell would hide those that follow it.
         return 0 if cell.count else self.rebuild(self.slot_bits, self.ignored_bits)
 
-    cdef int make_room(self) except -1:
+    cdef int make_room(self) except -1 nogil:
         while self.size > self.limit and self.ignored_bits < 63:
             self.rebuild(self.slot_bits, self.ignored_bits + 1)
         if self.size > 1LL << (self.slot_bits - 2):
             self.rebuild(self.slot_bits + 1, self.ignored_bits)
         return 0
 
-    cdef inline int count(self, uint64_t key, int64_t count) except -1:
+    cdef inline int count(self, uint64_t key, int64_t count) except -1 nogil:
         return self.make_room() if self.put(key, count) else 0
 
-    cdef inline int step(self, uint64_t key, int sign) except -1:
+    cdef inline int step(self, uint64_t key, int sign) except -1 nogil:
         return self.count(key, 1) if sign > 0 else self.take(key)
 
     def update(self, const int64_t[:] keys, const int64_t[:] counts, int ignored_bits=0):
@@ -189,6 +198,26 @@ cdef inline uint64_t key_of(double p, bint is_positive) noexcept nogil:
     return band << _BAND_SHIFT | <uint64_t>is_positive << _RANK_BITS | rank
 
 
+cdef int count_curves(
+    const Outcome[:] outcomes, Counter first, Counter second, int sign
+) except -1 nogil:
+    cdef uint64_t keys[AHEAD][2]
+    cdef Py_ssize_t row = 0, count, i
+    cdef const Outcome* outcome
+    while row < outcomes.shape[0]:
+        count = 0
+        while count < AHEAD and row < outcomes.shape[0]:
+            outcome, row = &outcomes[row], row + 1
+            if outcome.likeliest >= 0 and outcome.truth < 2:
+                keys[count][0] = first.expected(key_of(outcome.p_first, outcome.truth == 0))
+                keys[count][1] = second.expected(key_of(outcome.p_second, outcome.truth == 1))
+                count += 1
+        for i in range(count):
+            first.step(keys[i][0], sign)
+            second.step(keys[i][1], sign)
+    return 0
+
+
 def count_outcomes(
     const Outcome[:] outcomes,
     Counter pairs not None,
@@ -211,22 +240,21 @@ def count_outcomes(
         outcome = &outcomes[row]
         if outcome.truth < 0 or outcome.decided < -2:
             raise ValueError("an outcome names no label")
-    for row in range(outcomes.shape[0]):
-        outcome = &outcomes[row]
-        pairs.step(<uint64_t>outcome.truth << 32 | (<int64_t>outcome.decided + 2), sign)
-        if outcome.likeliest >= 0:  # Only an answer has probabilities to judge.
-            if outcome.truth < 2:
-                first_curve.step(key_of(outcome.p_first, outcome.truth == 0), sign)
-                second_curve.step(key_of(outcome.p_second, outcome.truth == 1), sign)
-            confidence = within_bounds(outcome.confidence)
-            at = min(<int>(confidence * <int>_CALIBRATION_BINS), _CALIBRATION_BINS - 1)
-            calibration[at, 0] += sign
-            calibration[at, 1] += sign * confidence
-            calibration[at, 2] += sign * (outcome.likeliest == outcome.truth)
-            loss -= sign * log(max(within_bounds(outcome.p_truth), LEAST_PROBABILITY))
-        guessed += outcome.majority >= 0
-        majority_hits += outcome.majority == outcome.truth
-        previous_hits += outcome.previous == outcome.truth
+    with nogil:
+        count_curves(outcomes, first_curve, second_curve, sign)
+        for row in range(outcomes.shape[0]):
+            outcome = &outcomes[row]
+            pairs.step(<uint64_t>outcome.truth << 32 | (<int64_t>outcome.decided + 2), sign)
+            if outcome.likeliest >= 0:  # Only an answer has probabilities to judge.
+                confidence = within_bounds(outcome.confidence)
+                at = min(<int>(confidence * <int>_CALIBRATION_BINS), _CALIBRATION_BINS - 1)
+                calibration[at, 0] += sign
+                calibration[at, 1] += sign * confidence
+                calibration[at, 2] += sign * (outcome.likeliest == outcome.truth)
+                loss -= sign * log(max(within_bounds(outcome.p_truth), LEAST_PROBABILITY))
+            guessed += outcome.majority >= 0
+            majority_hits += outcome.majority == outcome.truth
+            previous_hits += outcome.previous == outcome.truth
     totals[0] += sign * outcomes.shape[0]
     totals[1] = loss
     totals[2] += sign * guessed

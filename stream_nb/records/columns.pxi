@@ -255,7 +255,7 @@ cdef void read_numbers(
                 out[i] = NAN
 
 
-cdef void narrow(
+cdef inline void narrow(
     const number* first, Py_ssize_t stride, Py_ssize_t count, int32_t limit, int32_t* out
 ) noexcept nogil:
     cdef Py_ssize_t i
@@ -264,6 +264,8 @@ cdef void narrow(
         item = load(<const number*>(<const char*>first + i * stride))
         if number is double or number is float:
             out[i] = <int32_t>item if 0 <= item < limit and <int32_t>item == item else NO_CODE
+        elif number is int32_t:
+            out[i] = item if <uint32_t>item < <uint32_t>limit else NO_CODE
         else:
             out[i] = <int32_t>item if <uint64_t>item < <uint64_t>limit else NO_CODE
 
@@ -278,6 +280,8 @@ cdef void read_codes(
     cdef Py_ssize_t i
     if cells.storage == INT64:
         narrow(<const int64_t*>first, cells.stride, count, limit, out)
+    elif cells.storage == INT32 and cells.stride == 4:  # apart, so that it is vectorised
+        narrow(<const int32_t*>first, 4, count, limit, out)
     elif cells.storage == INT32:
         narrow(<const int32_t*>first, cells.stride, count, limit, out)
     elif cells.storage == INT8:

@@ -18,7 +18,7 @@ ctypedef struct Normals:
 ctypedef struct Freshness:
     int64_t epoch  # the feature's normals are worthless unless this is the block's
     int32_t stale_class
-    bint borrows  # some class depends on the others' statistics
+    bint is_linked  # some class depends on the others, as it borrows or has outliers
 
 ctypedef struct Change:
     # A class's normal from some record of a tile on.
@@ -135,11 +135,10 @@ cdef class GaussianBlock(MomentBlock):
         cdef double unit = self.classes.unit
         for entry in entries_of(self)[:self.entry_count]:
             fresh = freshness + entry.row
-            if add_value(
+            add_value(
                 self, moments + entry.row * width, verdicts + entry.row, entry, label, weight, unit
-            ):
-                fresh.stale_class = EVERY_CLASS
-            elif fresh.stale_class != label:
+            )
+            if fresh.stale_class != label:
                 fresh.stale_class = label if fresh.stale_class == NO_CLASS else EVERY_CLASS
         if self.features.live_rows >= self.next_review:
             self.look_for_words()
@@ -177,15 +176,16 @@ cdef class GaussianBlock(MomentBlock):
         cdef Shaping shaping = self.shaping()
         cdef Py_ssize_t classes = self.classes.count, pending = self.pending, label
         cdef double lost = self.ddof * self.unit, curve
-        fresh[0] = Freshness(self.epoch, NO_CLASS, False)
+        cdef bint borrows = False
         judge(self, row)
         for label in range(classes):
             moment = scored(self, row, label)
             curve = curve_of(moment, lost)
-            fresh.borrows |= curve == 0
+            borrows |= curve == 0
             shape_normal(shaping, pending + label, row, label, moment, curve)
         self.pending += classes
-        return fresh.borrows and self.borrow(row, pending)
+        fresh[0] = Freshness(self.epoch, NO_CLASS, borrows or has_outliers(self, row))
+        return borrows and self.borrow(row, pending)
 
     cdef bint borrow(self, int32_t row, Py_ssize_t pending) noexcept nogil:
         """Reshape the classes that have no spread. If the feature has none, flatten them all."""
@@ -223,11 +223,20 @@ cdef class GaussianBlock(MomentBlock):
                 warn_of_underflow(self.classes, self.features.keys[row])
         return 0
 
+    cdef inline bint changes_alone(
+        self, int32_t row, const Freshness* fresh, const Verdict* verdict
+    ) noexcept nogil:
+        """Whether a value that one class has learned leaves the normals of the others right."""
+        if unlikely(verdict.split_cells):
+            judge(self, row)
+        return not (fresh.is_linked or verdict.has_outliers)
+
     cdef inline bint refresh_one_class(self) noexcept nogil:
         """Redo the entries' normals where just one class changed. False if that leaves some."""
         cdef const Entry* entry
         cdef const Moment* moments = self.moments(0)
         cdef Freshness* freshness = <Freshness*>self.freshness.data
+        cdef const Verdict* verdicts = verdict_of(self, 0)
         cdef Shaping shaping = self.shaping()
         cdef Py_ssize_t width = self.features.store.width, pending = 0, row, label
         cdef int64_t epoch = self.epoch
@@ -239,7 +248,9 @@ cdef class GaussianBlock(MomentBlock):
             if freshness[row].epoch == epoch:
                 if label == NO_CLASS:
                     continue
-                if label != EVERY_CLASS and not freshness[row].borrows:
+                if label != EVERY_CLASS and self.changes_alone(
+                    row, freshness + row, verdicts + row
+                ):
                     curve = curve_of(moments + row * width + label, lost)
             if curve == 0:
                 is_done = False
@@ -334,7 +345,9 @@ cdef class GaussianBlock(MomentBlock):
         for i in range(tile.count):
             if values[i] != values[i]:
                 continue
-            curve = 0 if stale == EVERY_CLASS or fresh.borrows else curve_of(moments + stale, lost)
+            curve = 0
+            if stale != EVERY_CLASS and self.changes_alone(row, fresh, verdict):
+                curve = curve_of(moments + stale, lost)
             if curve:
                 changes[count] = Change(
                     moments[stale].mean, moments[stale].mean_low, curve, stale, i
@@ -351,8 +364,7 @@ cdef class GaussianBlock(MomentBlock):
                     peaks[count], count = peak_of(normals.curve[lane]), count + 1
                 self.pending = 0
             stale, entry.amount = tile.labels[i], values[i]
-            if add_value(self, moments + stale, verdict, &entry, stale, 1, 1):
-                stale = EVERY_CLASS
+            add_value(self, moments + stale, verdict, &entry, stale, 1, 1)
         fresh.stale_class, changes[count].record = EVERY_CLASS, -1
         if underflows:
             with gil:
