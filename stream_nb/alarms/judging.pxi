@@ -61,8 +61,9 @@ cdef int choose_unit(Track* track) except -1:
     numbers = np.sort(numbers[np.abs(numbers) <= MAX_VALUE])
     if len(numbers):
         track.centre = numbers[len(numbers) // 2]
-        gaps = np.abs(numbers[numbers != track.centre] - track.centre)
-        track.unit = max(np.median(gaps) if len(gaps) else fabs(track.centre) or 1, 1e-300)
+        gaps = np.sort(np.abs(numbers[numbers != track.centre] - track.centre))
+        middle = gaps[(len(gaps) - 1) // 2 : len(gaps) // 2 + 1]  # np.median imports numpy.ma
+        track.unit = max(middle.mean() if len(gaps) else fabs(track.centre) or 1, 1e-300)
     return 0
 
 
