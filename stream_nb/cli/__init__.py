@@ -19,6 +19,7 @@ COMMANDS = {
     "train": "Learn many files in parallel, here or on Dask or Spark.",
     "merge": "Add saved models together.",
     "edit": "Change a saved model or a stopped run, as retraining would.",
+    "rollback": "Give a stopped run an earlier version of its model.",
     "predict": "Predict each record with a saved model.",
     "evaluate": "Compare saved models' answers with a source's labels.",
     "serve": "Answer events over HTTP, and learn them when their labels come.",

@@ -21,12 +21,13 @@ if TYPE_CHECKING:
 @click.argument("snapshot", metavar="SNAPSHOT|STATE")
 @click.option("--model", metavar="FILE", help="Save the result here, and leave the original alone.")
 @click.option("--drop-feature", metavar="F", multiple=True, help="Forget a feature, and ignore it.")
+@click.option("--drop-value", metavar="F=VALUE", multiple=True, help="Forget one category or word.")
 @click.option("--drop-class", metavar="C", multiple=True, help="Forget a class's records.")
 @click.option(
     "--rename-class",
     metavar="OLD=NEW",
     multiple=True,
-    help="Rename a class, or join it to one that exists. These three can be repeated.",
+    help="Rename a class, or join it to one that exists. These four can be repeated.",
 )
 @click.option(
     "--settings",
@@ -46,7 +47,8 @@ def command(snapshot: str, model: str | None, as_json: bool, **flags: Any) -> No
 
     if not any(flags.values()):
         raise click.UsageError(
-            "nothing to do: give --drop-feature, --drop-class, --rename-class or --settings"
+            "nothing to do: give --drop-feature, --drop-value, --drop-class, --rename-class or "
+            "--settings"
         )
     is_state = model is None and os.path.isdir(snapshot)
     files = check_files({"snapshot": snapshot}, model=None if is_state else model or snapshot)
@@ -71,6 +73,7 @@ def command(snapshot: str, model: str | None, as_json: bool, **flags: Any) -> No
 def _changes(
     model: Model,
     drop_feature: tuple[str, ...],
+    drop_value: tuple[str, ...],
     drop_class: tuple[str, ...],
     rename_class: tuple[str, ...],
     settings: str | None,
@@ -90,7 +93,11 @@ def _changes(
         # The file need name only those that change.
         given = {feature_named(text, model): each for text, each in changes[setting].items()}
         changes[setting] = (model.arguments.get(setting) or {}) | given
+    values: dict[Hashable, list[Hashable]] = {}
+    for name, value in (_feature_and_value(text, model) for text in drop_value):
+        values.setdefault(name, []).extend(_meanings(value))
     return changes | {
+        "drop_values": values,
         "drop_features": [feature_named(text, model) for text in drop_feature],
         "drop_classes": [_label(text, labels) for text in drop_class],
         "rename_classes": renamed,
@@ -123,12 +130,21 @@ def _label(text: str, labels: Collection[Hashable]) -> Hashable:
     return text if any(isinstance(label, str) for label in labels) else meanings[-1]
 
 
-def _renaming(text: str, labels: Collection[Hashable]) -> tuple[Hashable, Hashable]:
-    """A label may hold "=", as "<=50K" does. The cut that gives the most known labels is meant."""
+def _cuts(text: str, flag: str, form: str) -> list[tuple[str, str]]:
+    """Either side may hold "=", as "<=50K" does."""
     cuts = [(text[:at], text[at + 1 :]) for at in range(1, len(text) - 1) if text[at] == "="]
     if not cuts:
-        raise click.BadParameter(
-            f"{text!r} is not of the form OLD=NEW", param_hint="--rename-class"
-        )
+        raise click.BadParameter(f"{text!r} is not of the form {form}", param_hint=flag)
+    return cuts
+
+
+def _feature_and_value(text: str, model: Model) -> tuple[Hashable, str]:
+    cuts = [(feature_named(f, model), x) for f, x in _cuts(text, "--drop-value", "FEATURE=VALUE")]
+    return max(cuts, key=lambda cut: cut[0] in model.families)
+
+
+def _renaming(text: str, labels: Collection[Hashable]) -> tuple[Hashable, Hashable]:
+    """The cut that gives the most known labels is meant."""
+    cuts = _cuts(text, "--rename-class", "OLD=NEW")
     pairs = [(_label(old, labels), _label(new, labels)) for old, new in cuts]
     return max(pairs, key=lambda pair: (pair[0] in labels, pair[1] in labels))

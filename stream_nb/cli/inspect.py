@@ -56,3 +56,5 @@ def command(
         click.echo(json.dumps(report.to_dict() | ({} if run is None else {"run": run.to_dict()})))
     else:
         click.echo(report if run is None else f"{report}\n\n{run}")
+        if run is not None and run.versions:
+            click.echo(f"\n{run.version_table()}")

@@ -5,13 +5,16 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from stream_nb.engine.core import Core
 from stream_nb.errors import brief
 from stream_nb.families import Ignore
 from stream_nb.families.family import Family, keys_setting
 from stream_nb.models.transfer import Transfer, holds, inexact
+
+if TYPE_CHECKING:
+    from stream_nb.models.forgetting import Forgotten
 
 
 class Edit:
@@ -31,7 +34,7 @@ class Edit:
         self._core, self._arguments, self._dropped = core, arguments, dropped
         if not isinstance(rename_classes, Mapping | None):
             raise TypeError(f"rename_classes must be a dict, not {brief(rename_classes)}")
-        self._labels = self._new_labels(_keys(drop_classes), rename_classes or {})
+        self._labels = self._new_labels(as_keys(drop_classes), rename_classes or {})
 
     def _new_labels(
         self, dropped: list[Hashable], renamed: Mapping[Any, Hashable]
@@ -105,12 +108,16 @@ class Edit:
             raise ValueError("no class with a prior above 0 would be left: give new priors")
         return {label: prior / total for label, prior in edited.items()}
 
-    def fill(self, core: Core) -> None:
+    def fill(self, core: Core, forgotten: Forgotten | None = None) -> None:
         """Give an empty core, made with `settings`, what is left of the statistics."""
         sources, dropped = self._core.engines(), {*self._dropped, *core.ignored}
-        for view, engine in core.engines().items():
+        for place, (view, engine) in enumerate(core.engines().items()):
             if view in sources:
-                transfer = Transfer(sources[view], engine, self._labels, dropped)
+                # Later views hold categories by their hashes, in shared bins, so they start again.
+                lost = {*dropped, *forgotten.values} if forgotten and place else dropped
+                transfer = Transfer(
+                    sources[view], engine, self._labels, lost, None if place else forgotten
+                )
                 if len(sources) == 1:  # Pooled views promise no more than nearly.
                     transfer.require_exact()
                 transfer.run()
@@ -122,7 +129,7 @@ def columns_named(
     core: Core, arguments: Mapping[str, Any], names: Iterable[Hashable]
 ) -> Iterator[Hashable]:
     """The features of these names. A group's stands for all of its columns."""
-    for name in _keys(names):
+    for name in as_keys(names):
         if has_feature(core, name):
             yield name
         elif group := (arguments.get("groups") or {}).get(name):
@@ -143,6 +150,6 @@ def _was_ignored(name: Hashable) -> ValueError:
     return inexact(name, "it was ignored, so the model has no statistics of it")
 
 
-def _keys(given: Iterable[Hashable]) -> list[Hashable]:
+def as_keys(given: Iterable[Hashable]) -> list[Hashable]:
     """A string is one key, and not its letters."""
-    return [given] if isinstance(given, str | bytes) else list(given)
+    return [given] if isinstance(given, str | bytes | int | float) else list(given)

@@ -20,6 +20,7 @@ from stream_nb.lineage import Lineage, Shard
 from stream_nb.location import PathOrUri
 from stream_nb.models import batches, report
 from stream_nb.models.editing import Edit, columns_named
+from stream_nb.models.forgetting import Forgotten
 from stream_nb.models.reading_methods import ReadingMethods
 from stream_nb.records.buffer import Buffer
 from stream_nb.schema import Schema
@@ -234,6 +235,7 @@ class Model(ReadingMethods, base.MiniBatchClassifier):  # type: ignore[misc]
         drop_features: Iterable[Hashable] = (),
         drop_classes: Iterable[Hashable] = (),
         rename_classes: Mapping[Any, Hashable] | None = None,
+        drop_values: Mapping[Any, Iterable[Hashable]] | None = None,
         **settings: Any,
     ) -> Self:
         """A new model: the one that training with these changes would have given.
@@ -252,6 +254,8 @@ class Model(ReadingMethods, base.MiniBatchClassifier):  # type: ignore[misc]
         rename_classes
             `{old: new}`. Classes that come to have the same label are joined, and so are their
             fixed priors. All are renamed at once, so two can swap.
+        drop_values
+            `{feature: [values]}`: categories or words to forget, as if they had been missing.
         settings
             Arguments of the model's constructor, in place of its own. They may change smoothing,
             priors and limits, swap `Multinomial` and `Complement`, split a group, or move unhashed
@@ -269,7 +273,8 @@ class Model(ReadingMethods, base.MiniBatchClassifier):  # type: ignore[misc]
         with self._core.lock:
             columns = columns_named(self._core, self._arguments, drop_features)
             dropped = dict.fromkeys(columns, Ignore())
-        return self.edited(dropped, drop_classes, rename_classes, settings)
+        forgotten = Forgotten(self, drop_values) if drop_values else None
+        return self.edited(dropped, drop_classes, rename_classes, settings, forgotten)
 
     def edited(
         self,
@@ -277,12 +282,13 @@ class Model(ReadingMethods, base.MiniBatchClassifier):  # type: ignore[misc]
         drop_classes: Iterable[Hashable] = (),
         rename_classes: Mapping[Any, Hashable] | None = None,
         settings: Mapping[str, Any] | None = None,
+        forgotten: Forgotten | None = None,
     ) -> Self:
         """Do as `edit` does, and declare each dropped feature in the family given, if any."""
         with self._core.lock:
             edit = Edit(self._core, self._arguments, dropped, drop_classes, rename_classes)
             twin = self.clone(edit.settings(settings or {}))
-            edit.fill(twin._core)
+            edit.fill(twin._core, forgotten)
             twin.lineage, twin.schema = self.lineage, self.schema.without(dropped)
         return twin
 

@@ -60,6 +60,12 @@ class ReadingMethods(Internals):
         )
         self._nominals = block.tables[0] if infers else None
 
+    def take_over(self, other: Internals) -> None:
+        """Become a model of the same settings, whose core has been given this one's lock."""
+        with self._core.lock:
+            self._use_core(other.core, self.schema)
+            self.lineage = other.lineage
+
     def _tell(self, stacklevel: int = 1) -> None:
         for notice in self._state.notices.take():
             to_warnings(notice, stacklevel + 1)

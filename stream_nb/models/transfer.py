@@ -8,13 +8,13 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Hashable, Mapping, Set
 from operator import itemgetter
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from stream_nb.engine.engine import Engine, convert_times
 from stream_nb.errors import MergeError, Refusal, brief
-from stream_nb.families import Bernoulli
+from stream_nb.families import Bernoulli, Text
 from stream_nb.families.block import Block
 from stream_nb.families.count_blocks import FreeTextBlock
 from stream_nb.families.family import Family
@@ -24,7 +24,11 @@ from stream_nb.stores.keys import KeyTable
 from stream_nb.stores.spelling import to_text
 from stream_nb.stores.tables import Table
 
+if TYPE_CHECKING:
+    from stream_nb.models.forgetting import Forgotten
+
 NOWHERE = -1
+_RESIDUE = 1e-12  # of a weight, which a subtraction may leave in place of 0
 # The settings of families that leave no trace in the statistics.
 _FREE = {"alpha", "ddof", "shrinkage", "backoff", "max_categories", "max_words", "columns"} | {
     "keep_outliers"
@@ -60,6 +64,27 @@ class _Cells:
         self.texts = large_strings(*texts)
         self.numbers[::3] *= worth  # the weight, and M2 where there is one
 
+    def keys_of(self, owner: int) -> dict[int, Any]:
+        rows = np.unique(self.rows[self.owners[self.rows] == owner]).tolist()
+        return {row: self.table.keys[row] for row in rows}
+
+    def remove(self, rows: list[int]) -> np.ndarray:
+        """Leave these keys out, and return the weight that they had in each class."""
+        is_gone = np.isin(self.rows, rows)
+        weights = np.bincount(self.labels[is_gone], self.numbers[0][is_gone])
+        self._keep(~is_gone)
+        return weights
+
+    def lower(self, rows: list[int], by_class: np.ndarray) -> None:
+        is_lowered = np.isin(self.rows, rows) & (self.labels < len(by_class))
+        least = _RESIDUE * self.numbers[0]
+        self.numbers[0][is_lowered] -= by_class[self.labels[is_lowered]]
+        self._keep(self.numbers[0] > least)
+
+    def _keep(self, cells: np.ndarray) -> None:
+        self.rows, self.labels = self.rows[cells], self.labels[cells]
+        self.numbers = self.numbers[:, cells]
+
     def copy(
         self, target: Table, wanted: np.ndarray, owners: np.ndarray, classes: np.ndarray
     ) -> np.ndarray:
@@ -89,6 +114,7 @@ class Transfer:
         target: Engine,
         labels: Mapping[Hashable, Hashable],
         dropped: Set[Hashable],
+        forgotten: Forgotten | None = None,
     ) -> None:
         self._source, self._target, self._dropped = source, target, dropped
         self._old, self._new = source.layout, target.layout
@@ -114,7 +140,42 @@ class Transfer:
         self._cells = [
             [_Cells(table, self._worth) for table in block.saved_tables()] for block in self._blocks
         ]
+        for name in forgotten.values if forgotten else ():
+            self._forget(name, cast("Forgotten", forgotten))
         self._routes = [self._route(place) for place in range(len(self._blocks))]
+
+    def _forget(self, name: Hashable, forgotten: Forgotten) -> None:
+        """A category takes with it those of its words that no other category has."""
+        words = forgotten.words(name)
+        found = [
+            (
+                block.family,
+                {each.table.name: each for each in cells},
+                cells[0].table.keys.index(name),
+            )
+            for block, cells in zip(self._blocks, self._cells, strict=True)
+            if not block.family.is_vocabulary and holds(block, name)
+        ]
+        is_split = any(isinstance(family, Text) for family, _, _ in found)
+        for family, tables, owner in sorted(found, key=lambda each: isinstance(each[0], Text)):
+            if owner is None or not (counts := tables.get("counts", tables.get("categories"))):
+                continue
+            keys = counts.keys_of(owner)
+            if not isinstance(family, Text):
+                rows = [row for row, key in keys.items() if forgotten.holds(name, key)]
+                for key in keys.values() if is_split and not forgotten.is_text(name) else ():
+                    if isinstance(key, str) and " " in key and not forgotten.holds(name, key):
+                        words -= forgotten.words_in(name, key)
+            else:
+                rows = [row for row, key in keys.items() if forgotten.is_term(name, key, words)]
+            weights = counts.remove(rows)
+            if getattr(family, "events", None) != "bernoulli":  # whose total counts records
+                tables["totals"].lower([owner], weights)
+            if "pairs" in tables:
+                if tables["bins"].keys_of(owner) and _has_number(forgotten.values[name]):
+                    raise inexact(name, "its numbers share their bins, so it must be dropped whole")
+                tables["levels"].lower(list(tables["levels"].keys_of(owner)), weights)
+                _forget_pairs(tables, name, {keys[row] for row in rows})
 
     def _route(self, place: int) -> np.ndarray:
         """For each feature of a block, or each word of a vocabulary, the block that it goes to."""
@@ -286,6 +347,26 @@ class Transfer:
             weights = np.bincount(counted, counts, len(weights)).astype(float)  # int if empty
         labels = np.flatnonzero(weights).astype(np.int32)
         totals.import_cells(np.zeros_like(labels), labels, [weights[labels]], len(weights))
+
+
+def _has_number(values: Set[Hashable]) -> bool:
+    return any(isinstance(value, int | float) for value in values)
+
+
+def _forget_pairs(tables: Mapping[str, _Cells], name: Hashable, values: Set[Hashable]) -> None:
+    """The records that had these values now count as having lacked the feature."""
+    features, margins, pairs = tables["totals"].table.keys, tables["margins"], tables["pairs"]
+    margin_rows = {
+        (features[margins.owners[row]], *cast("tuple[Any, ...]", key)): row
+        for row, key in enumerate(_listed(margins.table.keys))
+    }
+    margins.remove([row for key, row in margin_rows.items() if key[0] == name and key[1] in values])
+    for row, key in enumerate(_listed(pairs.table.keys)):
+        value, other, partner = cast("tuple[Any, ...]", key)
+        sides = (features[pairs.owners[row]], value), (other, partner)
+        for (feature, value), opposite in sides, sides[::-1]:
+            if feature == name and value in values:
+                margins.lower([margin_rows.get((*opposite, name), NOWHERE)], pairs.remove([row]))
 
 
 def _listed(keys: KeyTable) -> list[Hashable]:

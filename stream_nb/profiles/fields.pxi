@@ -93,8 +93,19 @@ cdef class Fields:
             return list(self.few_values)
         return [] if owner == EVERY_EVENT else [self.categories[owner - FIRST_CATEGORY]]
 
+    def forget(self, holds):
+        """Return the place and the code of each value. No other is ever given that code."""
+        crossed = []
+        for place, name in enumerate(self.categories):
+            codes = self.few_values.get(name, {})
+            for value, code in list(codes.items()):
+                if holds(name, value):
+                    crossed.append((place, code))
+                    codes[(code,)] = codes.pop(value)  # A tuple names no entity.
+        return crossed
+
     def state(self):
-        few = {name: list(codes) for name, codes in self.few_values.items()}
+        few = {name: sorted(codes, key=codes.get) for name, codes in self.few_values.items()}
         return encode([self.categories, self.numbers, few, sorted(self.met, key=repr)])
 
     def restore(self, state):

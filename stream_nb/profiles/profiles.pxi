@@ -152,6 +152,21 @@ cdef class Profiles:
         half_lives = [self.half_lives[scale] for scale in range(HALF_LIVES)]
         return self.pace, half_lives, np.trim_zeros(counts, "b")
 
+    def forget(self, holds):
+        """Forget each entity for which `holds(column, value)`, and each cross that has it."""
+        cdef Key key
+        crossed, kept = self.fields.forget(holds), []
+        for row in range(self.entities.keys.count):
+            self.entities.keys.read(row, &key)
+            name = self.entities.keys[row]
+            if key.owner == CROSS:
+                is_held = any([name[place] == code for place, code in crossed])
+            else:
+                is_held = any([holds(column, name) for column in self.fields.columns_of(key.owner)])
+            if not is_held:
+                kept.append(row)
+        self.entities.keep(np.array(kept, np.int64))
+
     def state(self):
         """Return all but the entities as JSON, and the weights."""
         _, _, counts = self.scales()

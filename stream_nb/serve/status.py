@@ -73,6 +73,7 @@ def of_stream(summary: Summary) -> dict[str, Any]:
         },
         "figures": [[name, lately.get(name, "-"), x] for name, x in overall.figures().items()],
         "profiles": summary.profiles,
+        "versions": summary.versions,
         "history": [window._asdict() for window in summary.history],
         **_mistakes(overall),
     }

@@ -27,7 +27,10 @@ AFRESH = Code("features afresh", "{names!r} is now read in another way, so it is
 
 
 def resolve(
-    base: Model | PathOrUri | None, options: ReadOptions, settings: Model | None = None
+    base: Model | PathOrUri | None,
+    options: ReadOptions,
+    settings: Model | None = None,
+    notices: Notices | None = None,
 ) -> tuple[Model, Schema]:
     """Return the model that is to learn a source, and the schema to read that source with.
 
@@ -37,7 +40,7 @@ def resolve(
     """
     if base is not None:
         model = base if isinstance(base, Model) else load(base)
-        model = _adapted(model, options)
+        model = _adapted(model, options, notices or Notices())
     elif settings is not None:
         require_model(model := settings)
         _require_suited(model, options)
@@ -74,7 +77,7 @@ def _require_suited(model: Model, options: ReadOptions) -> None:
             )
 
 
-def _adapted(model: Model, options: ReadOptions) -> Model:
+def _adapted(model: Model, options: ReadOptions, notices: Notices) -> Model:
     weight, features = options.weight and fold(options.weight), model.inputs().families
     if ignored := [name for name in features if options.ignores(name) or fold(name) == weight]:
         model = model.edited(dict.fromkeys(ignored))
@@ -85,7 +88,7 @@ def _adapted(model: Model, options: ReadOptions) -> Model:
             f"{brief(next(iter(changed)))}: use NaiveBayes"
         )
     if learned := [name for name in changed if name in model.inputs().families]:
-        Notices().add(AFRESH, names=learned)
+        notices.add(AFRESH, names=learned)
     return model.edited(changed) if changed else model
 
 

@@ -48,6 +48,8 @@ def spell(key: Any, *, canonical: bool, learning: bool, depth: int = 0) -> str:
     """JSON for a key. Keys that are equal in a dict have the same canonical spelling."""
     if isinstance(key, str):
         return encode_basestring_ascii(key)
+    if type(key) in (int, float):  # as are most keys of pairs, which can be very many
+        return _spell_number(key, canonical)
     if isinstance(key, tuple):
         if depth == MAX_KEY_DEPTH:
             raise Refusal(f"is nested past the limit of {MAX_KEY_DEPTH} levels")
@@ -71,7 +73,8 @@ def _spell_number(number: float, canonical: bool) -> str:
         raise Refusal("is not finite")
     if isinstance(number, int) and number.bit_length() > MAX_KEY_BITS:
         raise Refusal(f"is longer than the limit of {MAX_KEY_BITS} bits")
-    return json.dumps(int(number) if canonical and number == int(number) else number)
+    number = int(number) if canonical and number == int(number) else number
+    return repr(number) if type(number) in (int, float) else json.dumps(number)
 
 
 def _foreign_number(key: Any, learning: bool) -> int:

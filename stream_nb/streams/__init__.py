@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from stream_nb.streams.running import run
-from stream_nb.streams.stopped import edit_state, saved_summary
+from stream_nb.streams.stopped import edit_state, rollback_state, saved_summary
 from stream_nb.streams.stream import Stream
 from stream_nb.streams.summary import Summary
 
@@ -14,7 +14,16 @@ if TYPE_CHECKING:
 
 _LAZY = {"evaluate": "evaluating", "predict": "predicting"}  # They need the shards, unlike `run`.
 
-__all__ = ["Stream", "Summary", "edit_state", "evaluate", "predict", "run", "saved_summary"]
+__all__ = [
+    "Stream",
+    "Summary",
+    "edit_state",
+    "evaluate",
+    "predict",
+    "rollback_state",
+    "run",
+    "saved_summary",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext
 from typing import Any, Protocol, TypeVar
 
 from stream_nb.engine.core import Lock
-from stream_nb.errors import brief
+from stream_nb.errors import StateError, brief
 from stream_nb.options import Option
 from stream_nb.streams.folder import Checkpoint, Json, StateFolder
 from stream_nb.streams.timer import Timer
@@ -86,6 +86,10 @@ class Checkpoints:
         self._parts[name] = part
         self.drop(name)
 
+    def restore(self, name: str) -> None:
+        """Give a part that was added its saved state."""
+        self.add(name, self._parts[name], resumes=True)
+
     def drop(self, name: str) -> None:
         """Carry no saved state of this name over into the next checkpoint."""
         if self.saved is not None:
@@ -121,16 +125,45 @@ class Checkpoints:
             with self.lock:
                 if not self.is_consistent:
                     return
-                changes = self._changes()
-                captured = {name: part.capture() for name, part in self._parts.items()}
+                write = self._capture(self.folder)
+            write()
+
+    def rewrite(
+        self, edit: Callable[[StateFolder, Checkpoint], S], take_up: Callable[[], None]
+    ) -> S:
+        """Edit a new checkpoint on disk, and only then have the parts `take_up` what is saved.
+
+        No call comes in between, so the journal goes on from the one or from the other.
+        """
+        with self._saving, self.lock:
+            if (folder := self.folder) is None:
+                raise StateError(f"only an open stream with a {Option('state')} keeps versions")
+            self._capture(folder)()
+            checkpoint, carried = folder.load(), self.saved
+            assert checkpoint is not None
+            result = edit(folder, checkpoint)
+            folder.save(checkpoint)
+            self.is_consistent, self.saved = False, folder.load()
+            take_up()
+            self.is_consistent, self.saved = True, carried
+            return result
+
+    def _capture(self, folder: StateFolder) -> Callable[[], None]:
+        """The caller holds the lock, which the function that writes the states does not need."""
+        changes = self._changes()
+        captured = {name: part.capture() for name, part in self._parts.items()}
+
+        def write() -> None:
             states = {name: each() if callable(each) else each for name, each in captured.items()}
             checkpoint = Checkpoint(None if self.saved is None else self.saved.parts)
             for name, state in states.items():
                 checkpoint.put(name, state)
-            self.folder.save(checkpoint)
+            folder.save(checkpoint)
             self._saved_at = changes
             for name, state in states.items():
                 self._parts[name].committed(state)
+
+        return write
 
     def close(self) -> None:
         """Take a last checkpoint, and free the folder."""

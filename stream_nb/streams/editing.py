@@ -3,34 +3,78 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import replace
+from functools import partial
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
+from stream_nb.alarms.watch import WatchState, without
 from stream_nb.metrics.labels import find_label, label_text
 from stream_nb.metrics.outcomes import mapped
+from stream_nb.models.forgetting import Forgotten
+from stream_nb.notices import Code, Notices
 from stream_nb.snapshot.arguments import decode, encode
-from stream_nb.streams.folder import Checkpoint
-from stream_nb.streams.parts import ClockState, MetricsState, RoomState
+from stream_nb.streams.folder import Checkpoint, StateFolder, Version
+from stream_nb.streams.parts import ClockState, MetricsState, ModelState, RoomState
 from stream_nb.streams.performance import Performance
-from stream_nb.streams.profiling import ProfilesState
+from stream_nb.streams.profiling import ProfilesPart, ProfilesState
 from stream_nb.streams.stored_queues import Row, stored
 
+Holds = Callable[[Hashable, Any], bool]
 
-def drop_values(checkpoint: Checkpoint, is_lost: Callable[[Hashable], bool]) -> None:
-    """Take from each waiting or learned event the features that are lost."""
+VERSION_LOST = Code(
+    "version lost", "the version of {subject:,} labels cannot be edited, and is deleted: {error}"
+)
 
-    def kept(row: Row) -> Row:
-        features = row["features"] and {n: x for n, x in row["features"].items() if not is_lost(n)}
-        return row | {"features": features}
 
-    room = checkpoint.state("waiting_room", RoomState)
-    for name in "waiting", "labelled":
-        setattr(room, name, rows := stored(getattr(room, name)))
-        if any(map(is_lost, chain.from_iterable(rows.load().names()))):
-            setattr(room, name, map(kept, rows))
-    checkpoint.put("waiting_room", room)
+def drop_features(checkpoint: Checkpoint, is_lost: Callable[[Hashable], bool]) -> None:
+    """Take from the events, the watch and the profiles the features that are lost."""
+    names = set[Hashable]()
+    for fields, name in checkpoint.queues():
+        fields[name] = stored(fields[name])
+        names.update(*fields[name].load().names())
+    if any(map(is_lost, names)):
+        _scrub_events(checkpoint, lambda name, _: is_lost(name))
+    _stop_watching(checkpoint, is_lost)
     drop_profiles_of(checkpoint, is_lost)
+
+
+def drop_values(checkpoint: Checkpoint, forgotten: Forgotten) -> None:
+    """Scrub each part but the model of some values.
+
+    The checkpoint may be a version, which has only some of the parts.
+    """
+    _scrub_events(checkpoint, forgotten.holds)
+    _stop_watching(checkpoint, forgotten.values.__contains__)
+    if "profiles" in checkpoint:
+        profiles = ProfilesPart(checkpoint.state("model", ModelState).snapshot)
+        profiles.restore(checkpoint.state("profiles", ProfilesState))
+        profiles.stage.forget(forgotten.holds)
+        checkpoint.put("profiles", profiles.capture()())
+
+
+def _stop_watching(checkpoint: Checkpoint, is_lost: Callable[[Hashable], bool]) -> None:
+    if "watch" in checkpoint:
+        checkpoint.put("watch", without(checkpoint.state("watch", WatchState), is_lost))
+
+
+def _scrub_events(checkpoint: Checkpoint, holds: Holds) -> None:
+    """Every queue is written anew, since its files also hold the events that have left it."""
+    for fields, name in checkpoint.queues():
+        fields[name] = stored(
+            row | {"features": row["features"] and _scrubbed(row["features"], holds)}
+            for row in fields[name]
+        )
+
+
+def _scrubbed(features: dict[Any, Any], holds: Holds, prefix: str = "") -> dict[Any, Any]:
+    kept = {}
+    for key, value in features.items():
+        if not holds(name := f"{prefix}{key}" if prefix else key, value):
+            kept[key] = _scrubbed(value, holds, f"{name}.") if isinstance(value, dict) else value
+    return kept
 
 
 def settle_labels(checkpoint: Checkpoint) -> None:
@@ -39,6 +83,27 @@ def settle_labels(checkpoint: Checkpoint) -> None:
     room.settled = stored(row | {"features": None} for row in chain(room.settled, room.labelled))
     room.labelled = ()
     checkpoint.put("waiting_room", room)
+
+
+def edit_versions(
+    folder: StateFolder, checkpoint: Checkpoint, edit: Callable[[Checkpoint], None]
+) -> None:
+    """Have each version follow the edit that a checkpoint has had, as it is next saved."""
+    has_profiles = "profiles" in checkpoint
+
+    def edited(version: Version) -> Checkpoint | None:
+        try:
+            parts = folder.load_version(version)
+            if not has_profiles:  # Its codes of the classes may be out of date.
+                parts.parts.pop("profiles", None)
+            edit(parts)
+        except ValueError as error:
+            Notices().add(VERSION_LOST, version.learned, error=error)
+            return None
+        return parts
+
+    if state := checkpoint.parts.get("versions"):
+        state["versions"] = [replace(v, unsaved=partial(edited, v)) for v in state["versions"]]
 
 
 def drop_profiles_of(checkpoint: Checkpoint, is_lost: Callable[[Hashable], bool]) -> None:

@@ -89,6 +89,9 @@ class Learner:
     def __init__(
         self, core: Core, room: WaitingRoom, scoreboard: Scoreboard, notices: Notices
     ) -> None: ...
+    pause: Callable[[], None]
+    pause_at: int
+    def use_core(self, core: Core) -> None: ...
     def require_times(self) -> None: ...
     def silence_means(
         self, label: Hashable, find: Callable[[Hashable], Hashable] | None = None

@@ -14,9 +14,9 @@ import re
 import secrets
 import shutil
 import zlib
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -24,11 +24,24 @@ import pyarrow as pa
 
 from stream_nb.errors import SnapshotError, StateError, brief
 from stream_nb.location import local_path
-from stream_nb.location.disk import PRIVATE, atomic_writer, make_private_folder
+from stream_nb.location.disk import (
+    PRIVATE,
+    atomic_writer,
+    create,
+    flush_to_disk,
+    make_private_folder,
+)
 from stream_nb.models import from_arrow
 from stream_nb.notices import Notices
 from stream_nb.options import Option
-from stream_nb.snapshot.files import CHECKPOINT, SPARE, journals_in, read_table, write_table
+from stream_nb.snapshot.files import (
+    CHECKPOINT,
+    SPARE,
+    journals_in,
+    read_table,
+    table_to_bytes,
+    write_table,
+)
 from stream_nb.snapshot.state_upgrades import FORMER_TABLES, STATE_VERSION, upgraded_state
 from stream_nb.streams.forks import after_fork
 from stream_nb.streams.stored_queues import (
@@ -50,15 +63,16 @@ _STATE_KEY = b"stream_nb.run"
 _VERSION_KEY = b"stream_nb.run.version"
 _CHECKSUM_KEY = b"stream_nb.run.sha256"
 TABLES = ["entities"]  # the fields of a part's state that are iterables of Arrow batches
-_TABLE_FILE = re.compile(rf"({'|'.join([*TABLES, *FORMER_TABLES])})-[0-9a-f]{{16}}\.arrow")
+_TABLE_NAMES = "|".join([*TABLES, *FORMER_TABLES, "model"])
+_TABLE_FILE = re.compile(rf"(version-[0-9]+-)?({_TABLE_NAMES})-[0-9a-f]{{16}}\.arrow")
 _SIDE_FILE = re.compile(f"{_TABLE_FILE.pattern}|{SEGMENT_FILE.pattern}")
 
 
 class Checkpoint:
     """A checkpoint holds the state of each part under the part's name.
 
-    A state is a dataclass whose fields are JSON, but for those in `TABLES` and `QUEUES`, and the
-    model's `snapshot`.
+    A state is a dataclass whose fields are JSON, but for those in `TABLES` and `QUEUES`, the
+    `versions`, and the model's `snapshot`.
     """
 
     def __init__(self, parts: Mapping[str, Json] | None = None) -> None:
@@ -72,6 +86,21 @@ class Checkpoint:
 
     def put(self, name: str, state: object) -> None:
         self.parts[name] = dict(vars(state))
+
+    def queues(self) -> list[tuple[Json, str]]:
+        """Return the state of each part that has a queue of events, with the name of that field."""
+        return _fields_in(self.parts, QUEUES)
+
+
+@dataclass
+class Version:
+    """A version is a checkpoint of only the model and the profiles, in files of its own."""
+
+    learned: int
+    saved_at: float
+    size: int  # in bytes, and a guess until it is written
+    files: list[str] = field(default_factory=list)  # the model's first
+    unsaved: Callable[[], Checkpoint | None] | None = None  # It gives None if the version is lost.
 
 
 class StateFolder:
@@ -94,7 +123,7 @@ class StateFolder:
             self._lock.close()
             raise StateError(f"{self.path} is in use by another run") from None
         after_fork(self._lock, lambda lock: lock.close())  # or the child would keep it locked
-        for drafts in ".*.arrow.*.tmp", f".{SPARE}.*.tmp":
+        for drafts in ".*.arrow.*.tmp", f".{SPARE}.*.tmp", ".version-*.tmp", ".rejects.*.tmp":
             for half_written in self.path.glob(drafts):
                 half_written.unlink()
         return self
@@ -114,11 +143,12 @@ class StateFolder:
         with self._locking_files(fcntl.LOCK_SH):
             yield self
 
-    def delete(self, paths: Iterable[Path]) -> None:
+    def delete(self, paths: Iterable[Path], *, waits: bool = False) -> None:
         """Delete files that the checkpoint no longer needs. Under a reader, the next one does."""
         import fcntl
 
-        with suppress(BlockingIOError), self._locking_files(fcntl.LOCK_EX | fcntl.LOCK_NB):
+        how = fcntl.LOCK_EX if waits else fcntl.LOCK_EX | fcntl.LOCK_NB
+        with suppress(BlockingIOError), self._locking_files(how):
             for path in paths:
                 path.unlink(missing_ok=True)
 
@@ -144,18 +174,19 @@ class StateFolder:
     def journal_file(self, number: int) -> Path:
         return self.path / f"journal-{number}.bin"
 
-    def save(self, checkpoint: Checkpoint) -> None:
+    def save(self, checkpoint: Checkpoint, *, waits: bool = False) -> None:
+        """If it `waits` for any readers, no file of an earlier checkpoint is left."""
         parts = {name: dict(fields) for name, fields in checkpoint.parts.items()}
         files, queues, before = set[str](), [], self._version()
+        written: list[tuple[Version, Json]] = []
         try:
             for fields, name in _fields_in(parts, QUEUES):
                 queues.append(queue := stored(fields[name]))
                 fields[name] = queue.save(self.path, name, files)
-            for fields, name in _fields_in(parts, TABLES):
-                fields[name] = self._write_batches(name, iter(fields[name]))
-                if fields[name]:
-                    files.add(fields[name]["name"])
-            self._write_checkpoint(parts)
+            for fields, name in _fields_in(parts, ["versions"]):
+                written = [(each, self._write_version(each, files)) for each in fields[name]]
+                fields[name] = [described for _, described in written if described["files"]]
+            write_table(self._table_of(parts, files), replace(local_path(self.file), mode=PRIVATE))
         except BaseException:
             if self._version() == before:  # If not, it is in place, and names them.
                 for file in files:
@@ -163,23 +194,50 @@ class StateFolder:
             raise
         for queue in queues:
             files.update(queue.committed())
+        for version, described in written:
+            vars(version).update(described, unsaved=None)
+            files.update(version.files)
         self._write_spare()
         tables = (path for path in self.path.iterdir() if _SIDE_FILE.fullmatch(path.name))
-        self.delete(path for path in tables if path.name not in files)
+        self.delete((path for path in tables if path.name not in files), waits=waits)
 
     def _version(self) -> object:
         return local_path(self.file).version() if self.file.exists() else None
 
-    def _write_checkpoint(self, parts: dict[str, Json]) -> None:
+    def _write_version(self, version: Version, new_files: set[str]) -> Json:
+        """Describe a version as it is once it is written. One that is lost has no files."""
+        files, size = version.files, version.size
+        if version.unsaved is not None:
+            files, prefix, earlier = [], f"version-{version.learned}-", set(new_files)
+            if (checkpoint := version.unsaved()) is not None:
+                parts = {name: dict(fields) for name, fields in checkpoint.parts.items()}
+                table = self._table_of(parts, new_files, prefix)
+                files = [f"{prefix}model-{secrets.token_hex(8)}.arrow", *new_files - earlier]
+                new_files.add(files[0])
+                with create(self.path / files[0], "xb", PRIVATE) as file:
+                    file.write(table_to_bytes(table))
+                    flush_to_disk(file)
+            size = sum((self.path / name).stat().st_size for name in files)
+        return {
+            "learned": version.learned,
+            "saved_at": version.saved_at,
+            "size": size,
+            "files": files,
+        }
+
+    def _table_of(self, parts: dict[str, Json], new_files: set[str], prefix: str = "") -> pa.Table:
+        """Write the long tables, and return the checkpoint that names them."""
+        for fields, name in _fields_in(parts, TABLES):
+            fields[name] = self._write_batches(prefix + name, iter(fields[name]))
+            if fields[name]:
+                new_files.add(fields[name]["name"])
         table = parts["model"].pop("snapshot").to_arrow() if "model" in parts else pa.table({})
         metadata = (table.schema.metadata or {}) | {
             _VERSION_KEY: b"%d" % STATE_VERSION,
             _STATE_KEY: json.dumps(parts, separators=(",", ":")).encode(),
         }
         metadata[_CHECKSUM_KEY] = _checksum(metadata)
-        write_table(
-            table.replace_schema_metadata(metadata), replace(local_path(self.file), mode=PRIVATE)
-        )
+        return table.replace_schema_metadata(metadata)
 
     def _write_spare(self) -> None:
         """Nothing else in the folder is of use without the checkpoint, so it is kept twice."""
@@ -219,6 +277,20 @@ class StateFolder:
                 raise
             cause = error if isinstance(error, StateError) else f"{self.file}: {error}"
             raise StateError(f"{cause}. {remedy}") from None
+
+    def load_version(self, version: Version) -> Checkpoint:
+        if version.unsaved is not None and (checkpoint := version.unsaved()) is not None:
+            return checkpoint
+        try:
+            checkpoint = self._load(self.path / version.files[0])
+            for fields, name in _fields_in(checkpoint.parts, TABLES):
+                fields[name] = list(fields[name])
+        except (FileNotFoundError, SnapshotError, StateError):
+            raise StateError(
+                f"the version of {version.learned:,} labels in {self.path} is missing or damaged. "
+                "The others do not depend on it"
+            ) from None
+        return checkpoint
 
     def _remedy(self) -> str | None:
         """Say how to keep what is whole, though the checkpoint cannot be loaded."""
@@ -260,6 +332,8 @@ class StateFolder:
                 if isinstance(fields[name], list):  # An upgrade gives the rows themselves.
                     files = [SegmentFile(**file) for file in fields[name]]
                     fields[name] = StoredQueue(files, self.path)
+            for fields, name in _fields_in(parts, ["versions"]):
+                fields[name] = [_saved_version(**described) for described in fields[name]]
             return parts
 
     def _read_batches(self, file: Json | None) -> Iterable[pa.RecordBatch]:
@@ -289,6 +363,12 @@ class StateFolder:
             raise
         except (*malformed, OSError, RecursionError, StopIteration, pa.ArrowException) as error:
             raise StateError(f"{self.file} is damaged: {brief(error)}") from None
+
+
+def _saved_version(learned: int, saved_at: float, size: int, files: list[str]) -> Version:
+    if not (files and all(map(_TABLE_FILE.fullmatch, files))):
+        raise ValueError(f"a version names the files {brief(files)}")
+    return Version(int(learned), float(saved_at), int(size), files)
 
 
 def _fields_in(parts: Mapping[str, Json], names: Collection[str]) -> list[tuple[Json, str]]:

@@ -27,6 +27,8 @@ cdef class Learner:
     cdef public double latest_event_time
     cdef public int64_t records, predicted, rejected
     cdef public object is_timed, place, suspect
+    cdef public object pause  # is called between records, once `pause_at` labels are learned
+    cdef public int64_t pause_at
     cdef public bint is_saved  # so it must take no key that a snapshot cannot hold
     cdef public bint takes_json  # so that its dicts hold nothing that a checkpoint cannot
     cdef object silence, find_silence, notices
@@ -39,7 +41,7 @@ cdef class Learner:
         self, Core core not None, WaitingRoom room not None, Scoreboard scoreboard not None, notices
     ):
         self.core, self.room, self.scoreboard, self.notices = core, room, scoreboard, notices
-        self.pace = Pace()
+        self.pace, self.pause_at = Pace(), PY_SSIZE_T_MAX
         self.in_doubt, self.forecasts, self.half_life = Queue(), Buffer(), INFINITY
         if core.reads_time:
             self.half_life = core.clock.half_life
@@ -48,6 +50,20 @@ cdef class Learner:
         self.clock = TimeGuard(tolerance, core.reads_time and core.clock.counts_seconds)
         if core.reads_time and core.clock.counting == "time":
             self.clock.follow(core.clock.now)
+
+    def use_core(self, Core core not None):
+        """Go on with another core of the same settings. Threads that share the old one wait on the
+        same lock."""
+        core.lock, self.scoreboard.class_count = self.core.lock, NO_ANSWER
+        self.core = self.scoreboard.core = core
+
+    cdef inline int tend(self) except -1:
+        """Do what falls due between records. The core's lock is not held."""
+        if self.scoreboard.pending_count >= FEW_OUTCOMES:
+            self.scoreboard.flush()
+        if self.scoreboard.scored >= self.pause_at:
+            self.pause()
+        return 0
 
     def require_times(self):
         """From now on, a record that ages or is learned with a half-life has to have a time."""
@@ -115,8 +131,7 @@ cdef class Learner:
         cdef Record record
         x = record_of(x, y, t, &record)
         key, record.weight = id_of(key), weight_of(weight)
-        if self.scoreboard.pending_count >= FEW_OUTCOMES:
-            self.scoreboard.flush()
+        self.tend()
         if self.core.reads_time and isinstance(t, DATES):
             self.core.clock.check_dates()
         cdef int64_t predicted = self.predicted
@@ -139,8 +154,7 @@ cdef class Learner:
 
     def label(self, key, y, t):
         key, time = id_of(key), time_of(t)
-        if self.scoreboard.pending_count >= FEW_OUTCOMES:
-            self.scoreboard.flush()
+        self.tend()
         acquire(self.core.lock)
         try:
             return self.take_label(key, y, time)
@@ -149,8 +163,7 @@ cdef class Learner:
 
     def label_all(self, list records not None):
         """`label` for each (None, y, id, t)."""
-        if self.scoreboard.pending_count >= FEW_OUTCOMES:
-            self.scoreboard.flush()
+        self.tend()
         with self.core.lock:
             return [self.take_label(id_of(key), y, time_of(t)) for _, y, key, t in records]
 

@@ -66,6 +66,10 @@ class MetricsState:
     scoreboard: Json
     performance: Json
 
+    @property
+    def learned(self) -> int:
+        return int(sum(self.scoreboard["counts"]))
+
 
 class MetricsPart(Part[MetricsState]):
     """This is the count of the records, and how the answers and the baselines have done."""

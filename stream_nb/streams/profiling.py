@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import zlib
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -49,6 +49,11 @@ class ProfilesPart(Part[ProfilesState]):
     def restore(self, state: ProfilesState) -> None:
         weights = zlib.decompress(base64.b64decode(state.weights))
         self.stage.restore(state.stage, weights, state.entities)
+
+    def go_on_from(self, state: ProfilesState) -> None:
+        """Take up earlier profiles. What others have noted on waiting events trains nothing."""
+        birth = self.stage.state()[0]["birth"]
+        self.restore(replace(state, stage=state.stage | {"birth": birth}))
 
     def shares(
         self,

@@ -58,8 +58,17 @@ cdef class Replay:
                 self.done = self.current = 0
 
     def advance(self, Py_ssize_t stop):
-        with self.learner.core.lock:
-            self.run(min(stop, len(self.decided)), False)
+        """Pauses are worth most near the end, so after each, half of the rest goes without one."""
+        cdef Py_ssize_t rows
+        stop = min(stop, len(self.decided))
+        while self.done < stop:
+            rows = FEW_ROWS
+            if self.learner.scoreboard.scored >= self.learner.pause_at:
+                self.learner.pause()
+                rows = max(rows, (stop - self.done) // 2)
+            rows = max(rows, self.learner.pause_at - self.learner.scoreboard.scored)
+            with self.learner.core.lock:
+                self.run(self.done + min(rows, stop - self.done), False)
         if self.done == len(self.decided):
             self.show_watch()
 

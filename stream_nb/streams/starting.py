@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Hashable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from stream_nb.errors import StateError, brief
@@ -12,12 +12,19 @@ from stream_nb.loading import load
 from stream_nb.location import redact
 from stream_nb.metrics.labels import label_text
 from stream_nb.models.report import require_model
+from stream_nb.notices import Notices
 from stream_nb.snapshot.arguments import encode
 from stream_nb.sources import ReadOptions
 from stream_nb.sources.resolving import declared_features, resolve
 from stream_nb.streams.checkpoints import Checkpoints, first_change
-from stream_nb.streams.editing import drop_values, rename_classes, write_ids_as_text
-from stream_nb.streams.folder import Json
+from stream_nb.streams.editing import (
+    drop_features,
+    drop_profiles_of,
+    edit_versions,
+    rename_classes,
+    write_ids_as_text,
+)
+from stream_nb.streams.folder import Checkpoint, Json
 from stream_nb.streams.parts import MetricsState, ModelState, RoomState
 from stream_nb.streams.stored_queues import stored
 
@@ -70,9 +77,11 @@ def start_of(
     return Start(_adapted(model, options)[0], given, False)
 
 
-def _adapted(saved: Model, options: ReadOptions) -> tuple[Model, dict[Hashable, Hashable]]:
+def _adapted(
+    saved: Model, options: ReadOptions, notices: Notices | None = None
+) -> tuple[Model, dict[Hashable, Hashable]]:
     """Labels that are now read as text have to be the same classes as before."""
-    model, _ = resolve(saved, options)
+    model, _ = resolve(saved, options, notices=notices)
     texts = _as_texts(model.classes, options)
     return (model.edit(rename_classes=texts) if texts else model), texts
 
@@ -85,7 +94,7 @@ def _resumed(checkpoints: Checkpoints, saved: Model, options: ReadOptions) -> Mo
     with checkpoints.validating():
         if options.ignore or forgotten:
             is_lost = lru_cache(10_000)(lambda name: name in forgotten or options.ignores(name))
-            drop_values(checkpoint, is_lost)
+            drop_features(checkpoint, is_lost)
         if options.id in options.string:
             write_ids_as_text(checkpoint)
         if options.label in options.string:
@@ -94,7 +103,16 @@ def _resumed(checkpoints: Checkpoints, saved: Model, options: ReadOptions) -> Mo
             checkpoint.put("waiting_room", room)
             if texts := texts | _as_texts(set(room.waiting.load().labels()), options):
                 rename_classes(checkpoint, texts)
+        if model is not saved or texts:
+            assert checkpoints.folder is not None
+            edit_versions(checkpoints.folder, checkpoint, partial(_adapt_version, options))
     return model
+
+
+def _adapt_version(options: ReadOptions, version: Checkpoint) -> None:
+    model, _ = _adapted(version.state("model", ModelState).snapshot, options, Notices(None))
+    version.put("model", ModelState(model, {}))
+    drop_profiles_of(version, options.ignores)
 
 
 def _as_texts(labels: Collection[Hashable], options: ReadOptions) -> dict[Hashable, Hashable]:

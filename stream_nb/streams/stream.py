@@ -17,6 +17,7 @@ import pyarrow as pa
 from stream_nb.alarms.watch import Watch
 from stream_nb.durations import has_unit
 from stream_nb.errors import brief
+from stream_nb.families.family import whole_setting
 from stream_nb.frames.answers import names_of, numbers_by_class
 from stream_nb.metrics import Decision
 from stream_nb.metrics.labels import find_label
@@ -45,6 +46,7 @@ from stream_nb.streams.profiling import ProfilesPart
 from stream_nb.streams.recovery import recover, written_settings
 from stream_nb.streams.starting import Start, start_of
 from stream_nb.streams.summary import Summary
+from stream_nb.streams.versions import VersionsPart, roll_back
 
 if TYPE_CHECKING:
     from stream_nb.frames.frame import Frame
@@ -151,6 +153,7 @@ class Stream:
             )
             checkpoints.add("watch", self.watch, resumes=resumes and checkpoints.has("watch"))
             self._profiles = self._add_profiles(profiles, resumes)
+            self.versions = self._add_versions(resumes, replays)
             self.journal = self._add_journal(settings)
             self._resumed_at = learner.records
             self._started, self._ended = time.perf_counter(), math.inf
@@ -167,6 +170,18 @@ class Stream:
             learner.scoreboard.start_from(self._model.class_counts)
         self._intake = learner if self.journal is None else self.journal.writer
         after_fork(self, Stream._refuse_calls)
+
+    def _add_versions(self, resumes: bool, replays: bool) -> VersionsPart | None:
+        """The state that a stream opens with is always one, as the start of a run is."""
+        if self.checkpoints.folder is None:
+            return None
+        part = VersionsPart(self._model, self.learner)
+        part.profiles, part.pinned = self._profiles, self.watch.starts
+        self.checkpoints.add("versions", part, resumes=resumes and self.checkpoints.has("versions"))
+        if not (replays and part.state.versions):
+            part.keep()
+        part.write_until(math.inf if replays else self.learner.scoreboard.scored)
+        return part
 
     def _add_journal(self, settings: Json) -> Journal | None:
         checkpoints = self.checkpoints
@@ -469,6 +484,8 @@ class Stream:
             figures["alarms"] = self.watch.alarms()
             if self._profiles is not None:
                 figures["profiles"] = self._profiles.busiest(self.learner.scoreboard.labels)
+            if self.versions is not None:
+                figures["versions"] = self.versions.state.listed()
         seconds = min(time.perf_counter(), self._ended) - self._started
         return Summary(model=self._model, resumed_at=self._resumed_at, seconds=seconds, **figures)
 
@@ -486,6 +503,43 @@ class Stream:
         with self._lock:  # which refuses a forked process
             pass
         self.checkpoints.save()
+
+    def rollback(self, to: int) -> int:
+        """Go back to an earlier model and profiles, and return the `learned` of that version.
+
+        The waiting events, the metrics and the count of labels learned stay as they are. What is
+        left behind becomes the version of that count, so this can be undone. It needs a `state`.
+
+        Parameters
+        ----------
+        to
+            The latest version that had learned at most so many labels is restored.
+
+        Examples
+        --------
+        >>> with nb.Stream(state="undone") as stream:
+        ...     status = stream.learn({"colour": "red"}, "chery")
+        ...     stream.rollback(0), stream.model.classes
+        ...     stream.rollback(1), stream.model.classes
+        (0, [])
+        (1, ['chery'])
+        """
+        to = whole_setting("to", to, 0, 1 << 62)
+        with self._lock:
+            self._open_intake()
+            if self.versions is not None:
+                self.versions.write_until(self.learner.scoreboard.scored)
+        return self.checkpoints.rewrite(partial(roll_back, to=to), self._take_up_version)
+
+    def _take_up_version(self) -> None:
+        model = self.checkpoints.state("model", ModelState).snapshot
+        model.core.evict_at_limits(True)
+        self.learner.use_core(model.core)
+        self._model.take_over(model)
+        assert self.versions is not None
+        self.versions.profiles = self._profiles = self._add_profiles(bool(self._profiles), True)
+        for name in "clock", "waiting_room", "versions":
+            self.checkpoints.restore(name)
 
     def close(self) -> None:
         """Take a last checkpoint, and free the `state` folder. Leaving a `with` block does this.
@@ -507,6 +561,8 @@ class Stream:
             self.clock.finish()
             self.metrics.review(is_final=True)
             self._model_part.remember_readings()
+            if self.versions is not None:
+                self.versions.finish()
         try:
             self.checkpoints.close()
         finally:

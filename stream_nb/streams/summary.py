@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import time
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -64,6 +65,7 @@ class Summary:
     recent: Report = field(repr=False)
     profiles: list[str] = field(default_factory=list, repr=False)
     alarms: list[Alarm] = field(default_factory=list, repr=False)
+    versions: list[dict[str, Any]] = field(default_factory=list, repr=False, compare=False)
     metrics_since: int = 0
     waiting: int = 0
     held: int = 0
@@ -114,6 +116,22 @@ class Summary:
     def _alarms(self) -> str:
         lines = [f"{'active' if a['active'] else 'ended '}  {a['message']}" for a in self.alarms]
         return "\n  ".join(["Alarms:", *lines]) if lines else ""
+
+    def version_table(self) -> str:
+        """The `versions`, as `stream-nb inspect` shows them.
+
+        Examples
+        --------
+        >>> with nb.Stream(state="listed") as stream:
+        ...     print(stream.summary().version_table())
+        Versions, by the labels learned:
+          0  20...
+        """
+        rows = [
+            (f"{each['learned']:,}", time.strftime("%F %T %Z", time.localtime(each["saved_at"])))
+            for each in self.versions
+        ]
+        return f"Versions, by the labels learned:\n{aligned(rows, right=[0], indent=2)}"
 
     def _headline(self) -> str:
         counts = [f"{self.records:,} records", f"{self.learned:,} learned"]
