@@ -12,7 +12,8 @@ ctypedef struct Verdict:
     # What is known of one feature.
     int32_t split_cells  # those that have Extremes
     bint has_outliers
-    bint is_settled  # it has had only repeats since they were judged unable to make an outlier
+    bint is_settled  # no repeat can make an outlier
+    double low, high  # nor can any value between these
     double unit  # a record's weight when it was judged, or 0 if the feature has changed since
 
 
@@ -105,7 +106,7 @@ cdef class MomentBlock(Block):
         self.places.keep_rows(rows, count, self.features.keys.count)
         for row in range(count):
             verdict = verdict_of(self, row)[0]
-            verdict_of(self, row)[0] = Verdict(0, False, False, 0)
+            verdict_of(self, row)[0] = Verdict(0, False, False, 0, 0, 0)
             if rows[row] != ABSENT:
                 verdict_of(self, rows[row])[0] = verdict
         return True
@@ -166,7 +167,8 @@ cdef inline Verdict* verdict_of(MomentBlock block, Py_ssize_t row) noexcept nogi
 
 
 cdef inline void void_verdict(MomentBlock block, Py_ssize_t row) noexcept nogil:
-    verdict_of(block, row).unit, verdict_of(block, row).is_settled = 0, False
+    cdef Verdict* verdict = verdict_of(block, row)
+    verdict.unit, verdict.is_settled, verdict.low, verdict.high = 0, False, 0, 0
 
 
 cdef inline bint has_outliers(MomentBlock block, Py_ssize_t row) noexcept nogil:
@@ -267,6 +269,7 @@ cdef int add_unusual(
     MomentBlock block, int32_t row, int32_t label, Extreme extreme
 ) except -1 nogil:
     cdef Moment* moment = moment_of(block, row, label)
+    cdef Verdict before = verdict_of(block, row)[0]
     if not block.keeps_outliers and moment.weight and (
         extremes_of(block, row, label) or not is_near(moment, extreme.value, block.classes.unit)
     ):
@@ -274,6 +277,9 @@ cdef int add_unusual(
     combine(moment, as_moment(extreme))
     mark_live(block.features, row)  # a first value always comes here
     join_if_ordinary(block, row, label)
+    if before.split_cells and before.low < extreme.value < before.high:
+        before.split_cells = verdict_of(block, row).split_cells
+        verdict_of(block, row)[0] = before
     return 0
 
 

@@ -8,9 +8,12 @@ cdef inline void judge(MomentBlock block, int32_t row) noexcept nogil:
     """Bring a feature's verdict up to date. Call this before `scored` or `has_outliers`."""
     cdef Verdict* verdict = verdict_of(block, row)
     cdef bint had_outliers = verdict.has_outliers
+    cdef double span
     if (verdict.split_cells or had_outliers) and verdict.unit != block.classes.unit:
-        verdict.unit, verdict.is_settled = block.classes.unit, is_settled(block, row)
-        verdict.has_outliers = not verdict.is_settled and find_outliers(block, row)
+        span = survey(block, row, verdict)
+        verdict.unit = block.classes.unit
+        verdict.is_settled = verdict.low < verdict.high or is_settled(block, row)
+        verdict.has_outliers = not verdict.is_settled and find_outliers(block, row, span)
         if had_outliers or verdict.has_outliers:
             block.outliers_changed()
 
@@ -28,12 +31,25 @@ cdef inline bint is_trimmed(MomentBlock block, Py_ssize_t row, int32_t label) no
 
 
 cdef Moment pool_classes(MomentBlock block, int32_t row) noexcept nogil:
-    cdef Moment total = Moment(0, 0, 0, 0)
+    """Gaps are from the heaviest class's mean, so that little of their squares cancels."""
+    cdef Moment pivot = Moment(0, 0, 0, 0)
+    cdef const Moment* own
+    cdef double weight = 0, gaps = 0, squares = 0, gap
     cdef int32_t label
     for label in range(block.classes.count):
-        if moment_of(block, row, label).weight > 0:
-            combine(&total, scored(block, row, label)[0])
-    return total
+        own = scored(block, row, label)
+        if own.weight > pivot.weight:
+            pivot = own[0]
+    if pivot.weight == 0:
+        return pivot
+    for label in range(block.classes.count):
+        own = scored(block, row, label)
+        gap = (own.mean - pivot.mean) + (own.mean_low - pivot.mean_low)
+        weight += own.weight
+        gaps += own.weight * gap
+        squares += own.m2 + own.weight * gap * gap
+    cdef double step = pivot.mean_low + gaps / weight, mean = pivot.mean + step
+    return Moment(weight, mean, step - (mean - pivot.mean), squares - gaps * (gaps / weight))
 
 
 cdef dict left_out(MomentBlock block, int32_t row, int32_t label):
@@ -76,9 +92,13 @@ cdef inline void admit(MomentBlock block, Moment* others, Extreme extreme) noexc
     combine(others, as_moment(extreme))
 
 
-cdef double span_of(MomentBlock block, int32_t row) noexcept nogil:
-    """No suspect is further than this from the mean of any other values."""
-    cdef double low = INFINITY, high = -INFINITY
+cdef double survey(MomentBlock block, int32_t row, Verdict* verdict) noexcept nogil:
+    """Return the span of the suspects and the means, and set the verdict's bounds.
+
+    The others' M2 is at least that of the rests, which learning only adds to. So there can be no
+    outlier while that alone reaches across the span.
+    """
+    cdef double low = INFINITY, high = -INFINITY, m2 = 0
     cdef const Moment* rest
     cdef const Extremes* cell
     cdef int32_t label
@@ -88,7 +108,9 @@ cdef double span_of(MomentBlock block, int32_t row) noexcept nogil:
             low, high = min(low, cell.held[0].value), max(high, cell.held[cell.count - 1].value)
             rest = &cell.rest
         if rest.weight > 0:
-            low, high = min(low, rest.mean), max(high, rest.mean)
+            low, high, m2 = min(low, rest.mean), max(high, rest.mean), m2 + rest.m2
+    cdef double slack = (sqrt(NEAR * m2 / block.classes.unit) - (high - low)) / 2
+    verdict.low, verdict.high = (low - slack, high + slack) if m2 and slack > 0 else (0.0, 0.0)
     return high - low
 
 
@@ -150,13 +172,13 @@ cdef int admit_within(MomentBlock block, int32_t row, Moment* others, double rea
     return admitted
 
 
-cdef bint find_outliers(MomentBlock block, int32_t row) noexcept nogil:
+cdef bint find_outliers(MomentBlock block, int32_t row, double span) noexcept nogil:
     cdef double weight = block.features.store.row_weight(row), unit = block.classes.unit
     cdef double stretch = max(FAR * FAR / weight, SWAMPING / unit)
     cdef Moment others = Moment(0, 0, 0, 0)
     if weight < (1 - 1e-9) * FEW * unit:
         return False
-    cdef int32_t suspects = name_suspects(block, row, &others, span_of(block, row) ** 2 / stretch)
+    cdef int32_t suspects = name_suspects(block, row, &others, span * span / stretch)
     cdef int32_t admitted = 1, label
     while suspects and admitted:
         # Values that are all alike give no measure of distance, so the next one sets it.

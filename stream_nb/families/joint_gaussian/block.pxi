@@ -18,7 +18,7 @@ cdef extern from *:
 cdef enum:
     EXACT_WIDTH = 64
     MOST_UPDATES = 4096  # of a factor, before their rounding is wiped out by a new one
-    VECTORS = 9  # in a JointNormal, with its factor's pivots
+    VECTORS = 10  # in a JointNormal, with its factor's pivots
     WORK_VECTORS = 7
 
 ctypedef struct JointNormal:
@@ -32,6 +32,7 @@ ctypedef struct JointNormal:
     double* linked  # 1 where it has, or else 0
     double* roots  # of the matrix's diagonal
     double* whiteners  # 1 / root of the pivot
+    double* residual  # of the record that is being scored
     double log_determinant  # of the correlations
     double unit
     int updates
@@ -78,11 +79,6 @@ cdef vector_loop multiply(doubles vector, const double* scales, Py_ssize_t count
         vector[j] *= scales[j]
 
 
-cdef inline void whiten(const JointNormal* normal, double* vector) noexcept nogil:
-    eliminate(normal.factor, vector)
-    multiply(vector, normal.whiteners, normal.factor.width)
-
-
 @cython.final
 cdef class JointGaussianBlock(ComomentBlock):
     cdef double shrinkage
@@ -90,9 +86,9 @@ cdef class JointGaussianBlock(ComomentBlock):
     cdef Py_ssize_t normal_count, normal_width, normal_side  # what the normals were laid out for
     cdef bint is_wide
     cdef bint shares_correlations  # so a change to one class may bear on the others
-    # By feature: the record, its residual, and room to work.
+    # By feature: the record, and room to work.
     cdef double* values
-    cdef double* residual
+    cdef double* spare
     cdef double* work
     cdef Moment* pooled  # over all classes; worked out when a record first needs it
 
@@ -145,7 +141,7 @@ cdef class JointGaussianBlock(ComomentBlock):
         reserve(self.numbers, size)
         memset(self.numbers.data, 0, size)
         self.values = <double*>((<size_t>self.numbers.data + 63) // 64 * 64)
-        self.residual, self.work = self.values + side, self.values + 2 * side
+        self.spare, self.work = self.values + side, self.values + 2 * side
         self.pooled = <Moment*>(self.values + 3 * side)
         cdef double* at = self.values + WORK_VECTORS * side
         cdef int32_t label
@@ -153,7 +149,7 @@ cdef class JointGaussianBlock(ComomentBlock):
             self.normal(label)[0] = JointNormal(
                 Factor(width, side, at + VECTORS * side, at), at + side, at + 2 * side,
                 at + 3 * side, at + 4 * side, at + 5 * side, at + 6 * side, at + 7 * side,
-                at + 8 * side, 0, 0, 0, False, False, False,
+                at + 8 * side, at + 9 * side, 0, 0, 0, False, False, False,
             )
             at += each
         self.normal_count, self.normal_width, self.normal_side = classes, width, side
@@ -184,11 +180,11 @@ cdef class JointGaussianBlock(ComomentBlock):
             moved += ridges[j] != normal.ridges[j]
         if moved > width // 8:
             return False
-        memset(self.residual, 0, self.side * sizeof(double))
+        memset(self.spare, 0, self.side * sizeof(double))
         for j in range(width):
             if ridges[j] != normal.ridges[j]:
-                self.residual[j] = 1
-                update(normal.factor, ridges[j] - normal.ridges[j], self.residual)
+                self.spare[j] = 1
+                update(normal.factor, ridges[j] - normal.ridges[j], self.spare)
         return True
 
     cdef void fill_scatter(self, int32_t label, JointNormal* normal) noexcept nogil:
@@ -326,7 +322,8 @@ cdef class JointGaussianBlock(ComomentBlock):
                 continue
             memset(axis, 0, side * sizeof(double))
             axis[j] = normal.roots[j]
-            whiten(normal, axis)
+            eliminate(normal.factor, axis, 1, 0)
+            multiply(axis, normal.whiteners, width)
             earlier = axes
             while earlier < axis:
                 subtract_scaled(axis, dot(axis, earlier, width), earlier, width)
@@ -335,7 +332,7 @@ cdef class JointGaussianBlock(ComomentBlock):
             length = sqrt(square)
             for k in range(width):
                 axis[k] /= length
-            subtract_scaled(self.residual, dot(self.residual, axis, width), axis, width)
+            subtract_scaled(normal.residual, dot(normal.residual, axis, width), axis, width)
             added += log(square)
             axis += side
         return added
@@ -352,17 +349,28 @@ cdef class JointGaussianBlock(ComomentBlock):
         memset(self.pooled, 0, self.side * sizeof(Moment))
         for entry in entries_of(self)[:self.entry_count]:
             self.values[entry.row], self.present[entry.row] = entry.amount, 1
+        self.find_residuals()
         return 0
 
-    cdef double fit(self, int32_t label) noexcept nogil:
-        """Set `residual`, and return the log determinant of the present features' correlations."""
-        cdef JointNormal* normal = self.normal(label)
-        if not normal.is_fresh or normal.unit != self.classes.unit:
-            self.refresh(label, normal)
-        if normal.borrows:
-            self.borrow(label, normal)
-        standardise(normal, self.values, self.present, self.residual)
-        whiten(normal, self.residual)
+    cdef void find_residuals(self) noexcept nogil:
+        cdef JointNormal* normal
+        cdef int32_t label
+        for label in range(self.classes.count):
+            normal = self.normal(label)
+            if not normal.is_fresh or normal.unit != self.classes.unit:
+                self.refresh(label, normal)
+            if normal.borrows:
+                self.borrow(label, normal)
+            standardise(normal, self.values, self.present, normal.residual)
+        if self.classes.count:
+            eliminate(
+                self.normal(0).factor, self.normal(0).residual, self.classes.count,
+                self.side * (self.side + VECTORS),
+            )
+
+    cdef double fit(self, const JointNormal* normal) noexcept nogil:
+        """Whiten the residual. Return the log determinant of the present features' correlations."""
+        multiply(normal.residual, normal.whiteners, normal.factor.width)
         if self.entry_count < normal.factor.width:
             return normal.log_determinant + self.marginalise(normal)
         return normal.log_determinant
@@ -370,15 +378,17 @@ cdef class JointGaussianBlock(ComomentBlock):
     cdef int score(self, double* scores) except -1 nogil:
         cdef Py_ssize_t width = self.features.keys.count
         cdef int32_t label
+        cdef const JointNormal* normal
         cdef double loss
         if not self.entry_count:
             return 0
         self.begin()
         for label in range(self.classes.count):
-            loss = self.fit(label)
-            loss += dot(self.residual, self.residual, width)
+            normal = self.normal(label)
+            loss = self.fit(normal)
+            loss += dot(normal.residual, normal.residual, width)
             scores[label] += (
-                dot(self.normal(label).heights, self.present, width) - loss / 2
+                dot(normal.heights, self.present, width) - loss / 2
                 if loss == loss else -INFINITY
             )
         return self.check_underflow()
@@ -395,15 +405,16 @@ cdef class JointGaussianBlock(ComomentBlock):
         shares = np.zeros((self.entry_count, padded(self.classes.count)))
         self.begin()
         for label in range(self.classes.count):
-            log_determinant, normal = self.fit(label), self.normal(label)
+            normal = self.normal(label)
+            log_determinant = self.fit(normal)
             linked = max(dot(normal.linked, self.present, width), 1.0)
-            multiply(self.residual, normal.whiteners, width)
-            substitute_back(normal.factor, self.residual)
+            multiply(normal.residual, normal.whiteners, width)
+            substitute_back(normal.factor, normal.residual)
             standardise(normal, self.values, self.present, self.work)
             for i in range(self.entry_count):
                 row = entries[i].row
                 shares[i, label] = normal.heights[row] - 0.5 * (
-                    self.work[row] * self.residual[row]
+                    self.work[row] * normal.residual[row]
                     + log_determinant * normal.linked[row] / linked
                 )
         return [(self.name_of(entries + i), shares[i]) for i in range(self.entry_count)]

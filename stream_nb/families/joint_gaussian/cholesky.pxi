@@ -44,7 +44,8 @@ cdef inline inlined subtract_rows(
         into[lane] = sums[lane]
 
 
-cdef vector_loop factorise_rows(Factor factor, doubles scales) noexcept nogil:
+cdef vector_loop factorise(Factor factor, doubles scales) noexcept nogil:
+    """Replace the matrix in `upper`, diagonal included, by its factor. The caller checks pivots."""
     cdef Py_ssize_t side = factor.side, k, p, start
     cdef double inverse
     cdef double* row
@@ -67,12 +68,11 @@ cdef vector_loop factorise_rows(Factor factor, doubles scales) noexcept nogil:
             row[p] = 0
 
 
-cdef void factorise(Factor factor, double* work) noexcept nogil:
-    """Replace the matrix in `upper`, diagonal included, by its factor. The caller checks pivots."""
-    factorise_rows(factor, work)
+cdef vector_loop update(Factor factor, double weight, doubles vector) noexcept nogil:
+    """Add weight * vector vector' in quadratic time, and leave zeros in `vector`.
 
-
-cdef vector_loop update_rows(Factor factor, double weight, doubles vector) noexcept nogil:
+    This is method C1 of Gill, Golub, Murray and Saunders (1974).
+    """
     cdef Py_ssize_t k, start
     cdef double lead, pivot, gain
     for k in range(factor.width):
@@ -90,28 +90,22 @@ cdef vector_loop update_rows(Factor factor, double weight, doubles vector) noexc
             start += LANES
 
 
-cdef void update(Factor factor, double weight, double* vector) noexcept nogil:
-    """Add weight * vector vector' in quadratic time, and leave zeros in `vector`.
+cdef vector_loop eliminate(
+    Factor factor, doubles vector, Py_ssize_t count, Py_ssize_t apart
+) noexcept nogil:
+    """Solve U' x = vector in place: take from each value what the earlier ones predict of it.
 
-    This is method C1 of Gill, Golub, Murray and Saunders (1974).
+    Each step waits for the last, so `count` such problems, `apart` doubles apart, take turns.
     """
-    update_rows(factor, weight, vector)
-
-
-cdef vector_loop eliminate_rows(Factor factor, doubles vector) noexcept nogil:
-    cdef Py_ssize_t k, start
+    cdef Py_ssize_t k, start, turn, at
     cdef double lead
-    for k in range(factor.width):
-        lead = vector[k]
-        start = lane_start(k + 1)
-        while start < factor.width:
-            add_lanes(vector + start, -lead, factor.upper + k * factor.side + start)
-            start += LANES
-
-
-cdef void eliminate(Factor factor, double* vector) noexcept nogil:
-    """Solve U' x = vector in place: take from each value what the earlier ones predict of it."""
-    eliminate_rows(factor, vector)
+    for k in range(factor.width - 1):
+        for turn in range(count):
+            at = turn * apart
+            lead, start = vector[at + k], lane_start(k + 1)
+            while start < factor.width:
+                add_lanes(vector + at + start, -lead, factor.upper + at + k * factor.side + start)
+                start += LANES
 
 
 cdef void substitute_back(Factor factor, double* vector) noexcept nogil:
