@@ -132,15 +132,18 @@ cdef class Replayer:
 
     def __cinit__(self, Team everyone not None, Mixer mixer not None):
         self.everyone, self.record, self.mixer, self.log = everyone, everyone.record, mixer, Log()
-        apart = {
-            member: [view for view in everyone.views if view.member is member]
-            for member in everyone.members
-        }
-        members = [each for each in apart if any([view.reads_plain for view in apart[each]])]
-        self.first = Team(self.record, members, [v for v in everyone.views if v.reads_plain])
+        self.first = Team(
+            self.record,
+            [view.member for view in everyone.views if view.reads_plain and view.member],
+            [view for view in everyone.views if view.reads_plain],
+        )
+        # The tiles take longest and fill a cache, so they go first, which is to the helper.
+        apart = {view.member: [] for view in everyone.views if isinstance(view, Tiles)}
+        for view in everyone.views:
+            if not view.reads_plain:
+                apart.setdefault(view.member, []).append(view)
         self.others = [
-            Team(Record(self.record.plain), [member], views)
-            for member, views in apart.items() if member not in members
+            Team(Record(self.record.plain), [member], views) for member, views in apart.items()
         ]
 
     cdef int gather_terms(self, Binding binding, Tile* tile) except -1:

@@ -4,10 +4,17 @@
 cdef inline inlined find_gaps(
     const double* scores, double scale, Py_ssize_t classes, doubles gaps
 ) noexcept nogil:
-    cdef double best = -INFINITY
-    cdef Py_ssize_t label
-    for label in range(classes):
-        best = scores[label] if scores[label] > best else best
+    """Four searches for the best take turns, since each step of one waits for its last."""
+    cdef double bests[4]
+    cdef Py_ssize_t label, group, lane
+    for lane in range(4):
+        bests[lane] = -INFINITY
+    for group in range(classes // 4):
+        for lane in range(4):
+            bests[lane] = max(bests[lane], scores[4 * group + lane])
+    cdef double best = max(max(bests[0], bests[1]), max(bests[2], bests[3]))
+    for label in range(classes // 4 * 4, classes):
+        best = max(best, scores[label])
     for label in range(classes):
         gaps[label] = (scores[label] - best) * scale
 

@@ -19,15 +19,21 @@ def to_seconds(moment):
     return moment.total_seconds() if isinstance(moment, datetime.timedelta) else None
 
 
+cdef bint read_seconds(object moment, double* time) except -1:
+    """Apart, since a Python variable would have every call of `read_time` take the GIL."""
+    seconds = to_seconds(moment)
+    if seconds is not None:
+        time[0] = seconds
+    return seconds is not None
+
+
 cdef int read_time(const Value* value, double* time) except -1 nogil:
     if value.kind & NUMBERS and fabs(value.number) <= MAX_VALUE:
         time[0] = value.number
         return 0
     if value.kind == OTHER:
         with gil:
-            seconds = to_seconds(python_value(value))
-            if seconds is not None:
-                time[0] = seconds
+            if read_seconds(python_value(value), time):
                 return 0
     if value.kind == MISSING:
         return refuse("is missing")

@@ -245,8 +245,10 @@ cdef class Learner:
             time = self.learning_time(record.time)
             if time < record.time:
                 with gil:
-                    label = python_value(&record.label)
-                    self.in_doubt.push(self.event_of(record, self.id_alone, label))
+                    # A Python variable here would have every call take the GIL, to release it.
+                    self.in_doubt.push(
+                        self.event_of(record, self.id_alone, python_value(&record.label))
+                    )
             self.core.learn(row, record.weight, time)
             if self.core.reads_time:
                 self.delays.see_label(self.scoreboard.code_of(row), time, False)

@@ -39,7 +39,7 @@ cdef inline inlined smooth(
     cdef const Grid* grid = grid_of(block, feature)
     cdef const double* counts = cell_at(block.counts, grid.bins[place].slot, 0)
     cdef const double* totals = cell_at(block.features.store, feature, 0)
-    cdef double count = 0, total = 0, borrowed = BORROWED * block.classes.unit, blurred
+    cdef double count = 0, total = 0, borrowed = BORROWED * block.classes.unit, held
     cdef double added = block.alpha * grid.count * block.classes.unit
     cdef Py_ssize_t label
     blur(block.counts, grid, place, classes, out)
@@ -48,8 +48,12 @@ cdef inline inlined smooth(
         total += totals[label]
     cdef double pooled = borrowed * (count / total)
     for label in range(classes):
-        blurred = (out[label] + pooled) / (totals[label] + borrowed)
-        out[label] = max((counts[label] + added * blurred) / (totals[label] + added), 1e-300)
+        # (count + added * blurred share) / (total + added), in one division
+        held = totals[label] + borrowed
+        out[label] = max(
+            (counts[label] * held + added * (out[label] + pooled))
+            / (held * (totals[label] + added)), 1e-300,
+        )
 
 
 cdef inline inlined smooth_each(

@@ -2,31 +2,33 @@
 
 
 cdef inline inlined estimate(
-    PairsBlock block, int32_t feature, int32_t slot, Py_ssize_t classes, doubles out
+    const double* counts, const double* totals, double alpha, double values, double backoff,
+    Py_ssize_t classes, doubles scales, doubles bases,
 ) noexcept nogil:
-    cdef const double* counts = cell_at(block.counts, slot, 0)
-    cdef const double* totals = cell_at(block.features.store, feature, 0)
-    cdef double alpha = block.alpha * block.classes.unit, added = alpha * block.value_count(feature)
+    cdef double scale = 1 / backoff
     cdef Py_ssize_t label
     for label in range(classes):
-        out[label] = (counts[label] + alpha) / (totals[label] + added)
+        scales[label] = (totals[label] + alpha * values) / (counts[label] + alpha) * scale
+        bases[label] = 1 + counts[label] * scale
 
 
 cdef inline inlined estimate_each(PairsBlock block, Work work, Py_ssize_t classes) noexcept nogil:
-    cdef double scale = 1 / (block.backoff * block.classes.unit)
-    cdef const double* counts
-    cdef Py_ssize_t i, label
+    cdef double alpha = block.alpha * block.classes.unit
+    cdef double backoff = block.backoff * block.classes.unit
+    cdef Py_ssize_t i
     for i in range(work.count):
-        estimate(block, work.features[i], work.slots[i], classes, work.naive + i * work.stride)
-        counts = cell_at(block.counts, work.slots[i], 0)
-        for label in range(classes):
-            work.bases[i * work.stride + label] = 1 + counts[label] * scale
+        estimate(
+            cell_at(block.counts, work.slots[i], 0),
+            cell_at(block.features.store, work.features[i], 0), alpha,
+            block.value_count(work.features[i]), backoff, classes, work.scales + i * work.stride,
+            work.bases + i * work.stride,
+        )
 
 
 cdef vector_loop start_lifts(PairsBlock block, const Work* work) noexcept nogil:
     cdef Py_ssize_t i
-    for i in range(padded((work.count + 1) * work.stride)):
-        work.naive[i] = work.bases[i] = work.products[i] = 1
+    for i in range(padded(work.count * work.stride)):
+        work.scales[i] = work.bases[i] = work.products[i] = 1
         work.powers[i] = 0
     if block.classes.count == 2:  # the usual case, compiled apart so that its loops unroll
         estimate_each(block, work[0], 2)
@@ -45,16 +47,22 @@ cdef class PairsBlock(PairCounts):
         return grid_of(self, feature).count + live_keys(self.categories, feature)
 
     cdef void likelihoods(self, int32_t feature, int32_t slot, double* out) noexcept nogil:
-        estimate(self, feature, slot, self.classes.count, out)
+        cdef const double* counts = cell_at(self.counts, slot, 0)
+        cdef const double* totals = cell_at(self.features.store, feature, 0)
+        cdef double alpha = self.alpha * self.classes.unit
+        cdef double added = alpha * self.value_count(feature)
+        cdef Py_ssize_t label
+        for label in range(self.classes.count):
+            out[label] = (counts[label] + alpha) / (totals[label] + added)
 
     cdef int begin(self, Work* work) except -1 nogil:
         work.count, work.stride = 0, stride_for(self.classes.count)
         cdef Py_ssize_t size = padded((self.entry_count + 1) * work.stride)
-        reserve(self.scratch, (7 * size + LANES) * sizeof(double))
-        work.naive = aligned(self.scratch.data)
-        work.scales, work.products = work.naive + size, work.naive + 2 * size
-        work.bases, work.powers = work.naive + 3 * size, <int64_t*>(work.naive + 4 * size)
-        work.slots = <int32_t*>(work.naive + 5 * size)
+        reserve(self.scratch, (8 * size + LANES) * sizeof(double))
+        cdef double* at = aligned(self.scratch.data)
+        work.scales, work.bases, work.products = at, at + size, at + 2 * size
+        work.powers, work.mantissas = <int64_t*>(at + 3 * size), at + 4 * size
+        work.exponents, work.slots = <int64_t*>(at + 5 * size), <int32_t*>(at + 6 * size)
         work.features = work.slots + size
         work.margins = work.slots + 2 * size if self.ragged else NULL
         work.cells, work.width = cell_at(self.pairs, 0, 0), self.pairs.width
@@ -81,7 +89,8 @@ cdef class PairsBlock(PairCounts):
         return count if bits * (count - 1) <= 1020 else max(510 // bits, 1)
 
     cdef int weigh(self, Work* work) except -1 nogil:
-        cdef Py_ssize_t count = 0, at
+        """Leave each class's log-likelihood in `mantissas`."""
+        cdef Py_ssize_t count = 0, label
         cdef int32_t slot
         cdef Entry entry
         self.begin(work)
@@ -96,38 +105,32 @@ cdef class PairsBlock(PairCounts):
             return 0
         work.count, work.group = count, self.safe_group(count)
         start_lifts(self, work)
-        find_mean_lift(work, self.backoff * self.classes.unit)
-        take_logs(work.naive, (count + 1) * work.stride)
-        for at in range(count * work.stride, (count + 1) * work.stride):
-            work.naive[at] += M_LN2 * work.powers[at]
+        find_likelihoods(work, self.backoff * self.classes.unit)
+        take_logs(work.mantissas, work.stride)
+        for label in range(self.classes.count):
+            work.mantissas[label] += M_LN2 * work.exponents[label]
         return 0
 
     cdef int score(self, double* scores) except -1 nogil:
         cdef Work work
-        cdef Py_ssize_t i, label
-        cdef double total
         self.weigh(&work)
-        for label in range(self.classes.count if work.count else 0):
-            total = 0
-            for i in range(work.count + 1):
-                total += work.naive[i * work.stride + label]
-            scores[label] += total
+        if work.count:
+            add_scaled(work.mantissas, 1, self.classes.count, scores)
         return 0
 
     cdef list explain(self):
         """A feature has its naive term, and of the mean lift the part it has as a parent."""
         cdef Work work
         cdef Py_ssize_t i, label
-        cdef double total
+        cdef double backoff = self.backoff * self.classes.unit
         self.weigh(&work)
         shares = np.zeros((work.count, padded(self.classes.count)))
-        for label in range(self.classes.count):
-            total = sum([work.products[i * work.stride + label] for i in range(work.count)])
-            for i in range(work.count):
-                shares[i, label] = work.naive[i * work.stride + label] + (
-                    work.products[i * work.stride + label] / total
-                    * work.naive[work.count * work.stride + label]
-                )
+        for label in range(self.classes.count if work.count else 0):
+            naive = -np.log([
+                backoff * work.scales[i * work.stride + label] for i in range(work.count)
+            ])
+            lifts = np.array([work.products[i * work.stride + label] for i in range(work.count)])
+            shares[:, label] = naive + lifts / lifts.sum() * (work.mantissas[label] - naive.sum())
         return [(self.features.keys[work.features[i]], shares[i]) for i in range(work.count)]
 
     cdef list values_of(self, int32_t feature):

@@ -8,9 +8,12 @@
 #
 #     product over j of (1 + count(i, j) / (backoff * p(j))) / (1 + margin(i, j) / backoff)
 #
-# whose factors are at least 1 and bounded. So a lift is kept as a product and a power of 2, and
-# only their mean needs a logarithm.
+# whose factors are at least 1 and bounded. So each product is kept beside a power of 2, and a
+# class needs only one logarithm.
 
+
+cdef enum:
+    LEAST_POWER = -1000  # of a lift, beside the greatest
 
 ctypedef struct Work:
     # The record's values that are evidence.
@@ -22,11 +25,13 @@ ctypedef struct Work:
     const double* cells  # of the triangle
     Py_ssize_t width
     # These go by value, then class.
-    double* naive  # p, and then its logarithm. One more row has that of the mean lift
     double* scales  # 1 / (backoff * p)
     double* bases  # 1 + the value's own count / backoff
     double* products  # in the end, each lift over 2 ** the greatest power
-    int64_t* powers  # one more row has the greatest
+    int64_t* powers
+    # A class's likelihood is its mantissa * 2 ** its exponent.
+    double* mantissas
+    int64_t* exponents
 
 
 cdef inline Py_ssize_t stride_for(Py_ssize_t classes) noexcept nogil:
@@ -144,25 +149,35 @@ cdef vector_loop multiply_pairs(
             multiply_lanes(work[0], first, start, part * LANES, LANES, products)
 
 
-cdef inline inlined average_lanes(Work work, Py_ssize_t offset, Py_ssize_t lanes) noexcept nogil:
+cdef inline inlined average_lanes(
+    Work work, double backoff, Py_ssize_t offset, Py_ssize_t lanes, doubles products
+) noexcept nogil:
+    """Find the mean of the lifts, and divide it by the product of 1 / p."""
     cdef int64_t greatest[LANES]
+    cdef int64_t exponents[LANES]
     cdef double sums[LANES]
+    cdef double divisors[LANES]
     cdef Py_ssize_t i, lane, at
+    cdef double inverse
     for lane in range(lanes):
-        greatest[lane], sums[lane] = work.powers[offset + lane], 0
-    for i in range(work.count):
-        for lane in range(lanes):
-            greatest[lane] = max(greatest[lane], work.powers[i * work.stride + offset + lane])
+        greatest[lane], exponents[lane] = work.powers[offset + lane], 0
+        sums[lane], divisors[lane] = 0, work.count
     for i in range(work.count):
         for lane in range(lanes):
             at = i * work.stride + offset + lane
-            work.products[at] = shifted(
-                work.products[at], max(work.powers[at] - greatest[lane], <int64_t>-1000)
-            )
-            sums[lane] += work.products[at]
+            greatest[lane] = max(greatest[lane], work.powers[at])
+            inverse = backoff * work.scales[at]
+            exponents[lane] -= power_of(inverse)
+            divisors[lane] *= shifted(inverse, -power_of(inverse))
+    for i in range(work.count):
+        for lane in range(lanes):
+            at = i * work.stride + offset + lane
+            products[at] = shifted(products[at], max(work.powers[at] - greatest[lane], LEAST_POWER))
+            sums[lane] += products[at]
     for lane in range(lanes):
-        at = work.count * work.stride + offset + lane
-        work.naive[at], work.powers[at] = sums[lane] / work.count, greatest[lane]
+        work.mantissas[offset + lane] = sums[lane] / divisors[lane]
+    for lane in range(lanes):
+        work.exponents[offset + lane] = exponents[lane] + greatest[lane]
 
 
 cdef inline inlined lift_lanes(const Work* given, double backoff, Py_ssize_t lanes) noexcept nogil:
@@ -180,18 +195,16 @@ cdef inline inlined lift_lanes(const Work* given, double backoff, Py_ssize_t lan
         raise_bases(work.bases, work.count - 1, work.products, work.powers, size)
     for i in range(padded(size)):
         work.products[i], work.powers[i] = 1 / work.products[i], -work.powers[i]
-    for i in range(padded(size)):
-        work.scales[i] = 1 / (backoff * work.naive[i])
     for shift in range(groups):
         for i in range(shift, groups):
             multiply_pairs(given, i * work.group, (i - shift) * work.group, work.products)
         carry(work.products, work.powers, size)
     for i in range(work.stride // lanes):
-        average_lanes(work, i * lanes, lanes)
+        average_lanes(work, backoff, i * lanes, lanes, work.products)
 
 
-cdef vector_loop find_mean_lift(const Work* work, double backoff) noexcept nogil:
-    """Call with `naive` and `bases` set, products of 1 and powers of 0."""
+cdef vector_loop find_likelihoods(const Work* work, double backoff) noexcept nogil:
+    """Call with `scales` and `bases` set, products of 1 and powers of 0."""
     if work.stride == 2:
         lift_lanes(work, backoff, 2)
     elif work.stride == 4:
