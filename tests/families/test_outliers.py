@@ -188,3 +188,19 @@ def test_a_light_outlier_in_a_batch_is_left_out():
     (X, y), w = counts(3000), np.ones(3000)
     X[2500], w[2500] = 100_000, 1e-9
     assert left_out(learned(None, X, y, w)) == [{100_000: 1e-9}, {}]
+
+
+@pytest.mark.parametrize("family", [nb.Gaussian(), nb.JointGaussian()])
+@pytest.mark.parametrize("value", [3.0, 40.0, -300.0, 1e4, -1e9])
+def test_a_verdict_that_is_kept_between_records_is_the_one_of_a_fresh_copy(family, value):
+    """One class has a flag's few values, and the other has the spread that vouches for them."""
+    rng, model, query = np.random.default_rng(0), nb.NaiveBayes(numeric=family), {"x": 0.5}
+    for row in range(200):
+        model.predict_proba_one(query)
+        model.learn_one({"x": rng.normal() if row % 2 else float(rng.integers(2))}, row % 2)
+    for label in 0, 1:
+        model.predict_proba_one(query)
+        model.learn_one({"x": value}, label)
+        answer = model.predict_proba_one(query)
+        assert answer == nb.from_bytes(model.to_bytes()).predict_proba_one(query)
+    assert any(row.get("left_out") for row in model.table("x")) == (abs(value) > 1000)
