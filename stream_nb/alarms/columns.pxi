@@ -23,13 +23,14 @@ cdef class Tracks:
     cdef Buffer tracks, feeds, memos
     cdef dict places  # of the tracks by name, and -1 for a column that has none
     cdef readonly list names, values  # for each track; the categories that have bins
-    cdef object role_of, tell
+    cdef object role_of, tell, ignored
     cdef readonly uint64_t seen
     cdef int64_t learned[RING]  # labels, when each block began
 
-    def __cinit__(self, Role first, role_of, tell):
+    def __cinit__(self, Role first, role_of, tell, ignored=()):
         self.tracks, self.feeds, self.memos = Buffer(), Buffer(), Buffer()
         self.places, self.names, self.values, self.role_of, self.tell = {}, [], [], role_of, tell
+        self.ignored = ignored
         self.add_track(None, first)
 
     cdef inline Track* track(self, Py_ssize_t place) noexcept nogil:
@@ -116,7 +117,7 @@ cdef class Tracks:
         cdef Py_ssize_t place
         for item in features.values():
             if isinstance(item, dict):
-                features = flattened(features)
+                features = flattened(features, self.ignored)
                 break
         if self.seen % BLOCK == 0:
             self.learned[self.seen // BLOCK % RING] = learned
@@ -296,9 +297,9 @@ cdef class Tracks:
             "usual": track.model if track.modelled >> SHAPE & 1 else track.usual,
             "is_alarmed": track.calm > 0,
             "causes": [name for bit, name in enumerate(CAUSES) if track.causes >> bit & 1],
-            "is_off_model": track.worst_usual.events == track.model.events,
+            "is_off_model": track.worst_is_off_model > 0,
             "worst_recent": track.worst_recent, "worst_usual": track.worst_usual,
-            "absent": [blocks * BLOCK for blocks in track.absent],
+            "absent": [max(gap + 1 - WINDOW, 0) * BLOCK for gap in <list>track.absent],
             "events_before": (blocks - size) * BLOCK,
             "learned_before": self.learned[(blocks - size) % RING],
         }

@@ -34,7 +34,7 @@ cdef struct Track:
     uint8_t tainted  # how many of those never will
     uint8_t calm  # windows that must pass before the alarm ends; 0 if there is none
     uint8_t causes  # a bit for each measure that the worst window was past
-    uint8_t bins_given
+    uint8_t bins_given, worst_is_off_model
     uint32_t latest, warmed, usual_blocks, alarm_blocks
     uint64_t first_block
     double centre, unit  # of numbers; the unit is 0 until some have come
@@ -99,6 +99,7 @@ cdef bint exceeds(
     if total > track.worst:
         track.worst, track.causes = total, causes
         track.worst_recent, track.worst_usual = recent[0], usual[0]
+        track.worst_is_off_model = usual == &track.model
     return total > 0
 
 
@@ -172,6 +173,8 @@ cdef bint is_unusual(Track* track, uint64_t newest) noexcept nogil:
     ):
         memset(block.excess, 0, sizeof(block.excess))  # Fewer errors are no cause for alarm.
     cdef int measures = 1 << LEVEL if track.role == ERRORS else -1
+    if track.role == PREDICTIONS or track.role == LABELS:
+        measures = ~(1 << REPEATS)
     if track.warmed < WARM_UP:
         measures = (track.usual_blocks >= WARM_UP) << MISSING_SHARE
     if track.is_off_model:

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Mapping, Sequence
 from enum import IntEnum
 from typing import Any
 
@@ -24,6 +24,7 @@ class Tracks:
         first: Role,
         role_of: Callable[[Hashable, Any], Role | None],
         tell: Callable[[int], None],
+        ignored: Container[Hashable] = (),
     ) -> None: ...
     def see_record(self, features: dict[Any, Any], label: Hashable, learned: int) -> None: ...
     def see_rows(

@@ -54,7 +54,10 @@ class Watch:
         self._tell, self._learned = tell, 0
         self._alarms: list[tuple[Alarm, str]] = []  # each with the words for when it began
         self.events: Tracks = Tracks(
-            Role.PREDICTIONS, partial(_role, model), lambda place: self._note(self.events, place)
+            Role.PREDICTIONS,
+            partial(_role, model),
+            lambda place: self._note(self.events, place),
+            model.core.ignored,
         )
         self._labels: Tracks = Tracks(
             Role.LABELS, lambda *_: Role.ERRORS, lambda place: self._note(self._labels, place)
@@ -96,30 +99,21 @@ class Watch:
     def see_outcomes(self, outcomes: np.ndarray, labels: Sequence[Hashable], learned: int) -> None:
         """Take the next labels, which came after so many were `learned`."""
         truth, rows = outcomes["truth"], np.arange(len(outcomes))
-        batch = Batch(
-            0, len(rows), range(1), [Column.from_numpy((outcomes["decided"] != truth) * 1.0)]
-        )
+        errors = Column.from_numpy((outcomes["decided"] != truth).astype(float))
+        batch = Batch(0, len(rows), range(1), [errors])
         self._labels.see_rows(batch, ["error"], rows, _classes(truth, labels), rows + learned)
 
     def _note(self, tracks: Tracks, place: int) -> None:
         view = View(**tracks.view(place))
         if view.is_alarmed:
-            since, start = view.learned_before, f"event {view.events_before:,}"
-            if "lost class" in view.causes:
-                since = max(since - max(view.absent) + view.recent["events"] - 250, 0)
-            start = start if tracks is self.events else f"label {since:,.0f}"
-            alarm: Any = view.subject | {"since": int(since), "active": True, "message": ""}
+            alarm: Any = view.subject | {"since": view.since, "active": True, "message": ""}
+            is_event = tracks is self.events
+            start = f"event {view.events_before:,}" if is_event else f"label {view.since:,}"
             self._alarms.append((alarm, f"since about {start}"))
         alarm = self._reworded(view)
         alarm["active"] = view.is_alarmed
-        subject = alarm["kind"], alarm["feature"]
-        self._tell(
-            Notice(
-                RAISED if view.is_alarmed else ENDED,
-                subject,
-                facts={**alarm, "change": view.change()},
-            )
-        )
+        code, facts = RAISED if view.is_alarmed else ENDED, {**alarm, "change": view.change()}
+        self._tell(Notice(code, (alarm["kind"], alarm["feature"]), facts=facts))
         ended = [each for each in self._alarms if not each[0]["active"]]
         if len(ended) > MOST_ENDED:
             self._alarms.remove(min(ended, key=_order))

@@ -38,14 +38,24 @@ class View:
     is_off_model: bool
     worst_recent: Tally
     worst_usual: Tally
-    absent: list[int]  # labels since each class last came
-    events_before: int  # the window
+    absent: list[int]  # for each class, the labels before the window that have lacked it
+    events_before: int  # that came before the window
     learned_before: int
 
     @property
     def subject(self) -> dict[str, Any]:
         kind = _KINDS.get(self.role, "feature")
         return {"kind": kind, "feature": self.name if kind == "feature" else None}
+
+    @property
+    def since(self) -> int:
+        """This is how many labels had been learned before the alarm's cause."""
+        gap = self.absent[self._lost_class()] if "lost class" in self.causes else 0
+        return max(self.learned_before - gap, 0)
+
+    def _lost_class(self) -> int:
+        is_absent = np.equal(self.worst_recent["bins"], 0)
+        return int(np.where(is_absent, self.worst_usual["bins"], 0).argmax())
 
     def change(self) -> str:
         recent, usual = self.worst_recent, self.worst_usual
@@ -67,18 +77,15 @@ class View:
             return f"{subject} averages {self._level(recent)}; {before} {self._level(usual)}"
         if "unknown" in self.causes:
             return f"{subject} has an unknown value in {shares(*_shares('unknown', recent, usual))}"
-        if self.causes == ["repeats"] and self.role != Role.LABELS:
+        if self.causes == ["repeats"]:
             repeats = (1 - share for share in _shares("changes", recent, usual))
             return f"{subject} repeats the value before it in {shares(*repeats)}"
         now, then = _shares("bins", recent, usual)
         if self.role == Role.NUMBER:
             now, then = now.cumsum(), then.cumsum()
         moved = np.arcsin(np.sqrt(now.clip(0, 1))) - np.arcsin(np.sqrt(then.clip(0, 1)))
-        place = int(
-            np.where(now == 0, then, 0).argmax()
-            if "lost class" in self.causes
-            else abs(moved).argmax()
-        )
+        place = int(np.maximum(moved, -0.9 * moved).argmax())  # Of two classes, one has grown.
+        place = self._lost_class() if "lost class" in self.causes else place
         figures = now[place], then[place]
         if self.role == Role.NUMBER:
             return f"{subject} is below {self._edge(place + 1)} in {shares(*figures)}"
