@@ -12,6 +12,12 @@ cdef struct Feed:
     Py_ssize_t memo  # where the marks of its codes are, or -1
 
 
+cdef object plain_value(Value value):
+    """Return a NumPy scalar or an enum as the built-in value that a checkpoint can hold."""
+    value.source = NULL
+    return python_value(&value)
+
+
 @cython.final
 cdef class Tracks:
     """The first track is that of the classes, in the role `first`. The others have `names`.
@@ -63,7 +69,7 @@ cdef class Tracks:
             return place
         if value.kind == MISSING or not self.has_room():
             return -1
-        role = self.role_of(name, python_value(value)) if type(name) in (str, int) else None
+        role = self.role_of(name, plain_value(value[0])) if type(name) in (str, int) else None
         place = self.places[name] = -1 if role is None else self.add_track(name, role)
         return place
 
@@ -98,7 +104,7 @@ cdef class Tracks:
                 break
         if can_be_shown and self.track(place).bins_given < OTHERS:
             with gil:
-                self.values[place].append(python_value(value))
+                self.values[place].append(plain_value(value[0]))
             mark = slots[at] = mark - OTHERS + self.track(place).bins_given
             self.track(place).bins_given += 1
         return mark

@@ -136,6 +136,7 @@ def rename_classes(checkpoint: Checkpoint, fates: Mapping[Hashable, Hashable]) -
     recoding = _Recoding(list(map(decode, metrics.scoreboard["labels"])), fates)
     classes = len(metrics.scoreboard["labels"])
     recoding.change_metrics(metrics)
+    checkpoint.parts.pop("watch", None)  # or it would miss the classes that are gone
     drop_profiles_of(checkpoint, lambda _: len(metrics.scoreboard["labels"]) < classes)
     room.waiting = stored(recoding.events(room.waiting))
     room.early_labels = recoding.events(room.early_labels)

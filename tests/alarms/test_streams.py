@@ -139,3 +139,35 @@ def test_odd_values_and_the_words_of_a_vocabulary_are_no_trouble():
         odd = [b"x", (1, 2), 2**70, "é" * 99, True, 1.5][n % 6]
         stream.learn({"tags": ["a", "b"], "code": odd, (1, 2): "x", f"w{n // 3000}": 1}, (n % 2, 0))
     assert stream.summary().alarms == []
+
+
+def test_numpy_scalars_are_watched_and_saved_as_plain_values(tmp_path):
+    with nb.Stream(state=tmp_path) as stream:
+        for n in range(5000):
+            stream.predict({"n": np.int64(n % 50 * (n < 4000)), "s": np.str_(n % 3)})
+    (alarm,) = nb.streams.saved_summary(tmp_path).alarms
+    assert "'n' is stuck at 0" in alarm["message"]
+
+
+def test_an_edit_of_the_classes_or_the_features_raises_no_alarm(tmp_path):
+    with nb.Stream(state=tmp_path) as stream:
+        learn(stream, events(5000))
+    nb.streams.edit_state(tmp_path, drop_features=["town"])
+    with nb.Stream(state=tmp_path) as stream:
+        assert learn(stream, events(1500, 1).drop_columns("town")) == []
+    nb.streams.edit_state(tmp_path, rename_classes={"yes": "old"})
+    later = events(1500, 2).drop_columns("town")
+    later = later.set_column(3, "y", pc.replace_substring(later["y"], "yes", "old"))
+    with nb.Stream(state=tmp_path) as stream:
+        assert learn(stream, later) == []
+
+
+def test_a_rollback_to_an_alarms_start_undoes_its_cause(tmp_path):
+    with nb.Stream(state=tmp_path) as stream:
+        learn(stream, *(events(500, n) for n in range(12)))
+        for n in range(60):
+            alarms = learn(stream, broken(events(500, n), "zeroed"))
+            stream.checkpoint()
+        (since,) = (alarm["since"] for alarm in alarms if alarm["feature"] == "age")
+        assert since - 1000 <= stream.rollback(since) <= since
+        assert min(row["mean"] for row in stream.model.table("age")) > 30
