@@ -14,7 +14,7 @@ import numpy as np
 
 from stream_nb.alarms.tracks import EDGES, Role
 from stream_nb.errors import brief
-from stream_nb.tables import short
+from stream_nb.tables import short_names
 
 Tally = dict[str, Any]
 
@@ -129,6 +129,7 @@ class View:
         """Neighbouring bins are joined until each bar has about the same mass."""
         mass = shares.sum(axis=0).cumsum()
         starts = np.searchsorted(mass, np.arange(_BARS) * mass[-1] / _BARS, side="right")
+        starts[1:] += starts[1:] == starts[:-1]  # A bin that fills two bars is not joined.
         starts = np.unique(starts[starts < len(mass)]).tolist()
         titles = [f"from {self._edge(start)}" for start in starts]
         titles[:1] = [f"below {self._edge(starts[1])}" if len(starts) > 1 else "any value"]
@@ -139,7 +140,9 @@ class View:
 
     def _categories(self, shares: np.ndarray) -> dict[str, np.ndarray]:
         places = np.argsort(-shares.max(axis=0)[: len(self.values)], kind="stable")[:_BARS]
-        bars = {short(self.values[place], 24): shares[:, place] for place in places}
+        # No value may read as another does, or as one of the bars that follow.
+        titles = short_names([*(self.values[place] for place in places), "all others", "missing"])
+        bars = {title: shares[:, place] for title, place in zip(titles, places, strict=False)}
         return bars | {"all others": shares.sum(axis=1) - sum(bars.values())}
 
 

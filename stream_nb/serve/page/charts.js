@@ -10,6 +10,8 @@ const LEAST_STRETCH = 25, MOST_STRETCHES = 50;
 const bar = (size, kind = "") => make("div", {class: `bar ${kind}`, size});
 const track = (...bars) => make("td", {class: "track"}, bars);
 const key = (kind, text) => make("span", {class: `key ${kind}`}, text);
+const legend = (...keys) => make("p", {class: "legend quiet"}, ...keys);
+const usualAndRecent = () => legend(key("usual", "usual"), key("recent", "recent"));
 
 function bars(rows, format, longest = Math.max(1e-9, ...rows.map(([, size]) => Math.abs(size)))) {
   return table("bars", null, rows.map(
@@ -19,7 +21,7 @@ function bars(rows, format, longest = Math.max(1e-9, ...rows.map(([, size]) => M
 function distribution({bins, usual, recent}) {
   const longest = Math.max(1e-9, ...usual, ...recent);
   const share = size => size > 0 && size < 0.005 ? "<1%" : percent(size, 0);
-  return table("bars paired", ["", "", key("usual", "usual"), key("recent", "recent")], bins.map((bin, at) => row(
+  return table("bars paired", ["", "", "usual", "recent"], bins.map((bin, at) => row(
     bin, track(bar(usual[at] / longest, "usual"), bar(recent[at] / longest, "recent")),
     share(usual[at]), share(recent[at]))));
 }
@@ -57,7 +59,7 @@ function accuracyChart(history, alarms) {
         starts.map(since => line("alarmed", [[since, floor], [since, 1]])),
         lines.map(([name, points]) => line(name, points))),
       make("div", {class: "span"}, make("span", {}, "0"), make("span", {}, counted(total, "label")))),
-    make("p", {class: "legend quiet"},
+    legend(
       Object.entries(LINES).reverse().map(([name, text]) => key(name, text)),
       starts.length > 0 && key("alarmed", "an alarm began")),
   ];

@@ -34,7 +34,7 @@ function showHealth(tone, title, ...details) {
 }
 
 function show(reply) {
-  const status = {alarms: [], distributions: [], versions: [], ...reply}, selection = getSelection();
+  const status = {versions: [], ...reply}, selection = getSelection();
   shownAt = Date.now() / 1000;
   document.body.classList.remove("stale");
   $("login").hidden = true;

@@ -35,7 +35,7 @@ const subject = ({kind, feature}) => ALARMS[kind][0] ?? `Feature ${feature}`;
 const sameSubject = one => other => one.kind === other.kind && one.feature === other.feature;
 const activeAlarms = status => status.alarms.filter(alarm => alarm.active);
 const isNew = ({counts}) => !counts.predicted && !counts.records;
-const sentence = text => /[.?!]$/.test(text) ? text : `${text}.`;
+const sentence = text => text[0].toUpperCase() + text.slice(1) + (text.endsWith(".") ? "" : ".");
 
 // Return the tone, the title and the details. The gravest finding gives the first two.
 function health(status) {
@@ -63,14 +63,15 @@ function heldLabels({held}) {
   return held > 0 && `${counted(held, "label")} came. Each is held until its event reaches --max-age, and is learned then.`;
 }
 
-function remedies(alarm, {learns, versions, source, counts}) {
-  const steps = [ALARMS[alarm.kind][1]];
+const canUndo = (alarm, {counts, versions}) =>
+  counts.learned > alarm.since && versions.some(version => version.learned <= alarm.since);
+
+function remedies(alarm, status) {
+  const {learns, source, counts} = status, steps = [ALARMS[alarm.kind][1]];
   if (!learns) return [...steps, "If the change is real, serve a model that has learned it."];
   steps.push("If the change is real, leave it: the model goes on learning.");
   if (counts.learned <= alarm.since) return [...steps, "Nothing has been learned since it began."];
-  if (!versions.some(version => version.learned <= alarm.since)) {
-    return [...steps, "No version of the model from before it is kept."];
-  }
+  if (!canUndo(alarm, status)) return [...steps, "No version of the model from before it is kept."];
   return [...steps, [
     "If it is a fault, mend that first. Then stop the server, go back to the last version from before the alarm, "
       + "and start it again. That forgets what was learned since, and can be undone.",
@@ -79,7 +80,7 @@ function remedies(alarm, {learns, versions, source, counts}) {
 }
 
 const rollback = (source, to) => command(`stream-nb rollback ${quoted(source)} --to ${to}`);
-const since = (alarm, {learns}) => learns && `since label ${whole(alarm.since)}`;
+const since = (alarm, {learns}) => learns && `began after ${counted(alarm.since, "label")}`;
 
 function alarmCard(alarm, status) {
   const shares = status.distributions.find(sameSubject(alarm));
@@ -88,7 +89,18 @@ function alarmCard(alarm, status) {
     make("div", {class: "columns"},
       make("div", {class: "flow"}, paragraph(sentence(alarm.message)), make("h3", {}, "What to do"),
         make("ol", {}, remedies(alarm, status).map(step => make("li", {}, step)))),
-      shares && make("div", {}, distribution(shares))));
+      shares && make("div", {class: "flow"}, distribution(shares), usualAndRecent())));
+}
+
+// The cause is mended before a rollback, and that ends the alarm.
+function endedAlarm(alarm, status) {
+  return make("li", {},
+    make("div", {class: "heading"}, make("b", {}, subject(alarm)), note(since(alarm, status))),
+    paragraph(sentence(alarm.message)),
+    canUndo(alarm, status) && [
+      note("To forget all that was learned since it began, stop the server and run:"),
+      rollback(status.source, alarm.since),
+    ]);
 }
 
 function curl(route, body, {is_open}) {
@@ -174,9 +186,9 @@ const PANELS = {
 
   ended: status => {
     const ended = status.alarms.filter(alarm => !alarm.active).reverse();
-    return ended.length > 0 && [heading("Alarms that have ended"), make("ul", {class: "plain"}, ended.map(alarm =>
-      make("li", {}, make("div", {class: "heading"}, make("b", {}, subject(alarm)), note(since(alarm, status))),
-        sentence(alarm.message))))];
+    return ended.length > 0 && [
+      heading("Alarms that have ended"), make("ul", {class: "plain"}, ended.map(alarm => endedAlarm(alarm, status))),
+    ];
   },
 
   versions: ({versions, source}) => versions.length > 0 && [
@@ -190,7 +202,7 @@ const PANELS = {
   distributions: status => {
     const calm = status.distributions.filter(shares => !activeAlarms(status).some(sameSubject(shares)));
     return calm.length > 0 && [
-      heading("Usual and recent"), note("These are watched too, and have no alarm."),
+      make("div", {class: "heading"}, heading("Watched, with no alarm"), usualAndRecent()),
       make("div", {class: "cards"}, calm.map(shares => make("div", {}, make("h3", {}, subject(shares)), distribution(shares)))),
     ];
   },
