@@ -1,6 +1,8 @@
 """The status page, in headless Chromium."""
 
 import json
+import random
+import re
 import shutil
 import signal
 import subprocess
@@ -175,3 +177,30 @@ def test_long_names_are_whole_on_a_phone_and_a_selection_stays(serve, page, tmp_
     assert page.run("return getSelection().toString()") == str(len(records))
     page.run("getSelection().removeAllRanges()")
     page.shows("#counts", f"{2 * len(records)}\nevents")
+
+
+def test_an_alarm_is_shown_with_its_picture_and_what_to_do(serve, page, tmp_path):
+    server, site = serve("--state", tmp_path / "it's mine"), "https://shop.example/" + "long/" * 9
+
+    def teach(start, count, **changes):
+        records = list(events(count, start))
+        for record in records:
+            record["features"] = {"delay": record["features"]["delay"]} | changes
+            record["features"].setdefault(MARKUP, site + random.Random(-record["id"]).choice("xy"))
+        server.post("/learn", records)
+
+    teach(0, 8000)
+    teach(8000, 1500, **{MARKUP: None})
+    page.use_width(390)
+    page.browser.get(server.page)
+    page.shows("#health", "1 alarm")
+    (alarm,) = server.summary()["alarms"]
+    assert MARKUP in page.text(".alarm h2") and alarm["message"][1:] in page.text(".alarm")
+    assert re.search(r"/x\s+\d\d%\s+0%.*missing\s+0%\s+100%", page.text(".alarm table"), re.S)
+    assert "/y" in page.text(".alarm table") and "Feature delay" in page.text("#distributions")
+    assert page.overflowing() == []
+    assert "shop.example" not in server.client.get("/summary").text
+
+    teach(9500, 3000)
+    page.shows("#ended", MARKUP)
+    assert "Healthy" in page.text("#health") and not page.text("#alarms")
