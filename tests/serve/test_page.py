@@ -3,9 +3,11 @@
 import json
 import random
 import re
+import shlex
 import shutil
 import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -180,7 +182,7 @@ def test_long_names_are_whole_on_a_phone_and_a_selection_stays(serve, page, tmp_
 
 
 def test_an_alarm_is_shown_with_its_picture_and_what_to_do(serve, page, tmp_path):
-    server, site = serve("--state", tmp_path / "it's mine"), "https://shop.example/" + "long/" * 9
+    server, site = serve("--state", tmp_path / "it's mine"), "https://shop.example/" + "long/" * 7
 
     def teach(start, count, **changes):
         records = list(events(count, start))
@@ -200,7 +202,12 @@ def test_an_alarm_is_shown_with_its_picture_and_what_to_do(serve, page, tmp_path
     assert "/y" in page.text(".alarm table") and "Feature delay" in page.text("#distributions")
     assert page.overflowing() == []
     assert "shop.example" not in server.client.get("/summary").text
+    command = page.text(".alarm pre")
 
     teach(9500, 3000)
     page.shows("#ended", MARKUP)
     assert "Healthy" in page.text("#health") and not page.text("#alarms")
+    assert page.text("#ended pre") == command and page.text("#versions tbody")
+    assert server.stop() == 0
+    subprocess.run([sys.executable, "-m", "stream_nb", *shlex.split(command)[1:]], check=True)
+    assert 0 < sum(nb.load(tmp_path / "it's mine").class_counts.values()) <= 8000

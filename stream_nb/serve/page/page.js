@@ -33,8 +33,8 @@ function showHealth(tone, title, ...details) {
   document.title = tone === "bad" ? `${title} · stream-nb` : "stream-nb";
 }
 
-function show(reply) {
-  const status = {versions: [], ...reply}, selection = getSelection();
+function show(status) {
+  const selection = getSelection();
   shownAt = Date.now() / 1000;
   document.body.classList.remove("stale");
   $("login").hidden = true;

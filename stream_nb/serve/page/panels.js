@@ -64,7 +64,7 @@ function heldLabels({held}) {
 }
 
 const canUndo = (alarm, {counts, versions}) =>
-  counts.learned > alarm.since && versions.some(version => version.learned <= alarm.since);
+  counts.learned > alarm.since && versions?.some(version => version.learned <= alarm.since);
 
 function remedies(alarm, status) {
   const {learns, source, counts} = status, steps = [ALARMS[alarm.kind][1]];
@@ -191,7 +191,7 @@ const PANELS = {
     ];
   },
 
-  versions: ({versions, source}) => versions.length > 0 && [
+  versions: ({versions, source}) => versions?.length > 1 && [
     heading("Versions"),
     table("ruled", ["saved at", "labels learned"], versions.toReversed().map(
       each => row(moment(each.saved_at), whole(each.learned)))),
