@@ -19,7 +19,8 @@ from stream_nb.tables import short_names
 Tally = dict[str, Any]
 
 _KINDS = {Role.PREDICTIONS: "predictions", Role.LABELS: "labels", Role.ERRORS: "error"}
-_BARS = 10
+_BARS, _WIDTH = 10, 64
+_LEAST_SHARE = 0.005  # A rarer value, such as an id or a whole text, gets no bar of its own.
 
 
 @dataclass
@@ -139,9 +140,10 @@ class View:
         return bars
 
     def _categories(self, shares: np.ndarray) -> dict[str, np.ndarray]:
-        places = np.argsort(-shares.max(axis=0)[: len(self.values)], kind="stable")[:_BARS]
+        heights = shares.max(axis=0)[: len(self.values)]
+        places = np.argsort(-heights, kind="stable")[: min(_BARS, sum(heights >= _LEAST_SHARE))]
         # No value may read as another does, or as one of the bars that follow.
-        titles = short_names([*(self.values[place] for place in places), "all others", "missing"])
+        titles = short_names([*(self.values[at] for at in places), "all others", "missing"], _WIDTH)
         bars = {title: shares[:, place] for title, place in zip(titles, places, strict=False)}
         return bars | {"all others": shares.sum(axis=1) - sum(bars.values())}
 

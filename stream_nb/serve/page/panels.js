@@ -11,7 +11,7 @@ const COUNTS = {
   unanswered: ["unanswered", "Learned events that came before the model knew any class."],
   abstained: ["abstained", "Learned events whose answer was below the minimum probability."],
   silent: ["silent", "Events that got no label in time, and were learned as silence means."],
-  corrected: ["corrected", "Labels that took the place of a learned one."],
+  corrected: ["corrected", "Labels that took the place of an earlier one."],
   expired: ["expired", "Events that left without being learned."],
   overflowed: ["overflowed", "Expired events that were lost to a full waiting room."],
   replaced: ["replaced", "Waiting events that another with the same id displaced."],
