@@ -85,6 +85,18 @@ cdef inline const char* payload_of(const Key* key) noexcept nogil:
     return key.data if key.size > INLINE_BYTES else <const char*>&key.word
 
 
+cdef bytes given_spelling(const Key* key):
+    return <bytes>(payload_of(key) + key.size + 1) or payload_of(key)[:key.size].rstrip()
+
+
+cdef tuple key_text(const Key* key):
+    """A tuple is not spelled again, as a table of pairs has very many."""
+    if key.tag == JSON_KEY and key.flavour != AS_FOREIGN and payload_of(key)[0] == b"[":
+        return spelling.KEY_TYPES.index("tuple"), given_spelling(key)
+    kind, text = spelling.to_text(python_key(key))
+    return kind, text.encode()
+
+
 cdef object python_key(const Key* key):
     cdef const char* payload = payload_of(key)
     cdef double real
@@ -93,8 +105,7 @@ cdef object python_key(const Key* key):
     if key.tag == BYTES_KEY:
         return payload[:key.size]
     if key.tag == JSON_KEY:
-        text = <bytes>(payload + key.size + 1) or payload[:key.size]
-        return spelling.unspell(text.decode(), trusted=True)
+        return spelling.unspell(given_spelling(key).decode(), trusted=True)
     memcpy(&real, payload, 8)
     number = <object>real if key.tag == REAL_KEY else <object><int64_t>key.word
     if key.flavour == AS_TAGGED:
@@ -244,10 +255,11 @@ cdef class KeyTable:
                 owner_view[index] = held[index].owner
                 if wanted[index]:
                     type_view[index], ends[index] = held[index].tag != TEXT_KEY, held[index].size
+        cdef Key key
         spelled = bytearray()  # the keys that need Python, so that the copying needs none
         for index in np.flatnonzero(types):
-            type_view[index], text = spelling.to_text(self[index])
-            text = text.encode()
+            self.read(index, &key)
+            type_view[index], text = key_text(&key)
             ends[index] = len(text)
             spelled += text
         texts = np.empty(np.cumsum(offsets, out=offsets)[self.count] + 1, np.uint8)

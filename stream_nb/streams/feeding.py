@@ -43,7 +43,7 @@ class Feeder:
         self._stream, self._learner, self.checkpoints = stream, stream.learner, stream.checkpoints
         self._source, self._labels, self._arguments = source, labels, reader_arguments
         self._is_checked, self._awaits_times = False, stream.model.core.reads_time
-        self.is_journaled = False
+        self.is_journaled, self._taken = False, 0
         self._actions: Actions = []  # since `keep`
         self._expected = stream.model.inputs()
         self._history = History()
@@ -108,11 +108,21 @@ class Feeder:
 
     def step(self, events: Rows | None, labels: Rows | None, places: list[int]) -> _Step:
         self._check_dates(None if events is None else events.times)
+        self._expect_labels(len(events or ()))
         if events is not None and events.label_times is not None:
             return _HistoryStep(self._stream, events, self._history)
         self.end_history()
         journaled = self._actions if self.is_journaled else None
         return _Step(self._stream, events, labels, places, journaled)
+
+    def _expect_labels(self, step: int) -> None:
+        """Tell the versions how far off the end is. A file is read ahead, so it is no nearer."""
+        feed, versions = self._stream.readers[0].feed, self._stream.versions
+        if versions is not None and not feed.live and (read := feed.fraction_read):
+            left = (self._taken + step) / read - self._taken
+            share = (versions.learned + 1) / (self.records + 1)
+            versions.expected = versions.learned + int(left * share)
+        self._taken += step
 
     def end_history(self) -> None:
         """Learn the labels that came after its last event. The caller holds the lock."""

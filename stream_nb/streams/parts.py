@@ -68,7 +68,7 @@ class MetricsState:
 
     @property
     def learned(self) -> int:
-        return int(sum(self.scoreboard["counts"]))
+        return saved_count(self.performance["history"]["scored"])
 
 
 class MetricsPart(Part[MetricsState]):

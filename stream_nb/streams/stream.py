@@ -153,7 +153,7 @@ class Stream:
             )
             checkpoints.add("watch", self.watch, resumes=resumes and checkpoints.has("watch"))
             self._profiles = self._add_profiles(profiles, resumes)
-            self.versions = self._add_versions(resumes, replays)
+            self.versions = self._add_versions(performance, resumes, replays)
             self.journal = self._add_journal(settings)
             self._resumed_at = learner.records
             self._started, self._ended = time.perf_counter(), math.inf
@@ -171,16 +171,19 @@ class Stream:
         self._intake = learner if self.journal is None else self.journal.writer
         after_fork(self, Stream._refuse_calls)
 
-    def _add_versions(self, resumes: bool, replays: bool) -> VersionsPart | None:
+    def _add_versions(
+        self, performance: Performance, resumes: bool, replays: bool
+    ) -> VersionsPart | None:
         """The state that a stream opens with is always one, as the start of a run is."""
         if self.checkpoints.folder is None:
             return None
-        part = VersionsPart(self._model, self.learner)
+        self.learner.scoreboard.flush()
+        part = VersionsPart(self._model, self.learner, performance.history.scored)
         part.profiles, part.pinned = self._profiles, self.watch.starts
         self.checkpoints.add("versions", part, resumes=resumes and self.checkpoints.has("versions"))
         if not (replays and part.state.versions):
             part.keep()
-        part.write_until(math.inf if replays else self.learner.scoreboard.scored)
+        part.write_until(math.inf if replays else part.learned)
         return part
 
     def _add_journal(self, settings: Json) -> Journal | None:
@@ -528,7 +531,7 @@ class Stream:
         with self._lock:
             self._open_intake()
             if self.versions is not None:
-                self.versions.write_until(self.learner.scoreboard.scored)
+                self.versions.write_until(self.versions.learned)
         return self.checkpoints.rewrite(partial(roll_back, to=to), self._take_up_version)
 
     def _take_up_version(self) -> None:

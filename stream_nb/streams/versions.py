@@ -29,11 +29,12 @@ MOST_BYTES = 1 << 30
 MOST_ROLLBACKS = 100
 # The labels between two versions. The gap widens as a stream runs, and further for a large model.
 NARROWEST_GAP, USUAL_GAP, RUN_PER_GAP = 100, 1000, 32
+FILE_GAP, FILE_SECONDS = 1 << 15, 5  # Far from a file's end, most versions would soon be thinned.
 # These keep the cost of copying and writing to a few hundredths of that of learning.
 CELL_BYTES, ENTITY_BYTES = 16, 160
 BYTES_PER_LABEL = 400  # that may be copied
-BYTES_PER_SECOND = 300_000  # of its age, before a version is written
-CLOSING_BYTES, CLOSING_BYTES_PER_LABEL = 2 << 20, 2
+BYTES_PER_SECOND = 150_000  # of its age, before a version is written
+CLOSING_BYTES, CLOSING_BYTES_PER_LABEL = 2 << 20, 4
 
 
 @dataclass
@@ -83,22 +84,29 @@ class VersionsPart(Part[VersionsState]):
 
     state_type = VersionsState
 
-    def __init__(self, model: Model, learner: Learner) -> None:
+    def __init__(self, model: Model, learner: Learner, learned: int) -> None:
         self.pinned: Callable[[], Iterable[int]] = tuple
+        self.expected: int | None = None  # the count by the end of a file, or rather less
         self.profiles: ProfilesPart | None = None
         self.state, self._model, self._learner = VersionsState(), model, learner
-        self._began_at = learner.scoreboard.scored
+        self._began_at, self._scored_before = learned, learner.scoreboard.scored
         self._write_until: float = -1
-        learner.pause, learner.pause_at = self.keep, self._began_at + NARROWEST_GAP
+        learner.pause, learner.pause_at = self.keep, self._scored_before + NARROWEST_GAP
+
+    @property
+    def learned(self) -> int:
+        """Unlike the scoreboard, this counts the labels of a class that an edit has dropped."""
+        return self._began_at + self._learner.scoreboard.scored - self._scored_before
 
     def keep(self) -> None:
         """Make the present state a version. The caller holds the stream's lock."""
-        learned, versions = self._learner.scoreboard.scored, self.state.versions
+        learned, versions = self.learned, self.state.versions
         with self._model.core.lock:
             size = CELL_BYTES * sum(e.cell_count() for e in self._model.core.engines().values())
         size += ENTITY_BYTES * len(self.profiles.stage.entities) if self.profiles else 0
         gap = min(max((learned - self._began_at) // RUN_PER_GAP, NARROWEST_GAP), USUAL_GAP)
-        self._learner.pause_at = learned + max(gap, size // BYTES_PER_LABEL)
+        gap = max(gap, min(((self.expected or 0) - learned) // 2, FILE_GAP))
+        self._learner.pause_at = self._learner.scoreboard.scored + max(gap, size // BYTES_PER_LABEL)
         if versions and versions[-1].learned >= learned:
             return
         model, profiles = copy.copy(self._model), self.profiles and self.profiles.capture()
@@ -113,7 +121,7 @@ class VersionsPart(Part[VersionsState]):
     def _thinned(self, versions: list[Version], most_bytes: float) -> list[Version]:
         last_rollback = self.state.rollbacks[-1] if self.state.rollbacks else ()
         pinned = filter(None, map(self.state.at, {*self.pinned(), *last_rollback}))
-        now = self._learner.scoreboard.scored
+        now = self.learned
         return thinned(versions, now, {version.learned for version in pinned}, most_bytes)
 
     def write_until(self, learned: float) -> None:
@@ -122,7 +130,7 @@ class VersionsPart(Part[VersionsState]):
 
     def finish(self) -> None:
         """Have the last checkpoint write as many of the young versions as the run has paid for."""
-        versions, labels = self.state.versions, self._learner.scoreboard.scored - self._began_at
+        versions, labels = self.state.versions, self.learned - self._began_at
         last = max(sum(each.learned <= self._write_until for each in versions) - 1, 0)
         paid = versions[last].size + CLOSING_BYTES + CLOSING_BYTES_PER_LABEL * labels
         versions[last:] = self._thinned(versions[last:], paid)
@@ -130,7 +138,8 @@ class VersionsPart(Part[VersionsState]):
 
     def capture(self) -> VersionsState:
         now, versions = time.time(), self.state.versions
-        aged = [v.learned for v in versions if now - v.saved_at > v.size / BYTES_PER_SECOND]
+        by = now if self.expected is None else now - FILE_SECONDS
+        aged = [v.learned for v in versions if v.saved_at + v.size / BYTES_PER_SECOND < by]
         self._write_until = max([self._write_until, *aged])
         if versions[-1].learned in aged and now - versions[-1].saved_at > 1:
             self.keep()  # So labels that trickle in have versions too.
@@ -139,7 +148,7 @@ class VersionsPart(Part[VersionsState]):
 
     def restore(self, state: VersionsState) -> None:
         counts = [version.learned for version in state.versions]
-        if counts != sorted({n for n in counts if 0 <= n <= self._learner.scoreboard.scored}):
+        if counts != sorted({n for n in counts if 0 <= n <= self.learned}):
             raise ValueError("the versions do not match the count of labels")
         rollbacks = [(int(left), int(restored)) for left, restored in state.rollbacks]
         self.state = VersionsState(list(state.versions), rollbacks)

@@ -274,6 +274,16 @@ def test_versions_follow_an_edit_and_a_damaged_one_is_deleted(tmp_path, caplog):
         assert learned_by(stream.model) == learned_by(expected.model.edit(**edit))
 
 
+def test_the_labels_of_a_dropped_class_still_count_in_the_names(tmp_path):
+    with opened(tmp_path) as stream:
+        teach(stream, RECORDS[:250])
+    edit_state(tmp_path, drop_classes=["a"])
+    with opened(tmp_path) as stream:
+        teach(stream, RECORDS[:110])
+        assert counts(stream.summary())[-2:] == [250, 350]
+        assert (stream.rollback(200), stream.rollback(360)) == (200, 360)
+
+
 def test_versions_follow_the_options_of_a_resumed_run(tmp_path):
     source, state = write(tmp_path / "a.jsonl", RECORDS), tmp_path / "state"
     nb.run(source, "y", state=state)
