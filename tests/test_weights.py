@@ -120,3 +120,31 @@ def test_a_request_has_a_weight():
             service.take("learn", json.dumps([example, example | {"weight": -1}]).encode())
         shutil.copytree("state", "killed")
         assert service.model.class_counts == nb.load("killed").class_counts == {"a": 3.5}
+
+
+def test_a_stream_and_a_server_know_the_weight_and_the_label_in_a_record():
+    record = {"x": 1, "n": 2, "kind": "a"}
+    nb.run([record], "kind", weight="n").model.save("base.arrow")
+    with nb.Stream(base="base.arrow", state="stream", checkpoint_every=1e6) as stream:
+        stream.learn(record, "b")
+        stream.learn(record, "c", w=5)
+        stream.learn({"x": 1}, "d")
+        stream.predict(record | {"n": "3"}, id=1)
+        stream.predict_many(pa.Table.from_pylist([record]), ids=[2])
+        stream.label_many([1, 2], ["e", "f"])
+        stream.learn_many(pa.Table.from_pylist([record]), ["g"])
+        with pytest.raises(RecordError, match="weight"):
+            stream.predict(record | {"n": -1}, id=3)
+        for model in stream.model, nb.load(shutil.copytree("stream", "killed")):
+            assert model.class_counts == {"a": 2, "b": 2, "c": 5, "d": 1, "e": 3, "f": 2, "g": 2}
+            assert list(model.families) == ["x"]
+    service = LearningService(None, ReadOptions(), state="served", base="base.arrow")
+    with contextlib.closing(service):
+        service.take("learn", json.dumps({"features": record, "label": "b"}).encode())
+        service.take("predict", json.dumps({"features": record, "id": 1}).encode())
+        service.take("label", json.dumps({"id": 1, "label": "c"}).encode())
+        with pytest.raises(RecordError, match="weight"):
+            service.take("predict", json.dumps({"features": {"n": -1}, "id": 2}).encode())
+        for model in service.model, nb.load(shutil.copytree("served", "also killed")):
+            assert model.class_counts == {"a": 2, "b": 2, "c": 2}
+            assert list(model.families) == ["x"]

@@ -45,6 +45,7 @@ class Frame:
         self.native = X = X.to_native() if is_a(X, "narwhals", "DataFrame") else X
         self.sparse: Sparse | None = None
         self.targets: list[Series | None] = [None, None, None]
+        self.own_weights: Series | None = None  # the column that a schema takes for weights
         self._table = pa.table(X) if _is_other_table(X) else X
         names, columns, self.length = _columns_of(self._table)
         if isinstance(time, str | int):

@@ -251,6 +251,8 @@ def _read(
     ours, read = reader.respelled(dict(frame.named_series)), []
     for written, series in frame.named_series:
         name = reader.field(ours.get(written, written)).name
+        if name == reader.weight:
+            frame.own_weights = series
         if reader.is_left_out(name):
             continue
         is_mixed = isinstance(series, NumpySeries) and series.holds_objects

@@ -43,7 +43,7 @@ class MethodReader(FeatureReader):
     def __init__(self, schema: Schema) -> None:
         self._schema, self._catalog = schema, Catalog(schema, SourceTraits(), Notices(None))
         self._values = ValueConverter(self._catalog)
-        self.has_work = bool(schema.columns or schema.markers)
+        self.has_work, self.weight = bool(schema.columns or schema.markers), schema.weight
         self._ignored = frozenset(schema.names(Role.IGNORED))
         self._by_fold = {fold(n): n for n, each in schema.columns.items() if not each.is_word}
 

@@ -230,7 +230,7 @@ class Schema:
         columns = {
             name: WEIGHT if column.role == Role.WEIGHT else IGNORED
             for name, column in self.columns.items()
-            if column.role not in (Role.FEATURE, Role.LABEL) and column.origin != Origin.SETTINGS
+            if column.role != Role.FEATURE and column.origin != Origin.SETTINGS
         }
         if readings is None:
             readings = {name: column.reading for name, column in self.columns.items()}

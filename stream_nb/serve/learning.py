@@ -22,6 +22,7 @@ from stream_nb.sources import Reader, ReadOptions
 from stream_nb.sources.resolving import reader_for
 from stream_nb.streams.checkpoints import Part
 from stream_nb.streams.entries import Action
+from stream_nb.streams.events import weight_among
 from stream_nb.streams.folder import Json
 from stream_nb.streams.stream import Stream
 
@@ -103,13 +104,13 @@ class LearningService(Service):
                 records = self._checked(requests, is_list)
                 labels = () if route == "predict" else map(itemgetter(1), records)
                 new_labels = self._label_names.check(labels, is_list)
-                weights = [each.weight for each in requests] if route == "learn" else None
+                weights = self._weights(route, requests, is_list)
                 self._write((_ACTIONS[route], records, weights), is_durable)
             except (RecordError, OSError):
                 self._reader.undo()
                 raise
             self._label_names.add(new_labels)
-            replies = self._apply(route, requests, records)
+            replies = self._apply(route, requests, records, weights)
         return replies if is_list else replies[0], is_durable
 
     def _checked(self, requests: list[Any], is_list: bool) -> list[Record]:
@@ -122,6 +123,19 @@ class LearningService(Service):
         except RecordError as error:
             raise placed(error, is_list, len(records)) from None
         return records
+
+    def _weights(self, route: str, requests: list[Any], is_list: bool) -> list[float] | None:
+        name, weights = self._reader.catalog.schema.weight, list[float]()
+        if route == "label" or (route == "predict" and name is None):
+            return None
+        try:
+            for each in requests:
+                is_question = route == "predict" and each.id is None
+                features = {} if is_question else each.features
+                weights.append(weight_among(features, name, getattr(each, "weight", 1)))
+        except RecordError as error:
+            raise placed(error, is_list, len(weights)) from None
+        return weights
 
     def _check_dates(self, records: list[Record]) -> None:
         for row, (features, _, _, t) in enumerate(records):
@@ -140,13 +154,21 @@ class LearningService(Service):
         with contextlib.suppress(OSError):  # It still moves the clock, but it needs no disk.
             journal.append([action], maps=False)
 
-    def _apply(self, route: str, requests: list[Any], records: list[Record]) -> list[Any]:
+    def _apply(
+        self, route: str, requests: list[Any], records: list[Record], weights: Any
+    ) -> list[Any]:
         if route == "predict":
-            return self._predict_all(requests, records)
-        return self._label_all(records) if route == "label" else self._learn_all(requests, records)
+            return self._predict_all(requests, records, weights)
+        if route == "label":
+            return [_RECEIPTS[status] for status in self._learner.label_all(records)]
+        learn = self._learner.learn
+        return [
+            _RECEIPTS[learn(x, y, key, t, w)]
+            for (x, y, key, t), w in zip(records, weights, strict=True)
+        ]
 
-    def _predict_all(self, requests: list[bodies.Event], records: list[Record]) -> list[Any]:
-        answers = answer_all(self._learner, requests, records, self._known, self._doubt)
+    def _predict_all(self, requests: list[Any], records: list[Record], weights: Any) -> list[Any]:
+        answers = answer_all(self._learner, requests, records, weights, self._known, self._doubt)
         if self._decision.top:
             for answer in answers:
                 answer.probabilities = self._decision.answer(answer.probabilities)[1]
@@ -160,16 +182,6 @@ class LearningService(Service):
             self._known.update(columns.families)
             if not columns.select(features):
                 self._warn_of_no_evidence(request, answer)
-
-    def _label_all(self, records: list[Record]) -> list[Any]:
-        return list(map(_RECEIPTS.__getitem__, self._learner.label_all(records)))
-
-    def _learn_all(self, requests: list[bodies.LabelledEvent], records: list[Record]) -> list[Any]:
-        learn = self._learner.learn
-        return [
-            _RECEIPTS[learn(x, y, key, t, request.weight)]
-            for request, (x, y, key, t) in zip(requests, records, strict=True)
-        ]
 
     def _explained(self, record: dict[str, Any], t: Any) -> dict[Any, dict[str, Any]]:
         return self.stream.explain(record, t)

@@ -15,6 +15,7 @@ def answer_all(
     learner: Learner,
     requests: list[Event],
     records: list[_Record],
+    weights: list[float] | None,
     known: set[Hashable],
     doubt: Callable[[Event, dict[str, Any], Answer], None],
 ) -> list[Answer]: ...

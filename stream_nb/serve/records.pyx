@@ -36,14 +36,16 @@ def read_requests(read_parts, list requests not None, list records not None):
         records.append(read_request(read_parts, request))
 
 
-def answer_all(learner, list requests not None, list records not None, set known not None, doubt):
+def answer_all(
+    learner, list requests not None, list records not None, list weights, set known not None, doubt
+):
     """Calls `doubt(request, features, answer)` where no feature is among the `known` names."""
     event, scoreboard = learner.event, learner.scoreboard
     decision, probabilities = scoreboard.latest_decision, scoreboard.latest_probabilities
     answers = []
     for row, request in enumerate(requests):
         features, _, key, time = <tuple?>records[row]
-        event(features, None, key, time)
+        event(features, None, key, time, False, 1 if weights is None else weights[row])
         answer = Answer(decision(), probabilities(), request.id)
         for name in <dict?>features:
             if name in known:

@@ -198,6 +198,19 @@ cdef double weight_of(object weight) except? -1:
         raise refused(weight, refusal, role="weight") from None
 
 
+def weight_among(x, name, given):
+    """Return an event's weight: the one given or, if that is 1, any in its column of weights."""
+    if name is None or given != 1:
+        return given
+    cdef Record record
+    weight = as_record(x).get(name, 1)
+    with contextlib.suppress(ValueError):
+        weight = float(weight) if isinstance(weight, str) else weight
+    record.weight = weight_of(weight)
+    require_weight(&record)
+    return record.weight
+
+
 cdef inline int require_weight(const Record* record) except -1 nogil:
     if record.weight != record.weight:
         with gil:

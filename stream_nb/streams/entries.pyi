@@ -32,7 +32,15 @@ class EntryWriter:
     failure: OSError | None
     def __init__(self, learner: Learner, model: Model) -> None: ...
     def move_to(self, path: Path) -> None: ...
-    def event(self, x: Mapping[Any, Any], y: Hashable, key: Hashable, t: Any) -> str | None: ...
+    def event(
+        self,
+        x: Mapping[Any, Any],
+        y: Hashable,
+        key: Hashable,
+        t: Any,
+        is_labelled: bool,
+        weight: float,
+    ) -> str | None: ...
     def label(self, key: Hashable, y: Hashable, t: Any) -> str: ...
     def learn(
         self, x: Mapping[Any, Any], y: Hashable, key: Hashable, t: Any, weight: Any

@@ -156,15 +156,15 @@ cdef class EntryWriter:
         """Write in another file from now on. It is made when its first entry comes."""
         self.path, self.size, self.window, self.window_end = path, 0, None, 0
 
-    def event(self, x, y, key, t):
+    def event(self, x, y, key, t, is_labelled, weight):
         try:
-            self.stage([(<int>EVENTS, [(x, y, key, t)], None)])
+            self.stage([(<int>EVENTS, [(x, y, key, t)], None if weight == 1 else [weight])])
             self.make_room()
         except OSError:
             if key is not None or y is not None:
                 raise
             return self.learner.event(x, y, key, t)  # A mere question needs no disk.
-        fate = self.learner.event(x, y, key, t)
+        fate = self.learner.event(x, y, key, t, is_labelled, weight)
         self.copy()
         return fate
 

@@ -11,6 +11,8 @@ from stream_nb.metrics import Answers, Decision
 from stream_nb.notices import Notices
 from stream_nb.profiles.stage import Profiles
 
+def weight_among(x: Mapping[Any, Any], name: Hashable, given: float) -> float: ...
+
 class Segment:
     file: Any
     def take_patches(self) -> bytes: ...

@@ -35,6 +35,7 @@ from stream_nb.stores.classes cimport class_weights, tie_order
 from stream_nb.stores.keys cimport ABSENT
 from stream_nb.stores.vectors cimport LANES, aligned, padded, take_exps
 
+import contextlib
 import datetime
 import secrets
 import uuid

@@ -43,17 +43,18 @@ cdef class Segment:
     cdef uint32_t start  # No event before this offset is left,
     cdef uint32_t unjudged  # and none before this one has a time ahead of the clock.
     cdef dict foreign  # by offset, the objects of an entry that have no packed form
-    cdef dict offset_by_bytes, shared_by_offset
+    cdef dict offset_by_bytes, offset_by_text, shared_by_offset
     cdef tuple latest_names
     cdef uint32_t latest_names_at
     cdef dict blank  # with the names that were last read, which are at `blank_at`
-    cdef dict newest_features  # of the event at `newest_at`, whose label often comes next
+    cdef Event newest  # the one at `newest_at`, until it is read, as its label often comes next
     cdef uint32_t blank_at, newest_at
     cdef public object file
 
     def __cinit__(self):
         self.entries, self.patches = Packer(), Packer()
         self.foreign, self.offset_by_bytes, self.shared_by_offset = {}, {}, {}
+        self.offset_by_text = {}
 
     cdef inline Head* head(self, uint32_t offset) noexcept:
         """The pointer holds until the segment next grows."""
@@ -100,6 +101,8 @@ cdef class Segment:
         """Return the offset of an entry that holds this label, or this tuple of names."""
         if value is None:
             return NOWHERE
+        if type(value) is str and (offset := self.offset_by_text.get(value)) is not None:
+            return offset
         scratch.size, scratch.foreign = 0, None
         put(scratch, value)
         cdef bytes data = packed_bytes(scratch)
@@ -112,6 +115,8 @@ cdef class Segment:
                 keep_at_hand(self.offset_by_bytes, data, offset)
         # A model knows a name soonest as the very object that it was last given.
         keep_at_hand(self.shared_by_offset, offset, value)
+        if type(value) is str:
+            keep_at_hand(self.offset_by_text, value, offset)
         return offset
 
     cdef int64_t share_names(self, dict features, Packer scratch) except -1:
@@ -151,17 +156,16 @@ cdef class Segment:
             head.names_at = self.share_tuple(names, scratch)
         else:
             head.names_at = self.share_names(event.features, scratch)
-        scratch.size, scratch.foreign, features = 0, None, None
+        scratch.size, scratch.foreign, self.newest = 0, None, None
         if event.is_packed:
             source = event.segment.body(event.offset)
             put_raw(scratch, source.at, source.end - source.at)
-        elif event.put_body(scratch) and event.label is None:
-            features = event.features.copy()
+        elif event.put_body(scratch) and event.label is None and event.segment is None:
+            event.features, self.newest = event.features.copy(), event
         if event.has_lesson:
             head.flags |= HAS_LESSON
             put_raw(scratch, &event.lesson, sizeof(Lesson))
         self.newest_at = self.append(head, scratch.buffer.data, scratch.size, scratch.foreign)
-        self.newest_features = features
         return self.newest_at
 
     cdef int relabel(self, Event event, Packer scratch) except -1:
@@ -188,8 +192,13 @@ cdef class Segment:
 
     cdef Event event(self, uint32_t offset):
         cdef Head head = self.head(offset)[0]
-        cdef Event event = new_event(None, None, self.shared(head.label_at), head.time)
+        cdef Event event = self.newest
         cdef Unpacker source = self.body(offset)
+        if event is not None and offset == self.newest_at:
+            event.time, event.is_packed, self.newest = head.time, source.foreign == NULL, None
+            event.segment, event.offset = self, offset
+            return event
+        event = new_event(None, None, self.shared(head.label_at), head.time)
         if type(event.label) is list:
             event.label, event.former = event.label[0], tuple(event.label[1:])
         if head.flags & HAS_LESSON:
@@ -199,10 +208,7 @@ cdef class Segment:
         if head.names_at != NOWHERE:
             event.is_packed = source.foreign == NULL
             event.take_answer(&source)
-            if offset == self.newest_at and self.newest_features is not None:
-                event.features = self.newest_features
-            else:
-                self.take_features(event, &source, head.names_at)
+            self.take_features(event, &source, head.names_at)
         event.number, event.is_silent = head.number, head.flags & SILENT != 0
         event.segment, event.offset = self, offset
         return event

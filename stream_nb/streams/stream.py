@@ -28,7 +28,7 @@ from stream_nb.options import split
 from stream_nb.sources import Reader, Reading, ReadOptions
 from stream_nb.streams.checkpoints import Checkpoints
 from stream_nb.streams.entries import Action, EntryWriter, pack_frame
-from stream_nb.streams.events import Learner, Replay, Scoreboard, WaitingRoom
+from stream_nb.streams.events import Learner, Replay, Scoreboard, WaitingRoom, weight_among
 from stream_nb.streams.folder import Json
 from stream_nb.streams.forks import Forked, after_fork
 from stream_nb.streams.journal import Actions, Journal
@@ -155,7 +155,7 @@ class Stream:
             self._profiles = self._add_profiles(profiles, resumes)
             self.versions = self._add_versions(performance, resumes, replays)
             self.journal = self._add_journal(settings)
-            self._resumed_at = learner.records
+            self._resumed_at, self._weight = learner.records, self._model.schema.weight
             self._started, self._ended = time.perf_counter(), math.inf
             checkpoints.start(lambda: learner.records, self._model.core.prepare_copy)
             checkpoints.is_consistent = False  # A job or a server has parts of its own to add.
@@ -168,7 +168,9 @@ class Stream:
         if not resumes:
             self._check_silence(waiting.silence_means)
             learner.scoreboard.start_from(self._model.class_counts)
-        self._intake = learner if self.journal is None else self.journal.writer
+        self._intake: Learner | EntryWriter | None = (
+            self.journal.writer if self.journal else learner
+        )
         after_fork(self, Stream._refuse_calls)
 
     def _add_versions(
@@ -280,8 +282,9 @@ class Stream:
         1
         """
         with self._lock:
-            intake = self._open_intake()
-            intake.event(self._model.read_record(x, id is not None), None, id, t)
+            intake = self._intake or self._open_intake()
+            w = 1 if self._weight is None or id is None else weight_among(x, self._weight, 1)
+            intake.event(self._model.read_record(x, id is not None), None, id, t, False, w)
             probabilities = intake.scoreboard.latest_probabilities()
         return self.decision.answer(probabilities)[1] if self.decision.top else probabilities
 
@@ -339,7 +342,7 @@ class Stream:
         ('corrected', 'repeated', ['pear'])
         """
         with self._lock:
-            return self._open_intake().label(id, y, t)
+            return (self._intake or self._open_intake()).label(id, y, t)
 
     def learn(self, x: Mapping[Any, Any], y: Hashable, t: Any = None, w: float = 1) -> str:
         """Take an event that comes with its label: predict it, score that prediction, and learn it.
@@ -356,7 +359,8 @@ class Stream:
         t
             Its time, as a number or a datetime.
         w
-            Its weight. The model learns it as if it had come so many times.
+            Its weight. The model learns it as if it had come so many times. If it is 1, a column of
+            weights that the model remembers is used.
 
         Examples
         --------
@@ -364,6 +368,7 @@ class Stream:
         'learned'
         """
         with self._lock:
+            w = weight_among(x, self._weight, w)
             return self._open_intake().learn(self._model.read_record(x, True), y, None, t, w)
 
     def predict_many(self, X: Any, ids: Any = None, t: Any = None) -> Any:
@@ -391,6 +396,7 @@ class Stream:
             reading = self._model.frame_to_learn(X, t)
         with self._lock, reading as frame:
             names_of(frame.native, self._model.classes)
+            frame.targets[1] = None if ids is None else frame.own_weights
             replay = self._take_frame(frame, None if ids is None else _listed(ids), False)
             _, answers = replay.answers()
         self._journal_schema()
@@ -445,7 +451,10 @@ class Stream:
         ['cherry', 'lime']
         """
         with self._lock, self._model.frame_to_learn(X, t, y) as frame:
-            self._take_frame(frame.labelled(y, w), None, True)
+            frame.labelled(y, w)
+            if w is None:
+                frame.targets[1] = frame.own_weights
+            self._take_frame(frame, None, True)
         self._journal_schema()
 
     def _take_frame(self, frame: Frame, ids: list[Hashable] | None, is_labelled: bool) -> Replay:
@@ -467,7 +476,7 @@ class Stream:
                 self.journal.append([])
 
     def _open_intake(self) -> Learner | EntryWriter:
-        if self._ended < math.inf:
+        if self._intake is None:
             raise ValueError("the stream is closed")
         return self._intake
 
@@ -560,7 +569,7 @@ class Stream:
         with self._lock:
             if self._ended < math.inf:
                 return
-            self._ended = time.perf_counter()
+            self._ended, self._intake = time.perf_counter(), None
             self.clock.finish()
             self.metrics.review(is_final=True)
             self._model_part.remember_readings()
