@@ -42,3 +42,9 @@ def test_a_model_with_no_schema_takes_the_names_of_one_record_exactly(scorer, tm
     model = LEARNERS["learn_one"](nb.NaiveBayes(), learned, tmp_path)
     asked = Records([{"colour": "red"}], ["a"], is_respelled=True)
     assert SCORERS[scorer](model, asked, tmp_path) == [{"a": 0.5, "b": 0.5}]
+
+
+def test_the_label_may_be_named_in_another_spelling_than_the_model_remembers(tmp_path):
+    (source := tmp_path / "in.csv").write_text("colour,Fruit\nred,cherry\ngreen,lime\n")
+    model = nb.run(source, "Fruit").model
+    assert nb.evaluate(source, model, label="fruit").accuracy == 1

@@ -100,6 +100,7 @@ def make_plan(
     """
     learned = schema_for(model, ReadOptions(label=options.label, id=options.id)).readings
     imposed = {n for n in model.schema.columns if learned.get(n) != Reading.NUMERIC}
+    imposed.discard(options.label)
     imposed.update(options.text, options.numeric, options.string)
     reopened = {
         name: replace(column, reading=Reading.EMPTY)

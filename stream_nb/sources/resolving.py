@@ -96,6 +96,9 @@ def schema_for(model: Model, options: ReadOptions, *, scoring: bool = False) -> 
     """Return what the model declares, has learned and has kept, with the options before it."""
     schema = learned_schema(model, scoring=scoring)
     if options.label is not None:
+        if options.label not in schema.columns:  # The model may know it in another spelling.
+            left_out = schema.names(Role.IGNORED)
+            schema = schema.without(n for n in left_out if fold(n) == fold(options.label))
         priors = getattr(model, "priors", None)
         has_strings = isinstance(priors, Mapping) and reading_of_keys(priors) == Reading.CATEGORY
         reading = reading_of_keys(model.classes)
