@@ -25,7 +25,7 @@ cdef class Scoreboard:
     cdef readonly object decision, record, amend
     cdef readonly list labels, ranked  # by code; and the codes of the model's classes in tie order
     cdef dict codes
-    cdef object on_recoding  # if set, it is told each code that loses its label, and that label
+    cdef object on_recoding  # is told each code whose class goes or comes, and its label before
     cdef Buffer code_by_row, order, counts
     cdef Buffer head_starts  # by code, what the model had learned before the stream
     cdef int32_t code_count, class_count, live_count
@@ -229,13 +229,12 @@ cdef class Scoreboard:
         `age` labels have been scored since. Return the code that it now has.
         """
         (<int64_t*>self.counts.data)[wrong] -= 1
-        if not (<int64_t*>self.counts.data)[wrong] and self.labels[wrong] not in [
-            self.core.classes.labels[live] for live in self.core.classes.live()
-        ]:
+        if self.labels[wrong] not in self.core.classes.counts():
             if self.on_recoding is not None:
                 self.on_recoding(wrong, self.labels[wrong])
-            del self.codes[self.labels[wrong]]
-            self.labels[wrong] = None
+            if not (<int64_t*>self.counts.data)[wrong]:  # It may have labels that were rolled back.
+                del self.codes[self.labels[wrong]]
+                self.labels[wrong] = None
         self.assign_codes()
         cdef int32_t right = self.code_of(row), code
         (<int64_t*>self.counts.data)[right] += 1

@@ -13,6 +13,7 @@ import stream_nb as nb
 from stream_nb.streams import stream as stream_module
 from stream_nb.streams.stopped import edit_state, saved_summary
 from tests.released.recorded import leaves
+from tests.released.states import from_a_topic
 from tests.serve.support import client_of, learning
 from tests.streams.running import events, read, write
 from tests.support.subjects import SUBJECTS, cases
@@ -331,6 +332,39 @@ def test_an_edit_settles_the_labels_but_an_ignored_column_does_not(tmp_path):
     with nb.Stream(state=tmp_path) as stream:
         assert stream.label_many([0, 1], ["b", "b"]) == ["repeated", "orphan"]
         assert stream.model.class_counts == {"b": 1, "z": 2}
+
+
+def test_nothing_is_subtracted_from_a_model_that_was_rolled_back(tmp_path):
+    with nb.Stream(state=tmp_path) as stream:
+        stream.predict_many([[1], [2], [3]], ids=[1, 2, 3])
+        stream.label(1, "a")
+        stream.rollback(0)
+        stream.label(2, "a")
+        assert stream.label_many([1, 1], ["a", "b"]) == ["repeated", "orphan"]
+        assert stream.model.class_counts == {"a": 1}
+        assert (stream.label(2, "c"), stream.model.class_counts) == ("corrected", {"c": 1})
+        stream.rollback(1)
+        assert (stream.label(2, "b"), stream.model.class_counts) == ("orphan", {"a": 1})
+    with nb.Stream(state=tmp_path) as stream:
+        assert stream.label_many([2, 3, 3], list("bab")) == ["orphan", "learned", "corrected"]
+        assert stream.model.class_counts == {"a": 1, "b": 1}
+
+
+def test_a_correction_brings_back_no_value_that_was_dropped(tmp_path):
+    nb.run([{"id": 1, "who": "someone", "y": "a"}], "y", id="id", state=tmp_path)
+    edit_state(tmp_path, drop_values={"who": ["someone"]})
+    nb.run([{"id": 1, "y": "b"}], "y", id="id", state=tmp_path)
+    files = [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert files and not any(b"someone" in path.read_bytes() for path in files)
+
+
+@pytest.mark.slow
+def test_a_topic_brings_corrections(tmp_path):
+    pytest.importorskip("confluent_kafka")
+    records = [{"id": "e", "x": 1}, *({"id": "e", "y": y} for y in "aba")]
+    with from_a_topic([0])(tmp_path, records, 0, None) as source:
+        summary = nb.run(label="y", id="id", **source)
+    assert (summary.model.class_counts, summary.corrected, summary.repeated) == ({"b": 1}, 1, 1)
 
 
 def test_the_label_of_an_event_of_weight_0_is_no_orphan():
