@@ -33,8 +33,8 @@ FILE_GAP, FILE_SECONDS = 1 << 15, 5  # Far from a file's end, most versions woul
 # These keep the cost of copying and writing to a few hundredths of that of learning.
 CELL_BYTES, ENTITY_BYTES = 16, 160
 BYTES_PER_LABEL = 400  # that may be copied
-BYTES_PER_SECOND = 150_000  # of its age, before a version is written
-CLOSING_BYTES, CLOSING_BYTES_PER_LABEL = 2 << 20, 4
+ROWS_PER_SECOND = 10_000  # of its age, before a version is written; a row is a cell or an entity
+CLOSING_ROWS, CLOSING_ROWS_PER_LABEL = 150_000, 0.25
 
 
 @dataclass
@@ -91,6 +91,7 @@ class VersionsPart(Part[VersionsState]):
         self.state, self._model, self._learner = VersionsState(), model, learner
         self._began_at, self._scored_before = learned, learner.scoreboard.scored
         self._write_until: float = -1
+        self._bytes_per_row: float = CELL_BYTES
         learner.pause, learner.pause_at = self.keep, self._scored_before + NARROWEST_GAP
 
     @property
@@ -102,10 +103,12 @@ class VersionsPart(Part[VersionsState]):
         """Make the present state a version. The caller holds the stream's lock."""
         learned, versions = self.learned, self.state.versions
         with self._model.core.lock:
-            size = CELL_BYTES * sum(e.cell_count() for e in self._model.core.engines().values())
-        size += ENTITY_BYTES * len(self.profiles.stage.entities) if self.profiles else 0
-        gap = min(max((learned - self._began_at) // RUN_PER_GAP, NARROWEST_GAP), USUAL_GAP)
-        gap = max(gap, min(((self.expected or 0) - learned) // 2, FILE_GAP))
+            cells = sum(engine.cell_count() for engine in self._model.core.engines().values())
+        entities = len(self.profiles.stage.entities) if self.profiles else 0
+        size, run = CELL_BYTES * cells + ENTITY_BYTES * entities, learned - self._began_at
+        self._bytes_per_row = max(size / max(cells + entities, 1), CELL_BYTES)
+        gap = min(max(run // RUN_PER_GAP, NARROWEST_GAP), USUAL_GAP)
+        gap = max(gap, min(((self.expected or 0) - learned) // 2, run // 4, FILE_GAP))
         self._learner.pause_at = self._learner.scoreboard.scored + max(gap, size // BYTES_PER_LABEL)
         if versions and versions[-1].learned >= learned:
             return
@@ -132,14 +135,15 @@ class VersionsPart(Part[VersionsState]):
         """Have the last checkpoint write as many of the young versions as the run has paid for."""
         versions, labels = self.state.versions, self.learned - self._began_at
         last = max(sum(each.learned <= self._write_until for each in versions) - 1, 0)
-        paid = versions[last].size + CLOSING_BYTES + CLOSING_BYTES_PER_LABEL * labels
-        versions[last:] = self._thinned(versions[last:], paid)
+        paid = self._bytes_per_row * (CLOSING_ROWS + CLOSING_ROWS_PER_LABEL * labels)
+        versions[last:] = self._thinned(versions[last:], versions[last].size + paid)
         self.write_until(math.inf)
 
     def capture(self) -> VersionsState:
         now, versions = time.time(), self.state.versions
         by = now if self.expected is None else now - FILE_SECONDS
-        aged = [v.learned for v in versions if v.saved_at + v.size / BYTES_PER_SECOND < by]
+        rate = self._bytes_per_row * ROWS_PER_SECOND
+        aged = [each.learned for each in versions if each.saved_at + each.size / rate < by]
         self._write_until = max([self._write_until, *aged])
         if versions[-1].learned in aged and now - versions[-1].saved_at > 1:
             self.keep()  # So labels that trickle in have versions too.
