@@ -1,7 +1,6 @@
 """An engine is one naive Bayes model: its classes, its blocks and its clock."""
 
 cimport cython
-from cpython.dict cimport PyDict_Next
 from libc.math cimport INFINITY, NAN, exp2, fabs, isfinite
 from libc.string cimport memcmp, memcpy, memset
 
@@ -13,6 +12,7 @@ from stream_nb.records.columnar cimport (
     HAS_HOLES, INT32, SCORE_ROWS, THE_RECORD, Batch, Cells, Tile, cells_of, is_pooled, numbers_at,
     read_cell, read_index, read_pooled, stream_ahead,
 )
+from stream_nb.records.dicts cimport next_in_dict
 from stream_nb.records.values cimport (
     ANY_KIND, BOOLEAN, INTEGER, MAX_VALUE, MISSING, NOMINALS, NUMBERS, OTHER, SEQUENCE, TOKENS,
     characters_of, float_of, int_of, is_ascii, is_float, is_int, is_str, length_of, python_value,

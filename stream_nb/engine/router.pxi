@@ -21,7 +21,7 @@ ctypedef struct Shortcut:
     Route route
 
 ctypedef struct Cursor:
-    Py_ssize_t offset  # PyDict_Next's own
+    Py_ssize_t offset  # of `next_in_dict`
     Py_ssize_t position
     PyObject* name
     PyObject* item
@@ -202,7 +202,7 @@ cdef inline int next_item(Router router, object x, Py_ssize_t size, Cursor* curs
         and stage_plain_numbers(router, x, known, cursor)
     ):
         return True
-    return cursor.position < size and PyDict_Next(x, &cursor.offset, &cursor.name, &cursor.item)
+    return cursor.position < size and next_in_dict(x, &cursor.offset, &cursor.name, &cursor.item)
 
 
 cdef inline int stage_plain_numbers(
@@ -215,7 +215,7 @@ cdef inline int stage_plain_numbers(
     cdef const Shortcut* end = <Shortcut*>router.shortcuts.data + known
     cdef bint has_item = False
     cdef double number
-    while shortcut < end and PyDict_Next(x, &cursor.offset, &cursor.name, &cursor.item):
+    while shortcut < end and next_in_dict(x, &cursor.offset, &cursor.name, &cursor.item):
         number = plain_number(cursor.item)
         if not (shortcut.plain_above < number <= MAX_VALUE and is_for(shortcut, cursor.name)):
             has_item = True

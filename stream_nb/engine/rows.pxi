@@ -5,19 +5,6 @@ cdef enum Answer:
     LABEL, PROBABILITIES, SCORES
 
 
-cdef extern from "Python.h":
-    ctypedef struct PyDictObject:
-        void* ma_keys
-
-
-cdef inline void fetch_items(dict record) noexcept:
-    """Walking a dict would wait for each line of its table in turn, so ask for them together."""
-    cdef const char* table = <const char*>(<PyDictObject*>record).ma_keys
-    cdef Py_ssize_t line
-    for line in range(min(len(record) // 4 + 2, 12)):
-        PREFETCH(table + 64 * line)
-
-
 def as_record(x):
     if isinstance(x, dict):
         return x
@@ -35,7 +22,7 @@ cdef inline Core core_of(RowMethods model):
 cdef inline object features_of(RowMethods model, object x):
     """Return the record as the model's schema reads it."""
     record = x if isinstance(x, dict) else as_record(x)
-    fetch_items(<dict>record)
+    fetch_names(record)
     if not model._has_schema:
         return record
     if model._read is None:

@@ -1,7 +1,6 @@
 """The loop over a dict's fields. A value that already fits its reading is passed on as it is."""
 
 cimport cython
-from cpython.dict cimport PyDict_Next
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.list cimport PyList_GET_ITEM
 from cpython.long cimport PyLong_AsLongLongAndOverflow
@@ -9,6 +8,7 @@ from cpython.ref cimport PyObject
 from libc.math cimport isfinite, isnan
 from libc.stdint cimport int64_t
 
+from stream_nb.records.dicts cimport next_in_dict
 from stream_nb.records.values cimport is_ascii, is_float, is_int, is_str
 
 from itertools import islice
@@ -260,7 +260,7 @@ cdef class FeatureReader:
         cdef PyObject* name
         cdef PyObject* item
         cdef Field field
-        while PyDict_Next(record, &offset, &name, &item):
+        while next_in_dict(record, &offset, &name, &item):
             if place < len(self.in_order) and is_usual(
                 PyList_GET_ITEM(self.in_order, place), name, item
             ):
