@@ -51,7 +51,8 @@ class Watch:
     state_type = WatchState
 
     def __init__(self, model: Model, tell: Callable[[Notice], None]) -> None:
-        self._tell, self._learned = tell, 0
+        self._tell = tell
+        self.learned_before = 0  # labels, besides those that the events are said to come after
         self._alarms: list[tuple[Alarm, str]] = []  # each with the words for when it began
         self.events: Tracks = Tracks(
             Role.PREDICTIONS,
@@ -65,19 +66,19 @@ class Watch:
 
     def expect(self, expected: Expected) -> None:
         """Compare the features with what a model learned, as that learns no more."""
-        self._learned = expected.learned
+        self.learned_before = expected.learned
         for feature in expected.features:
             self.events.expect(*feature)
 
     def see_answer(self, record: Any, label: Hashable) -> None:
         """Take a scorer's event. A stream's learner gives its own straight to `events`."""
-        self.events.see_record(record, label, self._learned)
+        self.events.see_record(record, label, 0)
 
     def see_answers(
         self, frame: Frame, rows: np.ndarray, decided: np.ndarray, labels: Sequence[Hashable]
     ) -> None:
         """Take the rows of a frame that a scorer answered. `decided` is as long as the frame."""
-        learned = np.full(frame.length, self._learned)
+        learned = np.zeros(frame.length, np.int64)
         names = [frame.names[place] for place in range(len(frame.names))]
         self.see_batches(frame.batches(), names, rows, decided, labels, learned)
 
@@ -106,9 +107,10 @@ class Watch:
     def _note(self, tracks: Tracks, place: int) -> None:
         view = View(**tracks.view(place))
         if view.is_alarmed:
-            alarm: Any = view.subject | {"since": view.since, "active": True, "message": ""}
-            is_event = tracks is self.events
-            start = f"event {view.events_before:,}" if is_event else f"label {view.since:,}"
+            since, start = view.since, f"label {view.since:,}"
+            if tracks is self.events:
+                since, start = since + self.learned_before, f"event {view.events_before:,}"
+            alarm: Any = view.subject | {"since": since, "active": True, "message": ""}
             self._alarms.append((alarm, f"since about {start}"))
         alarm = self._reworded(view)
         alarm["active"] = view.is_alarmed

@@ -152,6 +152,8 @@ class Stream:
                 "waiting_room", RoomPart(learner, waiting, self.notices), resumes=resumes
             )
             checkpoints.add("watch", self.watch, resumes=resumes and checkpoints.has("watch"))
+            # The scoreboard no longer counts the labels of a class that was dropped.
+            self.watch.learned_before = performance.history.scored - learner.scoreboard.scored
             self._profiles = self._add_profiles(profiles, resumes)
             self.versions = self._add_versions(performance, resumes, replays)
             self.journal = self._add_journal(settings)

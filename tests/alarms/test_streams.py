@@ -171,3 +171,12 @@ def test_a_rollback_to_an_alarms_start_undoes_its_cause(tmp_path):
         (since,) = (alarm["since"] for alarm in alarms if alarm["feature"] == "age")
         assert since - 1000 <= stream.rollback(since) <= since
         assert min(row["mean"] for row in stream.model.table("age")) > 30
+
+
+def test_an_alarm_counts_the_labels_of_a_dropped_class(tmp_path):
+    with nb.Stream(state=tmp_path) as stream:
+        learn(stream, events(9000))
+    nb.streams.edit_state(tmp_path, drop_classes=["no"])
+    with nb.Stream(state=tmp_path) as stream:
+        alarms = learn(stream, events(4000, 1), broken(events(1000, 2), "nulled"))
+    assert [each["since"] for each in alarms if each["feature"]] == [12_501]
