@@ -271,7 +271,7 @@ cdef class Learner:
         )
 
     cdef inline int take_replayed(
-        self, double* odds, int32_t likeliest, int32_t row
+        self, double* odds, int32_t likeliest, int32_t row, bint ends_tile
     ) except -1 nogil:
         """Do the rest of `take_alone` for an event that the core has replayed."""
         self.scoreboard.answer_with(odds, likeliest)
@@ -279,6 +279,9 @@ cdef class Learner:
         self.predicted += 1
         self.room.records = self.records
         self.scoreboard.score_answer(row)
+        if ends_tile and self.core.classes.notices.pending:
+            with gil:
+                self.pass_on_notices(self.where())
         self.records += 1
         return 0
 

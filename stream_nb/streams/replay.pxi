@@ -174,12 +174,11 @@ cdef class Replay:
         self.is_in_tile = False
         self.learner.scoreboard.to_odds(tile.scores, tile.count, likeliest)
         for i in range(tile.count):
-            self.learner.take_replayed(tile.scores + i * classes, likeliest[i], labels[i])
+            self.learner.take_replayed(
+                tile.scores + i * classes, likeliest[i], labels[i], i == tile.count - 1
+            )
             self.note_answer()
             self.done += 1
-        if self.learner.core.classes.notices.pending:
-            with gil:
-                self.learner.pass_on_notices(self.learner.where())
         return tile.count
 
     cdef Py_ssize_t read_labels(

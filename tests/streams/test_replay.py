@@ -98,3 +98,12 @@ def test_columns_give_the_answers_and_the_model_that_rows_do(
         write(table, source := Path(folder) / name)
         by_tile, by_row = (outcome(source, kind(**arguments), options, n) for n in (ROWS, 400))
         assert by_tile == by_row
+
+
+@pytest.mark.parametrize("kind", [nb.NaiveBayes, nb.AdaptiveBayes])
+def test_a_notice_names_the_last_row_of_a_batch(kind, tmp_path, caplog):
+    colours = [f"c{row % 6}" for row in range(ROWS - 1)] + ["new"]
+    pq.write_table(pa.table({"colour": colours, "y": np.arange(ROWS) % 2}), tmp_path / "in.parquet")
+    model = kind(features={"colour": nb.Categorical(max_categories=6)})
+    nb.run(tmp_path / "in.parquet", "y", model=model)
+    assert f"row {ROWS}: feature 'colour' has passed its limit" in caplog.text
