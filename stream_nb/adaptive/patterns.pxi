@@ -81,6 +81,8 @@ cdef class Patterns(View):
         if self.member.is_dropped or not self.is_scored:
             return 0
         for k in range(known):
+            if class_weights(self.member.engine.classes)[k] == 0:  # Corrections have emptied it.
+                errors[k] = -INFINITY
             best = max(best, errors[k])
         for k in range(classes):
             errors[k] = errors[k] - best if k < known else -INFINITY

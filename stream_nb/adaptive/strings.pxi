@@ -52,6 +52,16 @@ cdef class StringsBlock(Block):
             mark_live(self.features, entry.row)
         return 0
 
+    cdef int check_removal(self, int32_t label, double weight) except -1:
+        """`remove` takes no more than is there."""
+        return 0
+
+    cdef int remove(self, int32_t label, double weight) except -1:
+        cdef Entry entry
+        for entry in entries_of(self)[:self.entry_count]:
+            self.features.take(entry.row, label, weight)
+        return 0
+
     def feature_names(self):
         return []
 

@@ -118,6 +118,7 @@ def test_a_class_goes_with_its_only_record(tmp_path, make, place, delay):
             stream.label(key, "typo" if key == place else y)
             if key == place + delay:
                 assert stream.label(place, records[place][1]) == "corrected"
+        assert_same_statistics(nb.from_bytes(stream.model.to_bytes()), right)
         assert list(stream.predict(x)) == list(stream.explain(x, t=key)) == ["a", "b", "c"]
     for summary in stream.summary(), saved_summary(tmp_path):
         assert summary.support == summary.recent.support == right.class_counts
@@ -169,6 +170,15 @@ def test_the_lasting_views_of_an_adaptive_model_follow():
         assert engine.classes.counts() == pytest.approx(theirs[name].classes.counts(), abs=1e-9)
         if name in ("histogram", "joint", "pairs"):
             assert scores_by_label(engine, x) == pytest.approx(scores_by_label(theirs[name], x))
+
+
+def test_an_adaptive_model_still_tells_categories_from_text():
+    stream, right = nb.Stream(nb.AdaptiveBayes()), nb.AdaptiveBayes()
+    for key, name in enumerate(["one two three", "four", "five"]):
+        right.learn_one({"name": name}, "a")
+        stream.predict({"name": name}, id=key)
+        stream.label_many([key, key], ["typo", "a"])
+    assert_same_statistics(stream.model, right)
 
 
 def test_the_profiles_count_the_right_label():
