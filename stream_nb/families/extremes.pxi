@@ -123,7 +123,16 @@ cdef bint remove_extreme(Extremes* cell, Extreme extreme) noexcept nogil:
         if can_subtract(held, extreme.weight):
             return True
         extreme.weight -= held
-    return remove_value(&cell.rest, extreme.value, extreme.weight)
+    cdef Moment rest = cell.rest
+    if remove_value(&cell.rest, extreme.value, extreme.weight):
+        return True
+    # A value that earlier removals left alone is held as their rounding left it.
+    cell.rest = rest
+    for place in range(cell.count):
+        if 0 < fabs(cell.held[place].value - extreme.value) <= 1e-9 * fabs(extreme.value):
+            if can_subtract(cell.held[place].weight, extreme.weight):
+                return remove_extreme(cell, Extreme(cell.held[place].value, extreme.weight))
+    return False
 
 
 cdef void scale_extremes(Extremes* cell, double factor, double least) noexcept nogil:

@@ -204,3 +204,16 @@ def test_a_verdict_that_is_kept_between_records_is_the_one_of_a_fresh_copy(famil
         answer = model.predict_proba_one(query)
         assert answer == nb.from_bytes(model.to_bytes()).predict_proba_one(query)
     assert any(row.get("left_out") for row in model.table("x")) == (abs(value) > 1000)
+
+
+def test_a_value_that_unlearning_left_alone_can_itself_be_unlearned():
+    for values in np.random.default_rng(0).normal(size=(30, 11)).tolist():
+        first, *others, last = ({"x": value} for value in values)
+        model = nb.NaiveBayes()
+        for x in first, *others:
+            model.learn_one(x, "a")
+        for x in others:
+            model.unlearn_one(x, "a")
+        model.learn_one(last, "a")
+        model.unlearn_one(first, "a")
+        assert model.table("x")[0]["mean"] == pytest.approx(last["x"])
