@@ -45,15 +45,25 @@ cdef class Tracks:
     cdef Py_ssize_t add_track(self, object name, Role role) except -1:
         cdef Py_ssize_t place = len(self.names)
         reserve(self.tracks, (place + 1) * sizeof(Track))
-        cdef Track* track = self.track(place)
-        memset(track, 0, sizeof(Track))
-        track.role, track.unit = role, role == ERRORS
+        cdef Track* track = self.clear_track(place, role)
         track.first_block = self.seen // BLOCK
         track.usual.events = track.first_block * BLOCK  # It was missing from them all.
-        self.open_block(track)
         self.names.append(name)
         self.values.append([])
         return place
+
+    cdef Track* clear_track(self, Py_ssize_t place, Role role) noexcept:
+        cdef Track* track = self.track(place)
+        memset(track, 0, sizeof(Track))
+        track.role, track.unit = role, role == ERRORS
+        self.open_block(track)
+        return track
+
+    def begin_again(self, Py_ssize_t place):
+        """Have a track forget all that it has seen. It leaves out the block that is filling."""
+        place = range(len(self.names))[place]
+        self.values[place] = []
+        self.clear_track(place, <Role>self.track(place).role).tainted = 1
 
     cdef inline void open_block(self, Track* track) noexcept nogil:
         memset(track.ring[self.seen // BLOCK % RING].marks, 0, BLOCK * sizeof(uint32_t))
@@ -264,22 +274,27 @@ cdef class Tracks:
                 self.track(place).calm = CALM
                 self.tell(place)
 
-    def expect(self, name, double events, double present, moments=None, counts=None):
-        """Give what a model learned of a feature: its mean and spread, or its counts."""
+    def expect(self, bint learns, name, double events, double present, moments=None, counts=None):
+        """Give what a model learned of a feature: its mean and spread, or its counts.
+
+        The name None stands for the classes, whose shares may have been balanced for training.
+        """
         cdef Value value
         cdef uint32_t mark
         read_object(0 if counts is None else next(iter(counts)), &value)
-        cdef Py_ssize_t place = self.place_of(name, &value)
+        cdef Py_ssize_t place = 0 if name is None else self.place_of(name, &value)
         if place < 0 or has_numbers(self.track(place)) != (counts is None):
             return
         cdef Track* track = self.track(place)
         memset(&track.model, 0, sizeof(Tally))
-        track.model.events, track.model.present = events, present
+        track.model.events, track.model.present, track.model_learns = events, present, learns
         if counts is None:
             track.modelled = 1 << MISSING_SHARE | 1 << LEVEL
             track.model_mean, track.model_spread = moments
             return
-        track.modelled = 1 << MISSING_SHARE | 1 << UNKNOWN_SHARE | 1 << SHAPE
+        track.modelled = (
+            1 << MISSING_SHARE | 1 << UNKNOWN_SHARE | 1 << SHAPE if place else 1 << LOST_CLASS
+        )
         memset(track.known, 0, sizeof(track.known))
         for category in sorted(counts, key=counts.get, reverse=True):
             read_object(category, &value)
@@ -293,6 +308,7 @@ cdef class Tracks:
         """Return a track's tallies, and those of its latest alarm at its worst."""
         cdef uint64_t blocks = self.seen // BLOCK, size = min(blocks, <uint64_t>WINDOW)
         cdef Track* track = self.track(range(len(self.names))[place])
+        cdef uint64_t first = blocks - size if blocks > RING else 0  # None was judged before.
         cdef Tally recent
         memset(&recent, 0, sizeof(Tally))
         if size:
@@ -305,9 +321,10 @@ cdef class Tracks:
             "causes": [name for bit, name in enumerate(CAUSES) if track.causes >> bit & 1],
             "is_off_model": track.worst_is_off_model > 0,
             "worst_recent": track.worst_recent, "worst_usual": track.worst_usual,
-            "absent": [max(gap + 1 - WINDOW, 0) * BLOCK for gap in <list>track.absent],
-            "events_before": (blocks - size) * BLOCK,
-            "learned_before": self.learned[(blocks - size) % RING],
+            "lost_class": track.worst_lost_class,
+            "absent": max(<int64_t>track.absent[track.worst_lost_class] + 1 - WINDOW, 0) * BLOCK,
+            "events_before": first * BLOCK,
+            "learned_before": self.learned[first % RING],
         }
 
     def state(self):
@@ -327,7 +344,8 @@ cdef class Tracks:
             track = self.track(self.add_track(name, NUMBER))
             memcpy(track, <char*>saved, sizeof(Track))
             if track.role > ERRORS or track.pending > WINDOW or not (
-                track.bins_given == len(values) <= OTHERS
+                track.bins_given == len(values) <= OTHERS and track.worst_lost_class < OTHERS
+                and track.lost_class < OTHERS
             ):
                 raise ValueError("a track of the alarms is damaged")
             self.values[len(self.names) - 1] = list(values)

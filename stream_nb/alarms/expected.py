@@ -18,7 +18,7 @@ _MOST_CELLS = 20_000  # of a feature's table. A larger one is judged by its own 
 
 
 class Expected(NamedTuple):
-    learned: int
+    classes: dict[Hashable, float]
     features: list[tuple[Any, ...]]  # the arguments of `Tracks.expect`
 
 
@@ -26,6 +26,8 @@ def expected_of(model: Model) -> Expected:
     weights, features = model.class_counts, list[tuple[Any, ...]]()
     events = sum(weights.values())
     for name, family in itertools.islice(model.families.items(), MOST_FEATURES):
+        if name is None:  # which has no track
+            continue
         if isinstance(family, Gaussian | Poisson):
             if rows := [row for row in model.table(name) if row.get("weight")]:
                 features.append((name, events, *_pooled(rows)))
@@ -36,7 +38,7 @@ def expected_of(model: Model) -> Expected:
                 counts[row["value"]] += row["count"]
             if counts and not omitted:
                 features.append((name, events, counts.total(), None, counts))
-    return Expected(round(events), features)
+    return Expected(weights, features)
 
 
 def _pooled(rows: list[dict[str, Any]]) -> tuple[float, tuple[float, float]]:

@@ -30,11 +30,12 @@ cdef struct Block:
 cdef struct Track:
     uint8_t role, has_varied, is_off_model
     uint8_t modelled  # a bit for each measure in which `model` is the yardstick
+    uint8_t model_learns  # so that it is the yardstick only until there is a usual
     uint8_t pending  # the latest blocks that have not joined the usual
     uint8_t tainted  # how many of those never will
     uint8_t calm  # windows that must pass before the alarm ends; 0 if there is none
     uint8_t causes  # a bit for each measure that the worst window was past
-    uint8_t bins_given, worst_is_off_model
+    uint8_t bins_given, lost_class, worst_lost_class, worst_is_off_model
     uint32_t latest, warmed, usual_blocks, alarm_blocks
     uint64_t first_block
     double centre, unit  # of numbers; the unit is 0 until some have come
@@ -45,6 +46,7 @@ cdef struct Track:
     Tally worst_recent, worst_usual  # of the latest alarm
     uint32_t absent[BINS]  # blocks since each class last came
     uint32_t longest_absent[BINS]
+    float due[BINS]  # labels of each class to a block, as was usual when it last came
     uint32_t slots[SLOTS]  # the marks of the categories that have bins
     uint8_t known[KNOWN_BYTES]
     double numbers[PADDED_BLOCK]  # of the block that is filling
@@ -99,24 +101,26 @@ cdef bint exceeds(
     if total > track.worst:
         track.worst, track.causes = total, causes
         track.worst_recent, track.worst_usual = recent[0], usual[0]
-        track.worst_is_off_model = usual == &track.model
+        track.worst_is_off_model, track.worst_lost_class = usual == &track.model, track.lost_class
     return total > 0
 
 
 cdef bint has_lost_class(Track* track, const Tally* block) noexcept nogil:
     """Labels may swing widely from day to day, and still never go long without a class."""
-    cdef bint is_lost = False
+    cdef double most_missed = 0
     cdef uint32_t absent, allowed
     cdef int bin
     for bin in range(OTHERS):
         absent, allowed = track.absent[bin], 2 * track.longest_absent[bin]
         if block.bins[bin]:
             track.longest_absent[bin] = max(track.longest_absent[bin], min(absent, allowed + 1))
+        if not absent and track.usual.present:
+            track.due[bin] = track.usual.bins[bin] * BLOCK / track.usual.present
         absent = 0 if block.bins[bin] or not track.usual.bins[bin] else absent + 1
         track.absent[bin] = absent
-        if absent >= WINDOW and absent > allowed:
-            is_lost |= absent * track.usual.bins[bin] * BLOCK >= LEAST_MISSED * track.usual.present
-    return is_lost
+        if absent >= WINDOW and absent > allowed and absent * track.due[bin] > most_missed:
+            track.lost_class, most_missed = bin, absent * track.due[bin]
+    return most_missed >= LEAST_MISSED
 
 
 cdef inline void allow_for(Track* track, const double* excess) noexcept nogil:
@@ -151,6 +155,7 @@ cdef bint is_off_model(Track* track, uint64_t newest) noexcept nogil:
     cdef Tally window
     cdef double excess[MEASURES]
     cdef double mean, spread
+    cdef int bin
     if has_numbers(track) and track.unit:
         mean = (track.model_mean - track.centre) / track.unit
         spread = track.model_spread / track.unit
@@ -158,6 +163,12 @@ cdef bint is_off_model(Track* track, uint64_t newest) noexcept nogil:
         track.model.squares = track.model.present * (mean * mean + spread * spread)
     sum_window(track, newest, min(newest + 1, <uint64_t>WINDOW), &window)
     measure(&window, &track.model, excess)
+    for bin in range(OTHERS if track.role == LABELS else 0):
+        if not window.bins[bin] and (
+            track.model.bins[bin] * window.present >= LEAST_MISSED * track.model.present
+        ):
+            excess[LOST_CLASS], track.lost_class = 1, bin
+            break
     return exceeds(track, &window, &track.model, excess, track.modelled)
 
 
@@ -166,6 +177,8 @@ cdef bint is_unusual(Track* track, uint64_t newest) noexcept nogil:
     cdef Tally window
     sum_window(track, newest, min(track.pending, <uint8_t>WINDOW), &window)
     measure(&window, &track.usual, block.excess)
+    block.excess[UNKNOWN_SHARE] *= track.usual_blocks > 1  # It has no usual share before that.
+    block.excess[RANK] *= track.role == NUMBER
     if track.role == LABELS:
         block.excess[LOST_CLASS] = has_lost_class(track, &block.tally)
     if track.role == ERRORS and (
@@ -187,11 +200,15 @@ cdef bint is_unusual(Track* track, uint64_t newest) noexcept nogil:
 cdef void excuse_stand_ins(Track* tracks, Py_ssize_t count, uint64_t newest) noexcept nogil:
     """A field that came as another went may be that one renamed, and go when that comes back."""
     cdef Py_ssize_t lost, place
+    cdef bint is_new
     for lost in range(count):
         if not (tracks[lost].calm and tracks[lost].causes >> MISSING_SHARE & 1):
             continue
         for place in range(lost + 1, count):
-            if 0 < tracks[place].first_block >= newest - tracks[lost].alarm_blocks - WINDOW:
+            is_new = tracks[place].first_block > 0 or (
+                tracks[lost].is_off_model and not tracks[place].model.events
+            )
+            if is_new and tracks[place].first_block + tracks[lost].alarm_blocks + WINDOW >= newest:
                 tracks[place].variation[MISSING_SHARE] = M_PI_2
 
 
@@ -227,5 +244,10 @@ cdef void judge(Track* track, uint64_t newest) noexcept nogil:
         for cause in range(MEASURES):
             # It is as 1/√age, so the longer a stream runs, the longer the cycles that it recalls.
             track.variation[cause] *= 1 - 0.5 / (newest + 2.0)
-    elif is_odd and track.alarm_blocks > max(<uint64_t>SETTLED, newest // 2):
+    cdef bint has_settled = track.alarm_blocks > max(<uint64_t>SETTLED, newest // 2)
+    if is_odd and has_settled:
         forget_usual(track)
+    if track.model_learns and (
+        has_settled or not track.is_off_model and (was_off_model or track.usual_blocks >= WARM_UP)
+    ):
+        track.modelled = 0

@@ -10,9 +10,9 @@ cdef enum:
 
 
 cdef enum:
-    MISSING_SHARE, LOST_CLASS, LEVEL, UNKNOWN_SHARE, SHAPE, REPEATS, MEASURES
+    MISSING_SHARE, LOST_CLASS, LEVEL, RANK, UNKNOWN_SHARE, SHAPE, REPEATS, MEASURES
 
-CAUSES = "missing", "lost class", "level", "unknown", "shape", "repeats"
+CAUSES = "missing", "lost class", "level", "rank", "unknown", "shape", "repeats"
 cdef double DEVIATIONS = 4  # that chance is allowed
 
 
@@ -21,6 +21,10 @@ cdef struct Tally:
     double changes  # from one value to the next
     double total, squares  # of numbers, in the units of their track
     double bins[BINS]
+
+
+cdef struct Moments:
+    double mean, square
 
 
 ctypedef union Bits:
@@ -113,8 +117,26 @@ cdef inline double angle_of(double part, double whole) noexcept nogil:
     return 0 if part == 0 else M_PI_2 if part >= whole else asin(sqrt(part / whole))
 
 
-cdef inline double spread_of(const Tally* tally) noexcept nogil:
-    return sqrt(max(tally.squares / tally.present - (tally.total / tally.present) ** 2, 0.0))
+cdef inline Moments moments_of(const Tally* tally) noexcept nogil:
+    return Moments(tally.total / tally.present, tally.squares / tally.present)
+
+
+cdef inline Moments ranks_of(const Tally* tally, const Tally* usual) noexcept nogil:
+    """The ranks of numbers among the usual ones show a shift that a long tail hides."""
+    cdef double below = 0, total = 0, squares = 0, rank
+    cdef int i
+    for i in range(BINS):
+        rank, below = below + usual.bins[i] / 2, below + usual.bins[i]
+        total, squares = total + tally.bins[i] * rank, squares + tally.bins[i] * rank * rank
+    return Moments(total / tally.present, squares / tally.present)
+
+
+cdef inline double angle_between(Moments one, Moments other) noexcept nogil:
+    """No two distributions with these moments are any closer: Nishiyama, arXiv:2010.13548."""
+    cdef double spreads = 1e-7 * (1 + fabs(other.mean))  # Constants differ by their rounding.
+    spreads += sqrt(max(one.square - one.mean * one.mean, 0.0))
+    spreads += sqrt(max(other.square - other.mean * other.mean, 0.0))
+    return atan2(fabs(one.mean - other.mean), spreads)
 
 
 cdef void measure(const Tally* recent, const Tally* usual, double* excess) noexcept nogil:
@@ -134,9 +156,10 @@ cdef void measure(const Tally* recent, const Tally* usual, double* excess) noexc
     if n == 0 or m == 0:
         return
     chance = sqrt(1 / n + 1 / m) / 2
-    # No two distributions with these moments are any closer: Nishiyama, arXiv:2010.13548.
-    angle = atan2(fabs(recent.total / n - usual.total / m), spread_of(recent) + spread_of(usual))
+    angle = angle_between(moments_of(recent), moments_of(usual))
     excess[LEVEL] = angle - (1 + DEVIATIONS) * chance
+    angle = angle_between(ranks_of(recent, usual), ranks_of(usual, usual))
+    excess[RANK] = angle - (1 + DEVIATIONS) * chance
     angle = angle_of(recent.unknown, n) - angle_of(usual.unknown, m)
     excess[UNKNOWN_SHARE] = angle - (1 + DEVIATIONS) * chance
     angle = angle_of(usual.changes, m) - angle_of(recent.changes, n)

@@ -30,9 +30,11 @@ class Tracks:
     def see_rows(
         self, batch: Batch, names: list[Any], rows: np.ndarray, labels: Column, learned: np.ndarray
     ) -> None: ...
+    def begin_again(self, place: int) -> None: ...
     def finish(self) -> None: ...
     def expect(
         self,
+        learns: bool,
         name: Hashable,
         events: float,
         present: float,

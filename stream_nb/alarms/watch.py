@@ -64,11 +64,13 @@ class Watch:
             Role.LABELS, lambda *_: Role.ERRORS, lambda place: self._note(self._labels, place)
         )
 
-    def expect(self, expected: Expected) -> None:
-        """Compare the features with what a model learned, as that learns no more."""
-        self.learned_before = expected.learned
+    def expect(self, expected: Expected, *, learns: bool = False) -> None:
+        """Compare what comes with what a model learned: if it `learns`, only at first."""
+        self.learned_before = round(weight := sum(expected.classes.values()))
+        if learns and weight:
+            self._labels.expect(learns, None, weight, weight, None, expected.classes)
         for feature in expected.features:
-            self.events.expect(*feature)
+            self.events.expect(learns, *feature)
 
     def see_answer(self, record: Any, label: Hashable) -> None:
         """Take a scorer's event. A stream's learner gives its own straight to `events`."""
@@ -111,7 +113,8 @@ class Watch:
             if tracks is self.events:
                 since, start = since + self.learned_before, f"event {view.events_before:,}"
             alarm: Any = view.subject | {"since": since, "active": True, "message": ""}
-            self._alarms.append((alarm, f"since about {start}"))
+            start = f"since about {start}" if view.events_before else "from the start"
+            self._alarms.append((alarm, start))
         alarm = self._reworded(view)
         alarm["active"] = view.is_alarmed
         code, facts = RAISED if view.is_alarmed else ENDED, {**alarm, "change": view.change()}
@@ -141,6 +144,27 @@ class Watch:
                 if view.is_alarmed:
                     self._reworded(view)
         return [alarm.copy() for alarm, _ in sorted(self._alarms, key=_order)]
+
+    def drop_features(self, is_lost: Callable[[Hashable], bool]) -> None:
+        """Stop following these features. One that comes again is new."""
+        self.forget_values(is_lost)
+        seen, learned, (classes, *features) = self.events.state()
+        self.events.restore(seen, learned, [classes, *(x for x in features if not is_lost(x[0]))])
+
+    def forget_values(self, is_lost: Callable[[Hashable], bool]) -> None:
+        """Have these features begin again, with no value and no alarm."""
+        for place, name in enumerate(self.events.names):
+            if place and is_lost(name):
+                self.events.begin_again(place)
+        self._drop_alarms(lambda alarm: alarm["kind"] == "feature" and is_lost(alarm["feature"]))
+
+    def forget_classes(self) -> None:
+        self.events.begin_again(0)
+        self._labels.begin_again(0)
+        self._drop_alarms(lambda alarm: alarm["kind"] in ("predictions", "labels"))
+
+    def _drop_alarms(self, is_dropped: Callable[[Alarm], bool]) -> None:
+        self._alarms = [each for each in self._alarms if not is_dropped(each[0])]
 
     def starts(self) -> list[int]:
         return [alarm["since"] for alarm, _ in self._alarms]
@@ -175,20 +199,6 @@ class Watch:
 
     def committed(self, state: WatchState) -> None:
         """It has nothing to let go of."""
-
-
-def without(state: WatchState, is_lost: Callable[[Hashable], bool]) -> WatchState:
-    """Return a state in which the lost features begin again, with no value and no alarm."""
-    seen, learned, (classes, *features) = state.events
-    return WatchState(
-        [
-            each
-            for each in state.alarms
-            if each[0]["kind"] != "feature" or not is_lost(each[0]["feature"])
-        ],
-        [seen, learned, [classes, *(track for track in features if not is_lost(track[0]))]],
-        state.labels,
-    )
 
 
 def _packed(track: bytes) -> str:

@@ -39,7 +39,8 @@ class View:
     is_off_model: bool
     worst_recent: Tally
     worst_usual: Tally
-    absent: list[int]  # for each class, the labels before the window that have lacked it
+    lost_class: int
+    absent: int  # the labels before the window that have lacked that class
     events_before: int  # that came before the window
     learned_before: int
 
@@ -51,12 +52,8 @@ class View:
     @property
     def since(self) -> int:
         """This is how many labels had been learned before the alarm's cause."""
-        gap = self.absent[self._lost_class()] if "lost class" in self.causes else 0
+        gap = self.absent if "lost class" in self.causes else 0
         return max(self.learned_before - gap, 0)
-
-    def _lost_class(self) -> int:
-        is_absent = np.equal(self.worst_recent["bins"], 0)
-        return int(np.where(is_absent, self.worst_usual["bins"], 0).argmax())
 
     def change(self) -> str:
         recent, usual = self.worst_recent, self.worst_usual
@@ -72,11 +69,11 @@ class View:
         if "missing" in self.causes:
             missing = (1 - each["present"] / each["events"] for each in (recent, usual))
             return f"{subject} is missing from {shares(*missing)}"
-        if self.role == Role.NUMBER and self._spread(recent) < 1e-6 * self.unit:
-            return f"{subject} is stuck at {self._mean(recent)}; {before} {self._level(usual)}"
+        if self.role == Role.NUMBER and recent["changes"] <= 1 and not self._spread(recent):
+            return f"{subject} is stuck at {self._level(recent)}; {before} {self._level(usual)}"
         if "level" in self.causes:
             return f"{subject} averages {self._level(recent)}; {before} {self._level(usual)}"
-        if "unknown" in self.causes:
+        if "unknown" in self.causes and self.subject["kind"] == "feature":
             return f"{subject} has an unknown value in {shares(*_shares('unknown', recent, usual))}"
         if self.causes == ["repeats"]:
             repeats = (1 - share for share in _shares("changes", recent, usual))
@@ -86,33 +83,35 @@ class View:
             now, then = now.cumsum(), then.cumsum()
         moved = np.arcsin(np.sqrt(now.clip(0, 1))) - np.arcsin(np.sqrt(then.clip(0, 1)))
         place = int(np.maximum(moved, -0.9 * moved).argmax())  # Of two classes, one has grown.
-        place = self._lost_class() if "lost class" in self.causes else place
+        place = self.lost_class if "lost class" in self.causes else place
         figures = now[place], then[place]
         if self.role == Role.NUMBER:
             return f"{subject} is below {self._edge(place + 1)} in {shares(*figures)}"
         if self.role == Role.CATEGORY:
-            which = "one of its values" if place < len(self.values) else "a rare value"
-            return f"{subject} has {which} in {shares(*figures)}"
+            return f"{subject} {self._has_category(place)} in {shares(*figures)}"
         label = brief(self.values[place]) if place < len(self.values) else "a rare class"
         return f"{label} makes up {shares(*figures, 'the ' + self.subject['kind'])}"
 
-    def _mean(self, tally: Tally) -> str:
-        mean = self.centre + self.unit * tally["total"] / tally["present"]
-        return self._figure(mean)
+    def _has_category(self, place: int) -> str:
+        if place >= len(self.values):
+            return "has a rare value"
+        value = self.values[place]
+        return f"is {value}" if isinstance(value, bool) else "has one of its values"
 
     def _spread(self, tally: Tally) -> float:
-        variance = tally["squares"] / tally["present"] - (tally["total"] / tally["present"]) ** 2
-        return self.unit * math.sqrt(max(variance, 0))
+        """One that is lost in the rounding of the squares is 0."""
+        mean, square = tally["total"] / tally["present"], tally["squares"] / tally["present"]
+        variance = square - mean * mean
+        return self.unit * math.sqrt(variance) if variance > 1e-12 * square else 0
 
     def _level(self, tally: Tally) -> str:
-        return f"{self._mean(tally)} ± {self._figure(self._spread(tally))}"
+        mean = self.centre + self.unit * tally["total"] / tally["present"]
+        if spread := self._spread(tally):
+            return f"{_figure(mean, spread)} ± {_figure(spread, spread)}"
+        return _figure(mean, 1e-11 * max(abs(mean), abs(self.centre)))
 
     def _edge(self, place: int) -> str:
-        return self._figure(self.centre + self.unit * EDGES[place])
-
-    def _figure(self, number: float) -> str:
-        """Round it to what matters beside the feature's spread."""
-        return f"{round(number, 1 - math.floor(math.log10(self.unit))) + 0:,.12g}"
+        return _figure(self.centre + self.unit * float(EDGES[place]), self.unit)
 
     def picture(self) -> dict[str, Any] | None:
         """Return the usual and the recent share of each of a few bins, once there are both."""
@@ -153,4 +152,13 @@ def _shares(name: str, *tallies: Tally) -> list[Any]:
 
 
 def _percent(share: float) -> str:
-    return f"{share:.0%}" if share >= 0.1 or share < 0.0005 else f"{share:.1%}"
+    decimals = 0 if share >= 0.1 or share < 0.00005 else 1 if share >= 0.001 else 2
+    return f"{share:.{decimals}%}"
+
+
+def _figure(number: float, scale: float) -> str:
+    """Round it to the first two digits of `scale`. Only an extreme number gets an exponent."""
+    number = round(number, 1 - math.floor(math.log10(scale or 1))) + 0
+    if 1e-9 < abs(number) < 1e-4:
+        return np.format_float_positional(number)
+    return f"{number:,.15g}"

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_nb.alarms.watch import WatchState, without
+from stream_nb.alarms.watch import Watch, WatchState
 from stream_nb.metrics.labels import find_label, label_text
 from stream_nb.metrics.outcomes import mapped
 from stream_nb.models.forgetting import Forgotten
@@ -37,7 +37,7 @@ def drop_features(checkpoint: Checkpoint, is_lost: Callable[[Hashable], bool]) -
         names.update(*fields[name].load().names())
     if any(map(is_lost, names)):
         _scrub_events(checkpoint, lambda name, _: is_lost(name))
-    _stop_watching(checkpoint, is_lost)
+    _edit_watch(checkpoint, lambda watch: watch.drop_features(is_lost))
     drop_profiles_of(checkpoint, is_lost)
 
 
@@ -47,7 +47,7 @@ def drop_values(checkpoint: Checkpoint, forgotten: Forgotten) -> None:
     The checkpoint may be a version, which has only some of the parts.
     """
     _scrub_events(checkpoint, forgotten.holds)
-    _stop_watching(checkpoint, forgotten.values.__contains__)
+    _edit_watch(checkpoint, lambda watch: watch.forget_values(forgotten.values.__contains__))
     if "profiles" in checkpoint:
         profiles = ProfilesPart(checkpoint.state("model", ModelState).snapshot)
         profiles.restore(checkpoint.state("profiles", ProfilesState))
@@ -55,9 +55,12 @@ def drop_values(checkpoint: Checkpoint, forgotten: Forgotten) -> None:
         checkpoint.put("profiles", profiles.capture()())
 
 
-def _stop_watching(checkpoint: Checkpoint, is_lost: Callable[[Hashable], bool]) -> None:
+def _edit_watch(checkpoint: Checkpoint, edit: Callable[[Watch], None]) -> None:
     if "watch" in checkpoint:
-        checkpoint.put("watch", without(checkpoint.state("watch", WatchState), is_lost))
+        watch = Watch(checkpoint.state("model", ModelState).snapshot, lambda _: None)
+        watch.restore(checkpoint.state("watch", WatchState))
+        edit(watch)
+        checkpoint.put("watch", watch.capture()())
 
 
 def _scrub_events(checkpoint: Checkpoint, holds: Holds) -> None:
@@ -136,7 +139,7 @@ def rename_classes(checkpoint: Checkpoint, fates: Mapping[Hashable, Hashable]) -
     recoding = _Recoding(list(map(decode, metrics.scoreboard["labels"])), fates)
     classes = len(metrics.scoreboard["labels"])
     recoding.change_metrics(metrics)
-    checkpoint.parts.pop("watch", None)  # or it would miss the classes that are gone
+    _edit_watch(checkpoint, Watch.forget_classes)
     drop_profiles_of(checkpoint, lambda _: len(metrics.scoreboard["labels"]) < classes)
     room.waiting = stored(recoding.events(room.waiting))
     room.early_labels = recoding.events(room.early_labels)

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Self, final
 import numpy as np
 import pyarrow as pa
 
+from stream_nb.alarms.expected import expected_of
 from stream_nb.alarms.watch import Watch
 from stream_nb.durations import has_unit
 from stream_nb.errors import brief
@@ -151,7 +152,9 @@ class Stream:
             checkpoints.add(
                 "waiting_room", RoomPart(learner, waiting, self.notices), resumes=resumes
             )
-            checkpoints.add("watch", self.watch, resumes=resumes and checkpoints.has("watch"))
+            if not (was_watched := resumes and checkpoints.has("watch")):
+                self.watch.expect(expected_of(self._model), learns=True)
+            checkpoints.add("watch", self.watch, resumes=was_watched)
             # The scoreboard no longer counts the labels of a class that was dropped.
             self.watch.learned_before = performance.history.scored - learner.scoreboard.scored
             self._profiles = self._add_profiles(profiles, resumes)

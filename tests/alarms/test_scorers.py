@@ -42,6 +42,13 @@ def test_predict_is_silent_on_records_like_the_models(caplog, model):
     assert alarms_of(caplog, events(8000, 1).to_pylist(), model, os.devnull) == []
 
 
+def test_a_constant_is_no_change_for_the_rounding_of_its_mean(caplog):
+    records, model = [{"rate": 0.1 * 7}] * 1100, nb.NaiveBayes()
+    for n, x in enumerate(records):
+        model.learn_one(x, n % 7 % 3)
+    assert alarms_of(caplog, records, model, os.devnull) == []
+
+
 def test_a_column_that_moves_in_long_runs_raises_one_alarm_which_ends(tmp_path, caplog):
     table = events(40_000)
     table = table.append_column("day", pa.array([f"d{n}" for n in np.arange(40_000) // 2000 % 7]))

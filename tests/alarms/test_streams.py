@@ -162,6 +162,98 @@ def test_an_edit_of_the_classes_or_the_features_raises_no_alarm(tmp_path):
         assert learn(stream, later) == []
 
 
+def test_an_edit_of_the_classes_keeps_the_alarms_on_features(tmp_path):
+    with nb.Stream(state=tmp_path) as stream:
+        learn(stream, events(5000), broken(events(1000, 1), "zeroed"))
+    nb.streams.edit_state(tmp_path, drop_classes=["yes"])
+    assert active(nb.streams.saved_summary(tmp_path).alarms) == ["age"]
+
+
+def test_a_feature_is_watched_again_after_it_has_forgotten_a_value(tmp_path):
+    with nb.Stream(state=tmp_path) as stream:
+        learn(stream, events(5240))
+    nb.streams.edit_state(tmp_path, drop_values={"town": ["town9"]})
+    with nb.Stream(state=tmp_path) as stream:
+        assert learn(stream, events(3000, 1)) == []
+        assert active(learn(stream, broken(events(1000, 2), "nulled"))) == ["town"]
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_stream_that_starts_from_a_model_compares_its_first_events_with_that(tmp_path, fault):
+    first = nb.Stream()
+    learn(first, events(5000))
+    first.model.save(tmp_path / "base.arrow")
+    assert learn(nb.Stream(base=tmp_path / "base.arrow"), events(5000, 1)) == []
+    with nb.Stream(base=tmp_path / "base.arrow", state=tmp_path / "state") as stream:
+        (alarm,) = learn(stream, broken(events(1000, 1), fault))
+        assert alarm["feature"] == FAULTS[fault][0] and "from the start" in alarm["message"]
+        assert active(learn(stream, broken(events(4000, 2), fault))) == [FAULTS[fault][0]]
+        assert stream.rollback(alarm["since"]) == 0
+        assert active(learn(stream, events(1500, 3))) == []
+        assert active(learn(stream, events(4000, 4))) == []
+
+
+def test_a_stream_that_starts_from_a_model_misses_a_class_that_never_comes():
+    first = nb.Stream()
+    learn(first, events(5000))
+    stream = nb.Stream(first.model)
+    alarms = learn(stream, events(2000, 1).filter(pc.field("y") == "no")[:1000])
+    (alarm,) = (each for each in alarms if each["kind"] == "labels")
+    assert "start, 'yes' makes up 0% of the labels; the model learned 2" in alarm["message"]
+    assert active(learn(stream, events(1500, 2)), "labels") == []
+
+
+def test_a_new_class_among_the_labels_is_named():
+    labels = np.append(np.resize(["a", "b"], 5000), np.resize(["a", "b", "c"], 1000))
+    alarms = learn(nb.Stream(), pa.table({"x": np.ones(6000), "y": labels}))
+    (alarm,) = (each for each in alarms if each["kind"] == "labels")
+    assert "'c' makes up 33% of the labels; usually 0%" in alarm["message"]
+
+
+def messages(usual, recent):
+    stream = nb.Stream()
+    for column in usual, recent:
+        stream.learn_many(pa.table({"x": column}), np.zeros(len(column), int))
+    assert stream.watch.pictures()
+    return [alarm["message"].partition(", ")[2] for alarm in stream.summary().alarms]
+
+
+@pytest.mark.parametrize(
+    ("usual", "recent", "words"),
+    [
+        ((28_000, 52_000), [12_345], "is stuck at 12,345; usually 40,000 ± 12,000"),
+        ((2800, 5200), [0.3], "is stuck at 0.3; usually 4,000 ± 1,200"),
+        ((0.28, 0.52), [-999], "is stuck at -999; usually 0.4 ± 0.12"),
+        ((1e18, 1e18 + 2048), [0], "is stuck at 0; usually 1e+18 ± 1,000"),
+        ((28, 52), [0.028, 0.052], "averages 0.04 ± 0.012; usually 40 ± 12"),
+        ((28, 52), [28e-6, 52e-6], "averages 0.00004; usually 40 ± 12"),
+        ((28, 52), [28e9, 52e9], "averages 40,000,000,000 ± 12,000,000,000; usually 40 ± 12"),
+        ((True, False), [False], "is False in 100% of events; usually 50%"),
+    ],
+)
+def test_an_alarms_figures_are_true_at_any_scale(usual, recent, words):
+    assert messages(np.resize(usual, 5000), np.resize(recent, 1000)) == [f"'x' {words}"]
+
+
+def test_a_rescaled_number_is_found_despite_its_long_tail():
+    for seed in range(5):
+        amounts = np.random.default_rng(seed).lognormal(3, 0.9, 7000)
+        assert len(messages(amounts[:6000], amounts[6000:] * 1.5)) == 1
+
+
+def test_a_recoded_column_of_many_values_is_found():
+    codes = np.random.default_rng(0).integers(1000, size=7000).astype(str)
+    (message,) = messages(np.char.add("a", codes[:6000]), np.char.add("A", codes[6000:]))
+    assert "unknown value" in message
+
+
+def test_a_lost_class_is_named_though_it_is_rare_and_a_commoner_one_pauses():
+    labels = np.full(27_000, "usual")
+    labels[1:20_000:300], labels[:24_500:200] = "rare", "other"
+    (alarm,) = learn(nb.Stream(), pa.table({"x": np.ones(len(labels)), "y": labels}))
+    assert "'rare' makes up 0%" in alarm["message"] and 19_500 <= alarm["since"] <= 20_000
+
+
 def test_a_rollback_to_an_alarms_start_undoes_its_cause(tmp_path):
     with nb.Stream(state=tmp_path) as stream:
         learn(stream, *(events(500, n) for n in range(12)))
