@@ -286,6 +286,10 @@ cdef class Tracks:
         if place < 0 or has_numbers(self.track(place)) != (counts is None):
             return
         cdef Track* track = self.track(place)
+        values = self.values[place]
+        for bin in range(len(values)):
+            if track.model.bins[bin]:
+                values[bin] = None  # unless this model knows it too, as an edit may have dropped it
         memset(&track.model, 0, sizeof(Tally))
         track.model.events, track.model.present, track.model_learns = events, present, learns
         if counts is None:
@@ -300,6 +304,8 @@ cdef class Tracks:
             read_object(category, &value)
             mark = self.mark(place, &value)
             set_known(track.known, mark)
+            if mark % BINS != OTHERS:
+                values[mark % BINS] = plain_value(value)
             track.model.bins[mark % BINS] += counts[category]
             # Good and Turing: new values are about as common as those that have come once.
             track.model.unknown += counts[category] * (counts[category] < 1.5)

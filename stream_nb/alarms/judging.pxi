@@ -84,9 +84,12 @@ cdef void sum_window(const Track* track, uint64_t newest, int size, Tally* windo
 
 cdef inline double limit_of(const Track* track, int cause) noexcept nogil:
     cdef bint has_many_values = has_numbers(track) or track.bins_given == OTHERS
-    return MARGIN * track.variation[cause] + (
-        LEAST_NOVELTY if cause == UNKNOWN_SHARE and has_many_values else LEAST_EXCESS
-    )
+    cdef double least = LEAST_EXCESS
+    if cause == UNKNOWN_SHARE and has_many_values:
+        least = LEAST_NOVELTY
+    elif track.calm and track.causes >> cause & 1:
+        least = 0  # or chance would end the alarm of a fault that is just past the limit
+    return MARGIN * track.variation[cause] + least
 
 
 cdef bint exceeds(

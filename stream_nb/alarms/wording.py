@@ -139,7 +139,7 @@ class View:
         return bars
 
     def _categories(self, shares: np.ndarray) -> dict[str, np.ndarray]:
-        heights = shares.max(axis=0)[: len(self.values)]
+        heights = shares.max(axis=0)[: len(self.values)] * [x is not None for x in self.values]
         places = np.argsort(-heights, kind="stable")[: min(_BARS, sum(heights >= _LEAST_SHARE))]
         # No value may read as another does, or as one of the bars that follow.
         titles = short_names([*(self.values[at] for at in places), "all others", "missing"], _WIDTH)

@@ -78,7 +78,8 @@ class Monitor(Collector):
 def _alarms(alarms: list[dict[str, Any]]) -> Metric:
     meaning = "1 while an alarm is active, and 0 once it has ended."
     gauge = GaugeMetricFamily("stream_nb_alarm", meaning, labels=["kind", "feature"])
-    latest = {(each["kind"], each["feature"]): each["active"] for each in alarms}
+    active_last = sorted(alarms, key=lambda alarm: alarm["active"])
+    latest = {(each["kind"], each["feature"]): each["active"] for each in active_last}
     for (kind, feature), is_active in latest.items():
         gauge.add_metric([kind, "" if feature is None else str(feature)], is_active)
     return gauge

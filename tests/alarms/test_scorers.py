@@ -77,6 +77,22 @@ def test_a_replica_raises_an_alarm_each_time_that_a_field_breaks(tmp_path, model
             assert 'stream_nb_alarm{feature="age",kind="feature"} 0' in client.get("/metrics").text
 
 
+def test_a_replica_follows_a_smaller_model_that_has_forgotten_a_value(tmp_path, model):
+    model.save(tmp_path / "model.arrow")
+    service = AnsweringService(tmp_path / "model.arrow", ReadOptions(), Decision(), False)
+    with client_of(service) as client:
+        send(client, "/predict", broken(events(1000), "zeroed"))
+        assert send(client, "/predict", events(3000, 1)) == []
+        assert '"town2"' in client.get("/status").text
+        smaller, table = nb.NaiveBayes(), events(2000).drop_columns("visit")
+        smaller.learn_many(table.drop_columns("y"), table["y"])
+        smaller.edit(drop_values={"town": ["town2"]}).save(tmp_path / "model.arrow")
+        service._reload()
+        assert '"town2"' not in client.get("/status").text
+        assert "age" in send(client, "/predict", broken(events(1000, 2), "zeroed"))
+        assert 'stream_nb_alarm{feature="age",kind="feature"} 1' in client.get("/metrics").text
+
+
 def test_a_server_shows_a_category_only_on_the_page_which_needs_the_token(tmp_path):
     with client_of(learning(tmp_path)) as client:
         assert send(client, "/learn", events(4000)) == []

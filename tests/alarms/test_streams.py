@@ -241,6 +241,13 @@ def test_a_rescaled_number_is_found_despite_its_long_tail():
         assert len(messages(amounts[:6000], amounts[6000:] * 1.5)) == 1
 
 
+def test_the_alarm_of_a_slight_fault_lasts_as_long_as_the_fault():
+    numbers, stream = np.random.default_rng(0).normal(size=30_000), nb.Stream()
+    numbers[6000:] += 0.33
+    (alarm,) = learn(stream, pa.table({"x": numbers, "y": np.zeros(len(numbers), int)}))
+    assert alarm["active"]
+
+
 def test_a_recoded_column_of_many_values_is_found():
     codes = np.random.default_rng(0).integers(1000, size=7000).astype(str)
     (message,) = messages(np.char.add("a", codes[:6000]), np.char.add("A", codes[6000:]))
