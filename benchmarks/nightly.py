@@ -52,6 +52,8 @@ def rewrite(folder: Path, answer: Callable[[pa.Table], dict], settings: Callable
     for path in sorted((folder / "data").iterdir()):
         table = pq.read_table(path)
         out = pa.table({name: table[name] for name in KEPT} | answer(table))
+        fields = [field.with_nullable(not field.name.startswith("P(")) for field in out.schema]
+        out = pa.table(out.columns, schema=pa.schema(fields))
         writer = writer or pq.ParquetWriter(folder / "peer.parquet", out.schema, **settings(out))
         writer.write_table(out)
     writer.close()

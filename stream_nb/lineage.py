@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from stream_nb.sources import Rows
 
 OPENING_RECORDS = 16
+# Later records tell apart files that only begin alike. They come in runs, as a correction may
+# have moved them a little.
+_HASHED_ROWS = (*range(OPENING_RECORDS), *range(20, 24), *range(100, 104), *range(500, 504))
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class Shard:
     key: str  # a file's fingerprint
     name: str
     opening: tuple[int, ...] | None = None
-    """Short hashes of a file's first records, which stay when it grows or is compressed.
+    """Short hashes of some of a file's early records, which stay when it grows or is compressed.
 
     It is empty where they are unknown, and None for what is no file.
     """
@@ -40,7 +43,7 @@ class Shard:
         """Describe a file that `Location.files` has listed, given its first rows."""
         start, opening = zlib.crc32(json.dumps(file.partition, sort_keys=True).encode()), []
         with suppress(ValueError, OverflowError, pa.ArrowException):  # Python lacks such a value.
-            for row in range(min(len(first), OPENING_RECORDS)):
+            for row in (row for row in _HASHED_ROWS if row < len(first)):
                 text = first.raw(row).encode(errors="replace")
                 opening.append(zlib.crc32(text, start) & 0xFFFF)  # too short to give a record away
         return cls(file.fingerprint(), file.path, tuple(opening))
@@ -49,9 +52,18 @@ class Shard:
     def of_snapshot(cls, data: bytes | pa.Buffer, name: str) -> Shard:
         return cls(fingerprint_of(pa.BufferReader(data), {}), name)
 
+    @property
+    def first(self) -> tuple[int, ...]:
+        return (self.opening or ())[:OPENING_RECORDS]
+
+    def goes_on_as(self, other: Shard) -> bool:
+        """Say whether two files share any of their later records, or may do."""
+        own, others = ((shard.opening or ())[OPENING_RECORDS:] for shard in (self, other))
+        return not (own and others) or not set(own).isdisjoint(others)
+
     def resembles(self, other: Shard) -> bool:
         """Say whether two versions of one file share half of their first records, or may do."""
-        fewer, more = sorted([self.opening or (), other.opening or ()], key=len)
+        fewer, more = sorted([self.first, other.first], key=len)
         shifts = Counter(i - j for i, x in enumerate(fewer) for j, y in enumerate(more) if x == y)
         # Where records repeat, any two files share them, so they must also come in the same order.
         have_repeats = shifts.total() > len(set(fewer) & set(more))
@@ -64,7 +76,7 @@ class Lineage:
     def __init__(self, shards: Iterable[Shard] = ()) -> None:
         self._by_key: dict[str, Shard] = {}
         self._by_name: dict[str, list[Shard]] = {}
-        self._by_opening: dict[tuple[int, ...], Shard] = {}
+        self._by_first: dict[tuple[int, ...], list[Shard]] = {}
         for shard in shards:
             self.add(shard)
 
@@ -73,8 +85,8 @@ class Lineage:
         if shard.opening is None:
             return
         self._by_name.setdefault(shard.name, []).append(shard)
-        if len(set(shard.opening)) > OPENING_RECORDS // 2:  # Fewer could be alike by chance.
-            self._by_opening[shard.opening] = shard
+        if len(set(shard.first)) > OPENING_RECORDS // 2:  # Fewer could be alike by chance.
+            self._by_first.setdefault(shard.first, []).append(shard)
 
     def __iter__(self) -> Iterator[Shard]:
         return iter(self._by_key.values())
@@ -97,7 +109,8 @@ class Lineage:
 
     def find(self, shard: Shard) -> Shard | None:
         """Return a shard that has records in common with this one."""
-        same = self._by_key.get(shard.key) or self._by_opening.get(shard.opening or ())
+        alike = filter(shard.goes_on_as, self._by_first.get(shard.first, []))
+        same = self._by_key.get(shard.key) or next(alike, None)
         return same or next(filter(shard.resembles, self.named(shard.name)), None)
 
     def refuse_repeats(self, shards: Iterable[Shard]) -> None:

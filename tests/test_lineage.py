@@ -94,6 +94,18 @@ def test_an_export_of_few_different_records_is_told_by_their_order(learn):
             learn(write("export.csv", again), "base.arrow")
 
 
+@pytest.mark.parametrize("learn", [by_run, by_train])
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_files_that_only_begin_alike_are_told_apart(learn, kind):
+    monday, tuesday = ([*range(18), *range(start, start + 90)] for start in (100, 200))
+    learn(write(f"monday.{kind}", monday)).save("base.arrow")
+    learn(write(f"tuesday.{kind}", tuesday), "base.arrow").save("base.arrow")
+    assert weight(nb.load("base.arrow")) == 216
+    for again in monday[:19], monday[:17] + monday[19:], [*tuesday, 999]:
+        with pytest.raises(MergeError, match="has the records of"):
+            learn(write(f"renamed.{kind}", again), "base.arrow")
+
+
 def test_a_small_file_that_has_grown_is_refused():
     model = nb.train(write("log.csv", [1]), label="y")
     with pytest.raises(MergeError, match=r"log\.csv has changed"):

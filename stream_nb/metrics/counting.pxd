@@ -18,17 +18,17 @@ cdef inline int32_t likeliest_of(
     const double* probabilities, const int32_t* tie_order, int32_t count, int32_t barred
 ) noexcept nogil:
     """The first class within TIE of the best, apart from `barred`. If there is none, `barred`."""
-    cdef int32_t place, other
+    cdef int32_t place, other, first = barred
     cdef double best = 0
     for place in range(count):
         other = tie_order[place] if tie_order else place
         if other != barred:
             best = max(best, probabilities[other])
-    for place in range(count):
+    for place in range(count - 1, -1, -1):  # Leaving early is a branch that cannot be foreseen.
         other = tie_order[place] if tie_order else place
-        if other != barred and probabilities[other] >= best * (1 - TIE):
-            return other
-    return barred
+        if other != barred:
+            first = other if probabilities[other] >= best * (1 - TIE) else first
+    return first
 
 
 cdef inline int32_t decide(

@@ -1,7 +1,6 @@
 # The decision rule of counting.pxd, for Python. Probabilities come in tie order.
 
 
-@cython.boundscheck(True)
 def decide_rows(const double[:, :] probabilities, Rule rule):
     """Return each row's answer, as the index of a column or else ABSTAINED."""
     cdef Py_ssize_t row

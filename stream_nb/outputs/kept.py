@@ -73,6 +73,15 @@ class Kept(NamedTuple):
         kinds = (kind for kind in _SPELLINGS if self._as_spelled(kind) is not None)
         return next(kinds, self.values.type)
 
+    def wider(self, kind: pa.DataType) -> pa.DataType:
+        """Choose the next type to try for a column that these values do not fit. Text is last."""
+        schemas = [pa.schema({"": each}) for each in (kind, self.type())]
+        try:
+            (both,) = pa.unify_schemas(schemas, promote_options="permissive").types
+        except pa.ArrowException:
+            return pa.string()
+        return pa.string() if kind in (both, pa.string()) else both
+
     def as_type(self, kind: pa.DataType) -> pa.Array | None:
         """Return the values in a table column's type, or None if that would change any."""
         if self.values.type == kind:

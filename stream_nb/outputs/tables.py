@@ -53,14 +53,23 @@ def parquet_settings(table: pa.Table) -> dict[str, Any]:
 
 
 class TableWriter:
-    """Its columns are those of CSV. Any thread may `prepare` a batch, and one then appends it."""
+    """Its columns are those of CSV. Any thread may `prepare` a batch, and one then appends it.
+
+    The first batch settles each type that `types` does not give. Where a later one does not fit,
+    this puts a wider type in `types` before it raises, so that a new writer may get further.
+    """
 
     def __init__(
-        self, target: Location, file: BinaryIO, labels: list[Hashable], form: Form
+        self,
+        target: Location,
+        file: BinaryIO,
+        labels: list[Hashable],
+        form: Form,
+        types: dict[str, pa.DataType],
     ) -> None:
         self._is_parquet, self._file = target.path.lower().endswith(".parquet"), file
         self._labels, self._names, self._form = labels, class_names(labels), form
-        classes = arrays.from_keys(labels)
+        self._types, classes = types, arrays.from_keys(labels)
         is_typed = isinstance(classes, pa.Array)
         self._classes = classes if is_typed else arrays.from_strings(list(map(label_text, labels)))
         self._schema: pa.Schema | None = None
@@ -98,18 +107,21 @@ class TableWriter:
         return {name: Kept(values) for name, values in columns.items()}
 
     def append(self, columns: dict[str, Kept], source: str) -> None:
-        """The first batch settles the types."""
         if self._schema is None:
-            fields = [(name, column.type()) for name, column in columns.items()]
+            types = {name: column.type() for name, column in columns.items()} | self._types
+            # A column that cannot be null is quicker to write.
+            full = {f"P({name})" for name in self._names if self._form.top is None}
+            fields = [pa.field(name, kind, name not in full) for name, kind in types.items()]
             self._schema = pa.schema(fields, {MARK: b""})
         typed = [columns[field.name].as_type(field.type) for field in self._schema]
-        for field, values in zip(self._schema, typed, strict=True):
-            if values is None:
-                name = self._form.id if field.name == "id" and self._form.id else field.name
-                raise SourceError(
-                    f"column {brief(name)} of {source} has values that are not {field.type}, as "
-                    f"the first were; pass {Option('string', name)} to write it as text"
-                )
+        if unfit := [field for field, own in zip(self._schema, typed, strict=True) if own is None]:
+            self._types |= {field.name: columns[field.name].wider(field.type) for field in unfit}
+            name, kind = unfit[0].name, unfit[0].type
+            name = self._form.id if name == "id" and self._form.id else name
+            raise SourceError(
+                f"column {brief(name)} of {source} has values that are not {kind}, as the first "
+                f"were; pass {Option('string', name)} to write it as text"
+            )
         batch = pa.RecordBatch.from_arrays(typed, schema=self._schema)
         self._held.append(batch)
         self._held_rows += len(batch)

@@ -77,9 +77,14 @@ def take(array: pa.Array, places: np.ndarray) -> pa.Array:
     return array.take(from_numpy(places, places >= 0))
 
 
+def as_doubles(numbers: pa.Array) -> pa.Array:
+    """Even a cast that does nothing makes the thread queue for the GIL again."""
+    return numbers if numbers.type == pa.float64() else numbers.cast(pa.float64(), safe=False)
+
+
 def to_seconds(times: pa.Array) -> np.ndarray:
     """Return timestamps or durations as seconds, with NaN for null."""
-    ticks = times.view(pa.int64()).cast(pa.float64(), safe=False)
+    ticks = as_doubles(times.view(pa.int64()))
     return to_numpy(ticks, np.float64, np.nan) / _TICKS_PER_SECOND[times.type.unit]
 
 
@@ -144,6 +149,8 @@ def plain_array(array: pa.Array) -> pa.Array:
     dictionary. Offsets are of 32 bits wherever that is enough. A plain array is returned as it is.
     """
     kind = array.type
+    if pa.types.is_primitive(kind) and not pa.types.is_float16(kind):
+        return array
     if isinstance(kind, pa.BaseExtensionType):
         return _without_extension(array)
     if pa.types.is_run_end_encoded(kind):
@@ -168,12 +175,6 @@ def plain_array(array: pa.Array) -> pa.Array:
 
 def plain_type(kind: pa.DataType) -> pa.DataType:
     return plain_array(pa.nulls(0, kind)).type
-
-
-def plain_batch(batch: pa.RecordBatch) -> pa.RecordBatch:
-    if not batch.num_columns:
-        return batch
-    return pa.RecordBatch.from_arrays(list(map(plain_array, batch.columns)), batch.schema.names)
 
 
 def _without_extension(array: pa.ExtensionArray) -> pa.Array:

@@ -193,19 +193,18 @@ class BatchExecutor:
             listed = list(filter(columns.listed.__contains__, undecided))
             choices = sparse.choices(catalog, columns, listed, sample_size)
         for name in dense:
-            if (present := catalog.converter(name, {}).has_value(columns[name])).any():
+            cells, has_value = columns[name], catalog.converter(name, {}).has_value
+            if sample_size and has_value(sample := cells[:sample_size]).any():
+                choices[name] = 0, catalog.infer(name, sample)
+            elif (present := has_value(cells)).any():
                 first = int(present.argmax())
-                start = 0 if first < sample_size else first
-                sample = columns[name][start : max(sample_size, first + 1)]
-                choices[name] = start, catalog.infer(name, sample)
+                choices[name] = first, catalog.infer(name, cells[first : first + 1])
         chosen = [(*choices[name], name) for name in undecided if name in choices]
         # The sample's are in the source's order. That of the rest would depend on the batch.
         chosen.sort(key=lambda each: (each[0], each[2] if each[0] or not sample_size else ""))
         for start, reading, name in chosen:
-            cells = None if self._source.looks_ahead or name not in dense else columns[name]
-            catalog.choose(
-                name, reading, cells.cell(start) if isinstance(cells, TextColumn) else None
-            )
+            own = None if self._source.looks_ahead or name not in dense else columns[name]
+            catalog.choose(name, reading, own.cell(start) if isinstance(own, TextColumn) else None)
         return {name: start for start, _, name in chosen}
 
     def _try_readings(self, columns: MutableMapping[Any, Cells], size: int) -> None:

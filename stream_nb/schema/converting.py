@@ -70,7 +70,7 @@ class Converter:
         if not isinstance(column, TextColumn):
             if not pa.types.is_floating(column.type):
                 return arrays.is_valid(column)
-            return ~np.isnan(arrays.to_numpy(column.cast(pa.float64()), np.float64, np.nan))
+            return ~np.isnan(arrays.to_numpy(arrays.as_doubles(column), np.float64, np.nan))
         if self._column.is_inferred:
             return self.classify(column).has_value
         present = self.classify(column).kinds > int(Kind.MISSING)
@@ -137,7 +137,7 @@ class Converter:
 
     def _numbers(self, column: Cells) -> pa.Array:
         if not isinstance(column, TextColumn) and is_number_type(column.type):
-            column = column.cast(pa.float64(), safe=False)
+            column = arrays.as_doubles(column)
             if not self._markers:
                 return column
             numbers = arrays.to_numpy(column, np.float64, np.nan)

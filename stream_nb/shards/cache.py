@@ -136,11 +136,12 @@ class Cache:
         filesystem = self.folder.filesystem or fs.LocalFileSystem()
         return filesystem.get_file_info(fs.FileSelector(self.folder.path, allow_not_found=True))
 
-    def tidy(self, used: dict[str, bool]) -> CacheUse:
+    def tidy(self, surveys: Sequence[str], used: dict[str, bool]) -> CacheUse:
         """Delete the entries that a job has not used. `used` says which it has had to learn."""
+        kept = {*surveys, *used}
         filesystem, dropped = self.folder.filesystem or fs.LocalFileSystem(), set()
         for info in self._listing():
-            is_stale = _ENTRY.fullmatch(info.base_name) and info.base_name not in used
+            is_stale = _ENTRY.fullmatch(info.base_name) and info.base_name not in kept
             age = time.time() - (info.mtime_ns or 0) / 1e9
             if is_stale or (_DRAFT.fullmatch(info.base_name) and age > _DRAFT_SECONDS):
                 with suppress(OSError):  # Another job may have come first.
@@ -148,7 +149,7 @@ class Cache:
             if is_stale:
                 dropped.add(_owner(info.base_name))
         files, read = set(map(_owner, used)), {_owner(name) for name in used if used[name]}
-        counts = read, files - read, dropped - files
+        counts = read, files - read, dropped - set(map(_owner, kept))
         return CacheUse(*(len(owners - {_NO_OWNER}) for owners in counts))
 
     def _read(self, name: str) -> tuple[Any, list[bytes]] | None:

@@ -146,8 +146,7 @@ class _Training:
             score = partial(others.score_piece, classes=model.classes)
             report = self._total(score, self.plan.pieces, "Scoring").report(model, split)
         counts = len(self.plan.shards), total.records, total.learned, total.rejects.count
-        used = dict.fromkeys(self.plan.entries, False) | self._entries
-        use = None if self.cache is None else self.cache.tidy(used)
+        use = None if self.cache is None else self.cache.tidy(self.plan.entries, self._entries)
         return Trained(model, *counts, self._readings(total), report, use)
 
     def _total(

@@ -159,6 +159,7 @@ def survey(whole: Piece) -> Survey:
     pieces = cut(whole)
     with whole.wording_errors():
         reader = whole.reader(notices)
+        reader.feed.wanted = SAMPLE_RECORDS
         with closing(whole.batches(reader, unwatched)) as batches:
             for rows in batches:
                 shard = shard or Shard.of(whole.file, rows)

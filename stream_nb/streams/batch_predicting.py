@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from stream_nb.alarms.watch import RAISED, Watch
+from stream_nb.errors import SourceError
 from stream_nb.location import Location
 from stream_nb.metrics import Answers
 from stream_nb.notices import Code, Notice, Notices
@@ -44,15 +45,33 @@ class BatchPrediction:
     kafka: Mapping[str, Any] | None
     predicted: int = 0
     _writer: Any = field(init=False)
+    _notices: Notices = field(default_factory=Notices)
+    _types: dict[str, Any] = field(default_factory=dict)  # of a table's widened columns
 
     def run(
         self, source: Any, files: list[Location], out: Location, jobs: int | None, progress: bool
     ) -> None:
-        """Raise `CancelledError` if it is stopped before the source's end."""
+        """Raise `CancelledError` if it is stopped before the source's end.
+
+        Files are begun again if a table's column proves to need a wider type.
+        """
+        tried = []
+        while True:
+            tried.append(dict(self._types))
+            try:
+                return self._write(source, files, out, jobs, progress)
+            except SourceError:
+                if not files or self._types in tried:
+                    raise
+            self.predicted, self.rejects = 0, Rejects(allowed=self.rejects.allowed)
+
+    def _write(
+        self, source: Any, files: list[Location], out: Location, jobs: int | None, progress: bool
+    ) -> None:
         with ExitStack() as stack:
             file = None if out.is_stream else stack.enter_context(out.writer())
             if file is not None and is_table(out):
-                self._writer = TableWriter(out, file, self.scorer.labels, self.form)
+                self._writer = TableWriter(out, file, self.scorer.labels, self.form, self._types)
             else:
                 self._writer = PredictionWriter(out, self.form, file=file, kafka=self.kafka)
             stack.enter_context(self._writer)
@@ -63,7 +82,7 @@ class BatchPrediction:
 
     def _of_stream(self, source: Any) -> Generator[tuple[Any, str, int]]:
         reader = self.scorer.reader(source, kafka=self.kafka, stop=self.stop)
-        for item, _ in self._prepared(filter(None, reader.batches()), self.rejects, Notices()):
+        for item, _ in self._prepared(filter(None, reader.batches()), self.rejects, self._notices):
             yield item
         if self.stop.is_set() and not reader.feed.live:
             raise CancelledError
@@ -71,17 +90,16 @@ class BatchPrediction:
     def _of_files(
         self, files: list[Location], jobs: int | None, progress: bool
     ) -> Generator[tuple[Any, str, int]]:
-        notices = Notices()
         with backends.start("local", jobs, None) as backend:
             assert isinstance(backend, Local)
             pieces = pieces_of(backend, files, self.scorer)
             with progress_bar(pieces, "Predicting", progress) as bar:
                 if len(pieces) == 1:  # It has none to wait for.
-                    prepared = self._of_piece(pieces[0], bar.update, notices, self.rejects)
+                    prepared = self._of_piece(pieces[0], bar.update, self._notices, self.rejects)
                     yield from (item for item, _ in prepared)
                     return
                 for spool, found, rejects in backend.in_order(self._spooled, pieces, bar.update):
-                    notices += found
+                    self._notices += found
                     self.rejects += rejects
                     yield from spool
 
@@ -141,8 +159,12 @@ class ScoringStep:
         self.done = len(self._rows)
 
     def _score(self, span: slice) -> None:
-        _, probabilities, decided = self._scorer.score(self._rows.frame[span])
-        self._answers.probabilities[span], self._answers.decided[span] = probabilities, decided
+        answers = self._scorer.score(self._rows.frame[span])
+        if len(answers.decided) == len(self._rows):
+            self._answers = answers
+        else:
+            self._answers.probabilities[span] = answers.probabilities
+            self._answers.decided[span] = answers.decided
         self._is_answered[span], self.done = True, span.stop
 
     def answers(self) -> tuple[np.ndarray, Answers]:

@@ -5,6 +5,7 @@ the order of the column `n`, and the module's `train` and `predict`.
 """
 
 import json
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import stream_nb as nb
+from stream_nb.shards import cache
 from tests.support.entry_points import LEARNERS, SCORERS, check_one_reading
 
 MESSY = [
@@ -125,6 +127,20 @@ class ClusterLaws:
         assert "2.csv, line 22: the time" in caplog.text
         written = map(json.loads, (tmp_path / "bad").read_text().splitlines())
         assert [(r["file"][-5:], r["line"]) for r in written] == [("1.csv", 23), ("2.csv", 23)]
+
+    def test_the_workers_keep_a_cache(self, cluster, tmp_path, caplog):
+        caplog.set_level("INFO", "stream_nb")
+        for day in range(cache.MOST_UNGROUPED + 2):
+            (tmp_path / f"{day}.csv").write_text(f"x,y\n{day},a\n{day / 3},b\n")
+        job = partial(nb.train, tmp_path / "*.csv", label="y")
+        job(engine=cluster.name, cache=tmp_path / "cache")
+        (tmp_path / "1.csv").write_text("x,y\n5,c\n")
+        (tmp_path / "2.csv").unlink()
+        model = job(engine=cluster.name, cache=tmp_path / "cache")
+        assert "1 file read, 32 reused and 1 dropped" in caplog.text
+        assert model.table("x") == list(map(pytest.approx, job().table("x")))
+        job(cache=tmp_path / "cache")
+        assert "0 files read, 33 reused and 0 dropped" in caplog.text
 
     def test_a_frames_times_are_judged_across_its_partitions(self, cluster):
         times = 1.7e9 + 60.0 * np.arange(300) + 30_000 * (np.arange(300) >= 145)

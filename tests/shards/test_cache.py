@@ -2,6 +2,8 @@
 
 import json
 import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -17,6 +19,7 @@ from stream_nb.cli import main
 from stream_nb.errors import SourceError
 from stream_nb.location import Location
 from stream_nb.shards import cache, plan
+from stream_nb.shards.backends import local
 from tests.shards.support import assert_same_answers, records
 
 
@@ -114,6 +117,11 @@ def test_other_settings_read_every_file_again(flags):
     assert train(f"days {flags} --rejects bad.jsonl") == (3, 0, 0)
 
 
+def test_a_file_without_records_is_not_said_to_be_reused():
+    pq.write_table(records(60)[:0], "days/empty.parquet")
+    assert [train(), train()] == [(3, 0, 0), (0, 3, 0)]
+
+
 def test_a_new_file_must_agree_with_the_cached_ones():
     train()
     Path("days/9.csv").write_text("width,label\nwide,ash\n")
@@ -156,6 +164,26 @@ def test_jobs_that_share_a_cache_each_get_their_own_model():
     with ThreadPoolExecutor(2) as pool:
         models = list(pool.map(lambda source: job(source, cache="cache"), sources))
     assert models == [job(sources[0]), job(sources[1])] * 3
+
+
+@pytest.mark.slow
+def test_a_job_that_is_killed_while_writing_leaves_what_it_finished():
+    program = (
+        "import itertools, os, stream_nb as nb\n"
+        "turns, replace = itertools.count(), os.replace\n"
+        "os.replace = lambda *a: os.kill(os.getpid(), 9) if next(turns) == 4 else replace(*a)\n"
+        "nb.train('days', label='label', cache='cache', jobs=1)"
+    )
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == -9
+    assert train() == (2, 1, 0)
+
+
+@pytest.mark.slow
+def test_worker_processes_keep_the_cache_too(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(local, "TEXT_BYTES_FOR_PROCESSES", 0)
+        nb.train("days", label="label", cache="cache", jobs=2)
+    assert train() == (0, 3, 0)
 
 
 def test_the_cache_may_be_on_another_file_system(tmp_path, caplog):

@@ -105,6 +105,34 @@ def test_the_object_is_the_snapshot_and_nothing_else_is_left(s3, model, key):
     assert [info.path for info in listed if info.is_file] == [f"{s3.bucket}/{key}"]
 
 
+@pytest.mark.slow
+def test_a_nightly_job_keeps_its_files_cache_and_model_in_a_store(s3):
+    def train():
+        job = "train", s3.uri("days"), "--label", "y", "--json", "--model"
+        summary = json.loads(command(*job, s3.uri("m.arrow"), "--cache", s3.uri("cache")))
+        command(*job, "fresh.arrow")
+        assert s3.get("m.arrow") == Path("fresh.arrow").read_bytes()
+        return tuple(summary["cache"].values())
+
+    s3.put("days/1.csv", b"x,y\n1,p\n2,q\n")
+    s3.put("days/2.csv", b"x,y\n3,p\n4,q\n")
+    assert [train(), train()] == [(2, 0, 0), (0, 2, 0)]
+    s3.put("days/2.csv", b"x,y\n3,p\n5,q\n")  # of the same size, and maybe in the same second
+    assert train() == (1, 1, 0)
+    s3.files.delete_file(f"{s3.bucket}/days/1.csv")
+    s3.put("days/3.csv", b"x,y\n6,p\n7,q\n")
+    assert train() == (1, 1, 1)
+    entries = s3.files.get_file_info(fs.FileSelector(f"{s3.bucket}/cache"))
+    assert len(entries) == 4
+    assert not any(SECRET.encode() in s3.get(f"cache/{entry.base_name}") for entry in entries)
+
+    command(
+        "predict", s3.uri("days"), "--model", s3.uri("m.arrow"), "--keep", "x", "--out", "o.csv"
+    )
+    assert [line[0] for line in Path("o.csv").read_text().split()] == list("x3567")
+    assert nb.evaluate(s3.uri("days"), nb.load("fresh.arrow"), label="y").count == 4
+
+
 def test_a_file_uri_is_a_local_path(model, tmp_path):
     model.save((tmp_path / "two words.arrow").as_uri())
     assert os.listdir(tmp_path) == ["two words.arrow"]

@@ -73,7 +73,8 @@ def test_a_table_has_what_csv_has(flags):
         line = f"predict t/night=0/a.parquet --model m.arrow --keep night --out out.{kind} {flags}"
         assert command(line).exit_code == 0
     nulls = csv.ConvertOptions(strings_can_be_null=True)
-    assert pq.read_table("out.parquet").equals(csv.read_csv("out.csv", convert_options=nulls))
+    table, lines = pq.read_table("out.parquet"), csv.read_csv("out.csv", convert_options=nulls)
+    assert (table.column_names, table.columns) == (lines.column_names, lines.columns)
 
 
 def test_labels_and_kept_values_keep_their_types():
@@ -112,10 +113,39 @@ def test_kept_text_is_typed_only_where_nothing_is_lost():
         "n": [5, None],
         "long": ["12345678901234567890", "1"],
     }
-    with pytest.raises(SourceError, match=r"'n' of .*2\.csv .*string='n'"):
-        nb.predict("?.csv", MODEL, "out.arrow", keep="n")
-    nb.predict("?.csv", MODEL, "out.arrow", keep="n", string="n")
-    assert feather.read_table("out.arrow")["n"].to_pylist() == ["5", "NA", "A12"]
+    for string in [], ["n"]:
+        nb.predict("?.csv", MODEL, "out.arrow", keep="n", string=string)
+        assert feather.read_table("out.arrow")["n"].to_pylist() == ["5", "NA", "A12"]
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ([1, 2, 2.5], [1.0, 2.0, 2.5]),
+        ([1, 2.5, "x"], ["1", "2.5", "x"]),
+        ([2**60 + 1, 2.5, 3], [str(2**60 + 1), "2.5", "3"]),
+    ],
+)
+def test_a_kept_column_widens_to_hold_every_file(kind, values, expected, caplog):
+    write = csv.write_csv if kind == "csv" else pq.write_table
+    for number, value in enumerate(values, 1):
+        write(pa.table({"width": [1.0], "n": [value]}), f"{number}.{kind}")
+    Path("0.csv").write_text("width,n\nwide,1\n")
+    assert nb.predict("?.*[vt]", MODEL, "out.parquet", keep="n", rejects="bad.jsonl") == 3
+    assert repr(pq.read_table("out.parquet")["n"].to_pylist()) == repr(expected)
+    assert len(set(caplog.messages)) == len(caplog.messages)
+    assert "1 record rejected" in caplog.text
+
+
+def test_what_can_be_read_only_once_is_not_begun_again():
+    def records():
+        return ({"width": 1.0, "n": n} for n in [*range(20_000), "A12"])
+
+    with pytest.raises(SourceError, match=r"'n' of .*string='n'"):
+        nb.predict(records(), MODEL, "out.arrow", keep="n")
+    nb.predict(records(), MODEL, "out.arrow", keep="n", string="n")
+    assert feather.read_table("out.arrow")["n"].to_pylist()[-2:] == ["19999", "A12"]
 
 
 @pytest.mark.parametrize("kind", ["parquet", "jsonl"])

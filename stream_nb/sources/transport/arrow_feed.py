@@ -95,7 +95,7 @@ class ArrowFeed(Feed):
     ) -> Iterator[tuple[int, pa.RecordBatch]]:
         from stream_nb.sources.transport.parquet import RowGroups
 
-        groups = RowGroups(file, BATCH_ROWS, BATCH_BYTES)
+        groups = RowGroups(file, min(self.wanted or BATCH_ROWS, BATCH_ROWS), BATCH_BYTES)
         firsts = np.cumsum([0, *groups.sizes]).tolist()
         chosen = range(len(groups.sizes)) if self._row_groups is None else self._row_groups
         total, done = sum(groups.sizes[i] for i in chosen), 0
@@ -172,13 +172,14 @@ def _raw_batch(
 ) -> RawBatch:
     """`first` is the number of rows before the batch, and `position` counts them too."""
 
-    batch = arrays.plain_batch(batch)
+    names, given = batch.schema.names, list(map(arrays.plain_array, batch.columns))
 
     def raw(row: int) -> str:
-        return json.dumps(batch.slice(row, 1).to_pylist()[0], default=str)
+        values = (array[row].as_py() for array in given)
+        return json.dumps(dict(zip(names, values, strict=True)), default=str)
 
     columns: dict[str, Cells] = {}
-    for name, array in _flattened(batch.schema.names, batch.columns):
+    for name, array in _flattened(names, given):
         if columns.setdefault(name, array) is not array:
             raise SourceError(f"{source} has two columns named {brief(name)}")
     places = {"row": np.arange(first + 1, first + 1 + batch.num_rows)}

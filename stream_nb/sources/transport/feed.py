@@ -75,6 +75,8 @@ class Feed(SourceTraits):
     is_idle = False
     """Whether the latest None meant the present end of the source, and not just a busy while."""
     start: Position | None = None
+    wanted: int | None = None
+    """How many records will be looked at, if not all. A feed may make its batches that short."""
     expired_offsets = 0
     """How many Kafka had deleted before they could be read."""
     fraction_read: float | None = None
