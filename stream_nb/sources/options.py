@@ -6,6 +6,7 @@ import codecs
 import re
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any
 
 from stream_nb.errors import SourceError, brief
@@ -179,7 +180,8 @@ def unite_readings(sources: Mapping[str, Mapping[str, Reading]]) -> dict[str, Re
     united: dict[str, Reading] = {}
     spellings: dict[str, str] = {}
     first_in: dict[str, str] = {}
-    for source, readings in sources.items():
+    for readings, alike in groupby(sources, sources.__getitem__):  # Most are like the last.
+        source = next(alike)
         for written, reading in readings.items():
             name = spellings.setdefault(fold(written), written)
             if name in readings:
