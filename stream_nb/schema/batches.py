@@ -194,11 +194,12 @@ class BatchExecutor:
             choices = sparse.choices(catalog, columns, listed, sample_size)
         for name in dense:
             cells, has_value = columns[name], catalog.converter(name, {}).has_value
-            if sample_size and has_value(sample := cells[:sample_size]).any():
-                choices[name] = 0, catalog.infer(name, sample)
-            elif (present := has_value(cells)).any():
+            # The first cell mostly settles it, without a pass over the rest.
+            if (present := has_value(cells[:1]))[0] or (present := has_value(cells)).any():
                 first = int(present.argmax())
-                choices[name] = first, catalog.infer(name, cells[first : first + 1])
+                start = 0 if first < sample_size else first
+                sample = cells[start : max(sample_size, first + 1)]
+                choices[name] = start, catalog.infer(name, sample)
         chosen = [(*choices[name], name) for name in undecided if name in choices]
         # The sample's are in the source's order. That of the rest would depend on the batch.
         chosen.sort(key=lambda each: (each[0], each[2] if each[0] or not sample_size else ""))
