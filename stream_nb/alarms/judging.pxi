@@ -1,13 +1,15 @@
 # One column's track: what is usual for it, and whether its latest blocks are.
 #
 # A block joins the usual only once it has left the window without raising an alarm. So a fault
-# never becomes its own yardstick, and its alarm lasts as long as it does.
+# never becomes its own yardstick, and its alarm lasts as long as it does. A fault also begins
+# suddenly, which is how it differs from the first round of a daily cycle.
 
 
 cdef enum:
     WINDOW = 3  # blocks, so that one window lies wholly within the 1,000 events after a change
     RING = WINDOW + 1
     WARM_UP = 6  # blocks in the usual before any window is judged by it
+    VARIED = 4  # of which so many must hold a change of value
     CALM = 2  # windows that end an alarm
     SETTLED = 400  # blocks. A change that has lasted so long, and half the stream, is the usual.
     SLOTS = 2 * BINS
@@ -23,12 +25,13 @@ cpdef enum Role:
 
 cdef struct Block:
     Tally tally
-    double excess[MEASURES]  # of the window that ended with it
+    double excess[MEASURES]  # of the window that ended with it, over the usual
+    double step[MEASURES]  # and over the blocks just before
     uint32_t marks[PADDED_BLOCK]
 
 
 cdef struct Track:
-    uint8_t role, has_varied, is_off_model
+    uint8_t role, is_off_model
     uint8_t modelled  # a bit for each measure in which `model` is the yardstick
     uint8_t model_learns  # so that it is the yardstick only until there is a usual
     uint8_t pending  # the latest blocks that have not joined the usual
@@ -36,13 +39,15 @@ cdef struct Track:
     uint8_t calm  # windows that must pass before the alarm ends; 0 if there is none
     uint8_t causes  # a bit for each measure that the worst window was past
     uint8_t bins_given, lost_class, worst_lost_class, worst_is_off_model
-    uint32_t latest, warmed, usual_blocks, alarm_blocks
+    uint32_t latest, varied_blocks, usual_blocks, alarm_blocks
     uint64_t first_block
     double centre, unit  # of numbers; the unit is 0 until some have come
     double model_mean, model_spread
     double variation[MEASURES]  # the greatest excess of a window that joined the usual
+    double usual_step[MEASURES]  # and its greatest step
     double worst
     Tally usual, model
+    Tally lately  # the end of the usual
     Tally worst_recent, worst_usual  # of the latest alarm
     uint32_t absent[BINS]  # blocks since each class last came
     uint32_t longest_absent[BINS]
@@ -126,11 +131,12 @@ cdef bint has_lost_class(Track* track, const Tally* block) noexcept nogil:
     return most_missed >= LEAST_MISSED
 
 
-cdef inline void allow_for(Track* track, const double* excess) noexcept nogil:
+cdef inline void allow_for(Track* track, const Block* block) noexcept nogil:
     cdef int cause
     for cause in range(MEASURES):
         if cause != LOST_CLASS:
-            track.variation[cause] = max(track.variation[cause], excess[cause])
+            track.variation[cause] = max(track.variation[cause], block.excess[cause])
+            track.usual_step[cause] = max(track.usual_step[cause], block.step[cause])
 
 
 cdef void join_usual(Track* track, const Block* block) noexcept nogil:
@@ -138,20 +144,22 @@ cdef void join_usual(Track* track, const Block* block) noexcept nogil:
     cdef int i
     track.usual_blocks += 1
     add_tally(&track.usual, 1 - 1.0 / (track.usual_blocks + 1.0), &block.tally)
+    add_tally(&track.lately, 0.7, &block.tally)
     track.usual.unknown *= track.usual_blocks > 1  # At first every value is.
-    allow_for(track, block.excess)
+    allow_for(track, block)
     if block.tally.unknown and not track.modelled >> UNKNOWN_SHARE & 1:
         for i in range(BLOCK):
             set_known(track.known, block.marks[i])
-    # A column that has had one value says nothing of how it varies: it may be the month.
-    track.has_varied |= block.tally.changes > 0 or track.role == ERRORS
-    track.warmed += track.has_varied > 0 and track.warmed < WARM_UP
+    # A run of one value says nothing of how a column varies: it may be the hour.
+    if track.varied_blocks < VARIED and (block.tally.changes or track.role == ERRORS):
+        track.varied_blocks += 1
 
 
 cdef void forget_usual(Track* track) noexcept nogil:
     memset(&track.usual, 0, sizeof(Tally))
+    memset(&track.lately, 0, sizeof(Tally))
     memset(track.absent, 0, sizeof(track.absent))
-    track.pending = track.tainted = track.warmed = track.usual_blocks = 0
+    track.pending = track.tainted = track.varied_blocks = track.usual_blocks = 0
 
 
 cdef bint is_off_model(Track* track, uint64_t newest) noexcept nogil:
@@ -175,15 +183,24 @@ cdef bint is_off_model(Track* track, uint64_t newest) noexcept nogil:
     return exceeds(track, &window, &track.model, excess, track.modelled)
 
 
+cdef bint is_sudden(const Track* track, const Block* block) noexcept nogil:
+    cdef int cause
+    for cause in range(MEASURES):
+        if block.step[cause] > MARGIN * track.usual_step[cause]:
+            return True
+    return False
+
+
 cdef bint is_unusual(Track* track, uint64_t newest) noexcept nogil:
     cdef Block* block = &track.ring[newest % RING]
     cdef Tally window
     sum_window(track, newest, min(track.pending, <uint8_t>WINDOW), &window)
     measure(&window, &track.usual, block.excess)
+    measure(&window, &track.lately, block.step)
     block.excess[UNKNOWN_SHARE] *= track.usual_blocks > 1  # It has no usual share before that.
     block.excess[RANK] *= track.role == NUMBER
     if track.role == LABELS:
-        block.excess[LOST_CLASS] = has_lost_class(track, &block.tally)
+        block.excess[LOST_CLASS] = block.step[LOST_CLASS] = has_lost_class(track, &block.tally)
     if track.role == ERRORS and (
         window.total * track.usual.present < track.usual.total * window.present
     ):
@@ -191,12 +208,15 @@ cdef bint is_unusual(Track* track, uint64_t newest) noexcept nogil:
     cdef int measures = 1 << LEVEL if track.role == ERRORS else -1
     if track.role == PREDICTIONS or track.role == LABELS:
         measures = ~(1 << REPEATS)
-    if track.warmed < WARM_UP:
-        measures = (track.usual_blocks >= WARM_UP) << MISSING_SHARE
+    if track.varied_blocks < VARIED:
+        measures = 1 << MISSING_SHARE
     if track.is_off_model:
         return False
     if track.usual_blocks < WARM_UP:
-        allow_for(track, block.excess)
+        allow_for(track, block)
+        return False
+    if not (track.calm or track.role == ERRORS or is_sudden(track, block)):
+        return False
     return exceeds(track, &window, &track.usual, block.excess, measures)
 
 
@@ -247,6 +267,7 @@ cdef void judge(Track* track, uint64_t newest) noexcept nogil:
         for cause in range(MEASURES):
             # It is as 1/√age, so the longer a stream runs, the longer the cycles that it recalls.
             track.variation[cause] *= 1 - 0.5 / (newest + 2.0)
+            track.usual_step[cause] *= 1 - 0.5 / (newest + 2.0)
     cdef bint has_settled = track.alarm_blocks > max(<uint64_t>SETTLED, newest // 2)
     if is_odd and has_settled:
         forget_usual(track)

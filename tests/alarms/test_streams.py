@@ -46,13 +46,14 @@ def test_an_alarm_says_what_changed_in_the_log_and_the_summary(caplog, fault, wo
     assert json.loads(json.dumps(stream.summary().to_dict()))["alarms"] == stream.summary().alarms
 
 
-@pytest.mark.parametrize("per_hour", [30, 400, 2500])
-def test_hours_counters_ids_and_rare_flags_raise_nothing(per_hour):
+@pytest.mark.parametrize("per_hour", [30, 400, 2500, 4200])
+def test_hours_slow_cycles_counters_ids_and_rare_flags_raise_nothing(per_hour):
     table, n, rng = events(65_000), np.arange(65_000), np.random.default_rng(1)
-    hours = n // per_hour % 24
+    hours = (n + 3700) // per_hour % 24
     columns = {
         "hour": hours * 1.0,
         "hour name": [f"{hour}h" for hour in hours],
+        "warmth": 3 * np.sin(n / 10_000) + rng.normal(0, 3, len(n)),
         "total": np.cumsum(rng.random(len(n))),
         "flag": rng.random(len(n)) < 0.008,
         "rare": pa.array(rng.random(len(n)), mask=rng.random(len(n)) < 0.99),
