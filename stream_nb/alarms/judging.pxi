@@ -186,7 +186,7 @@ cdef bint is_off_model(Track* track, uint64_t newest) noexcept nogil:
 cdef bint is_sudden(const Track* track, const Block* block) noexcept nogil:
     cdef int cause
     for cause in range(MEASURES):
-        if block.step[cause] > MARGIN * track.usual_step[cause]:
+        if block.step[cause] > MARGIN * track.usual_step[cause] + LEAST_EXCESS / 2:
             return True
     return False
 
