@@ -135,8 +135,8 @@ class SourcePart(Part[SourceState]):
         self._taken = 0 if self._is_new else saved_count(state.taken)
 
     def committed(self, state: SourceState) -> None:
-        if self._cursor is not None:
-            self.reader.feed.acknowledge(state.bookmark)
+        if self._cursor is not None and (position := state.bookmark["position"]) is not None:
+            self.reader.feed.acknowledge(position)
 
 
 @dataclass

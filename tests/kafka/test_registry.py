@@ -194,7 +194,9 @@ def test_schemas_named_in_the_headers(tmp_path, topic, registry, framed):
     assert [line["id"] for line in read(out)] == ["3", "0", "-62", "9", "k"]
 
 
-def test_a_time_that_python_cannot_hold_is_missing(topic, registry, framed):
+def test_a_time_that_python_cannot_hold_is_missing(topic, registry, framed, monkeypatch):
+    # Some releases of fastavro refuse to write what other producers do.
+    monkeypatch.delitem(pytest.importorskip("fastavro.write").LOGICAL_WRITERS, "string-uuid")
     day, name = {"type": "int", "logicalType": "date"}, {"type": "string", "logicalType": "uuid"}
     schema = record_schema({"until": MOMENT, "day": day, "name": name})
     records = [{"until": 2**63 - 1, "day": -(2**31), "name": "none"}]

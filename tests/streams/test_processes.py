@@ -77,7 +77,7 @@ def test_following_goes_on_after_a_truncation(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("full", ["out.jsonl", "checkpoint.arrow"])
+@pytest.mark.parametrize("full", ["out.jsonl", ".arrow"])
 @pytest.mark.usefixtures("no_bytecode")
 def test_a_full_disk_leaves_the_last_checkpoint_whole(tmp_path, full):
     records = [record | {"c": f"c{i}"} for i, record in enumerate(events(5000))]
