@@ -23,9 +23,18 @@ import stream_nb as nb
 WITHIN = 1000
 UNWATCHED = """
 from stream_nb.alarms.watch import Watch
+from stream_nb.streams import versions
 Watch.see_batches = Watch.see_outcomes = lambda *_: None
+versions.NARROWEST_GAP = versions.USUAL_GAP = 1 << 40
 """
-COMMAND = "from stream_nb.cli import main; main()"
+COMMAND = """
+from stream_nb.cli import main
+from stream_nb.cli.startup import quick_imports
+with quick_imports():
+    import stream_nb.streams.running
+{patch}
+main()
+"""
 
 
 def broken(events: pa.Table, field: str, fault: str, constant: pa.Scalar) -> pa.Table:
@@ -87,7 +96,7 @@ def timed(source: Path, patch: str) -> float:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         flags = "--label", "label", "--out", folder / "out.jsonl", "--state", folder / "state"
-        return whole_process(folder, "-c", patch + COMMAND, "run", source, *flags)[0]
+        return whole_process(folder, "-c", COMMAND.format(patch=patch), "run", source, *flags)[0]
 
 
 def cost(rows: int, rounds: int) -> Result:
