@@ -107,7 +107,7 @@ cdef void count_marks(
         tally.bins[i] = bins[i]
 
 
-cdef inline void add_tally(Tally* tally, double kept, const Tally* other) noexcept nogil:
+cdef vector_loop add_tally(Tally* tally, double kept, const Tally* other) noexcept nogil:
     cdef size_t i
     for i in range(sizeof(Tally) // sizeof(double)):
         (<double*>tally)[i] = kept * (<double*>tally)[i] + (<const double*>other)[i]
@@ -139,14 +139,30 @@ cdef inline double angle_between(Moments one, Moments other) noexcept nogil:
     return atan2(fabs(one.mean - other.mean), spreads)
 
 
+cdef vector_loop compare_bins(
+    const Tally* one, const Tally* other, double* overlap, int* used
+) noexcept nogil:
+    cdef float roots[BINS]
+    cdef double scale = 1 / (one.present * other.present)
+    cdef int count = 0, i, half = BINS // 2
+    for i in range(BINS):
+        roots[i] = sqrtf(<float>(one.bins[i] * other.bins[i] * scale))
+        count += one.bins[i] + other.bins[i] > 0
+    while half:
+        for i in range(half):
+            roots[i] += roots[half + i]
+        half //= 2
+    overlap[0], used[0] = roots[0], count
+
+
 cdef void measure(const Tally* recent, const Tally* usual, double* excess) noexcept nogil:
     """Write by how much more than chance two tallies differ, in each respect.
 
     Each is a Bhattacharyya angle, from 0 to π/2. Whatever the distribution, chance moves that by
     about ½·√(1/n + 1/m) in each degree of freedom.
     """
-    cdef double n = recent.present, m = usual.present, overlap = 0, chance, angle
-    cdef int used = 0, i
+    cdef double n = recent.present, m = usual.present, overlap, chance, angle
+    cdef int used
     memset(excess, 0, MEASURES * sizeof(double))
     if usual.events == 0:
         return
@@ -156,16 +172,15 @@ cdef void measure(const Tally* recent, const Tally* usual, double* excess) noexc
     if n == 0 or m == 0:
         return
     chance = sqrt(1 / n + 1 / m) / 2
-    angle = angle_between(moments_of(recent), moments_of(usual))
-    excess[LEVEL] = angle - (1 + DEVIATIONS) * chance
-    angle = angle_between(ranks_of(recent, usual), ranks_of(usual, usual))
-    excess[RANK] = angle - (1 + DEVIATIONS) * chance
+    if recent.squares or usual.squares:  # They are numbers.
+        angle = angle_between(moments_of(recent), moments_of(usual))
+        excess[LEVEL] = angle - (1 + DEVIATIONS) * chance
+        angle = angle_between(ranks_of(recent, usual), ranks_of(usual, usual))
+        excess[RANK] = angle - (1 + DEVIATIONS) * chance
     angle = angle_of(recent.unknown, n) - angle_of(usual.unknown, m)
     excess[UNKNOWN_SHARE] = angle - (1 + DEVIATIONS) * chance
     angle = angle_of(usual.changes, m) - angle_of(recent.changes, n)
     excess[REPEATS] = angle - (1 + DEVIATIONS) * chance * sqrt(2)  # A rare value makes two changes.
-    for i in range(BINS):
-        overlap += sqrt(recent.bins[i] * usual.bins[i])
-        used += recent.bins[i] + usual.bins[i] > 0
-    angle = acos(min(overlap / sqrt(n * m), 1.0))
+    compare_bins(recent, usual, &overlap, &used)
+    angle = acos(min(overlap, 1.0))
     excess[SHAPE] = angle - (sqrt(max(used - 1, 1)) + DEVIATIONS) * chance

@@ -1,7 +1,7 @@
 """Follows the columns of a stream in blocks of events, and judges each block as it fills."""
 
 cimport cython
-from libc.math cimport M_PI_2, acos, asin, atan2, fabs, isfinite, sqrt
+from libc.math cimport M_PI_2, acos, asin, atan2, fabs, isfinite, sqrt, sqrtf
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uint8_t
 from libc.string cimport memcpy, memset
 

@@ -65,7 +65,9 @@ def draft_name(name: str) -> str:
 
 
 @contextlib.contextmanager
-def atomic_writer(path: str | os.PathLike[str], mode: int = SHARED) -> Iterator[BinaryIO]:
+def atomic_writer(
+    path: str | os.PathLike[str], mode: int = SHARED, *, is_durable: bool = True
+) -> Iterator[BinaryIO]:
     """Give a file that takes the place of `path` once it is whole and on disk."""
     target = Path(os.path.realpath(path))
     if target.exists() and not target.is_file():
@@ -76,7 +78,8 @@ def atomic_writer(path: str | os.PathLike[str], mode: int = SHARED) -> Iterator[
             with contextlib.suppress(FileNotFoundError):
                 os.chmod(draft, target.stat().st_mode & mode)
             yield file
-            flush_to_disk(file)
+            if is_durable:
+                flush_to_disk(file)
         os.replace(draft, target)
     except BaseException as error:
         with contextlib.suppress(OSError):
@@ -84,4 +87,5 @@ def atomic_writer(path: str | os.PathLike[str], mode: int = SHARED) -> Iterator[
         if isinstance(error, OSError) and error.filename in (None, str(draft)) and error.errno:
             error.filename = os.fspath(path)
         raise
-    flush_folder(target.parent)
+    if is_durable:
+        flush_folder(target.parent)

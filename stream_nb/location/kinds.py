@@ -120,8 +120,11 @@ class Location:
         """Return when the file was written, in seconds since 1970."""
         raise SourceError(f"{self} is not a file")
 
-    def writer(self) -> AbstractContextManager[BinaryIO]:
-        """Give a file that takes this one's place once it is whole."""
+    def writer(self, *, is_durable: bool = True) -> AbstractContextManager[BinaryIO]:
+        """Give a file that takes this one's place once it is whole.
+
+        One that need not be durable is quicker to write, but a power cut can damage it.
+        """
         raise SourceError(f"{self} is not a file")
 
     def make_folder(self) -> None:
@@ -234,8 +237,8 @@ class LocalPath(Location):
     def modified_at(self) -> float:
         return os.path.getmtime(self.path)
 
-    def writer(self) -> AbstractContextManager[BinaryIO]:
-        return atomic_writer(self.path, self.mode)
+    def writer(self, *, is_durable: bool = True) -> AbstractContextManager[BinaryIO]:
+        return atomic_writer(self.path, self.mode, is_durable=is_durable)
 
     def make_folder(self) -> None:
         if os.path.exists(self) and not self.is_folder():
@@ -307,7 +310,7 @@ class StoredObject(Location):
         return (self._info().mtime_ns or 0) / 1e9
 
     @contextmanager
-    def writer(self) -> Iterator[BinaryIO]:
+    def writer(self, *, is_durable: bool = True) -> Iterator[BinaryIO]:
         if self.is_folder():
             raise IsADirectoryError(f"{self} {_A_FOLDER}")
         yield (content := io.BytesIO())

@@ -131,6 +131,13 @@ class Schema:
     # Only when scoring: the features that were learned, with their categories where those show.
     known: Mapping[Hashable, frozenset[Hashable] | None] | None = None
 
+    @cached_property
+    def canonical(self) -> str:
+        """This text is the same for any schema that reads a file in the same way."""
+        columns = sorted(map(repr, self.columns.items()))
+        forms = sorted(self.missing, key=repr), sorted(self.decimals), self.takes_words
+        return repr((columns, forms))
+
     def column(self, name: Hashable) -> Column:
         if (column := self.columns.get(name)) is not None:
             return column

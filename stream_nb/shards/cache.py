@@ -170,16 +170,13 @@ class Cache:
             return  # It was changed while it was being read.
         ends = np.cumsum(list(map(len, snapshots))).tolist()
         data = b"".join([json.dumps([facts, ends]).encode(), b"\n", *snapshots])
-        with (self.folder / name).writer() as file:
+        with (self.folder / name).writer(is_durable=False) as file:
             file.write(hashlib.sha256(data).digest() + data)
 
 
 def _name(piece: Piece, *others: object) -> str:
-    schema, file = piece.schema, piece.file
-    columns = sorted(map(repr, schema.columns.items()))
-    forms = sorted(schema.missing, key=repr), sorted(schema.decimals), schema.takes_words
-    key = __version__, file.partition, piece.options, columns, forms, others
-    return f"_{_hash(file.path)[:12]}-{_hash(key)[:32]}"
+    key = __version__, piece.file.partition, piece.options, piece.schema.canonical, others
+    return f"_{_hash(piece.file.path)[:12]}-{_hash(key)[:32]}"
 
 
 def _hash(value: object) -> str:
