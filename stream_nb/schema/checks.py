@@ -188,9 +188,9 @@ def _spread(values: pa.Array | list[Any], most: int) -> list[Hashable]:
     if isinstance(values, pa.Array) and values.null_count:
         values = values.drop_null()
     count = min(len(values), most)
-    places = np.arange(count) * len(values) // max(count, 1)
     if isinstance(values, list):
-        values = [values[place] for place in places]
+        values = [values[step * len(values) // count] for step in range(count)]
     else:
+        places = np.arange(count) * len(values) // max(count, 1)
         values = arrays.to_list(values.take(arrays.from_numpy(places)))
     return [value for value in values if not isinstance(value, list)]

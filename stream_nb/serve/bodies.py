@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Hashable, Iterable
+from operator import itemgetter
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -17,6 +18,7 @@ TOO_LARGE = f"a body may have {MOST_BYTES:,} bytes: send shorter lists"
 _TOO_DEEP = f"JSON may be nested {MOST_DEPTH} levels deep"
 # The group is half a surrogate pair. Whole pairs and backslashes are matched to get past them.
 _ESCAPES = re.compile(rb"(?i)\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(ud[89a-f][\da-f]{2}))")
+_label_of = itemgetter(1)  # a record
 
 Id = str | int
 Label = str | int | float | bool
@@ -151,10 +153,12 @@ class LabelNames:
         self._known = {None, *labels}
         self._by_name = {label_text(label): label for label in self._known - {None}}
 
-    def check(self, labels: Iterable[Hashable], is_list: bool) -> dict[str, Hashable]:
+    def check(self, records: list[tuple[Any, ...]], is_list: bool) -> dict[str, Hashable]:
         """Return the new labels by their names, to `add` once their request is accepted."""
         new: dict[str, Hashable] = {}
-        for index, label in enumerate(labels):
+        if self._known.issuperset(map(_label_of, records)):
+            return new
+        for index, label in enumerate(map(_label_of, records)):
             if label not in self._known:
                 name = label_text(label)
                 if (earlier := self._by_name.get(name, new.setdefault(name, label))) != label:
@@ -177,7 +181,7 @@ def _as_json(label: Hashable) -> str:
 
 def spell_labels(answers: list[Answer], labels: Iterable[Hashable]) -> None:
     """The keys of a JSON object are strings, and not every label is."""
-    if all(type(label) is str for label in labels):
+    if {str}.issuperset(map(type, labels)):
         return
     names = {label: label_text(label) for label in labels}
     for answer in answers:

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import math
 import os
+import sys
 import time
 from collections.abc import Hashable
 from dataclasses import dataclass
-from operator import itemgetter
 from typing import TYPE_CHECKING, Any, get_args
 
 import msgspec
 
 from stream_nb.errors import RecordError
 from stream_nb.serve import bodies, status
-from stream_nb.serve.records import ROLES, answer_all, read_requests
+from stream_nb.serve.records import ROLES, answer_all, has_ids, read_requests
 from stream_nb.serve.service import Record, Service, placed, with_roles
 from stream_nb.sources import Reader, ReadOptions
 from stream_nb.sources.resolving import reader_for
@@ -33,6 +32,8 @@ _ACTIONS = {"predict": Action.EVENTS, "label": Action.LABELS, "learn": Action.LE
 _RECEIPTS = {
     name: msgspec.Raw(bodies.encode(bodies.Receipt(name))) for name in get_args(bodies.Status)
 }
+# A question's entry costs no system call in a map, but a durable one may follow it there.
+_FLUSH_COVERS_MAPS = sys.platform == "linux"
 
 
 @dataclass
@@ -97,19 +98,19 @@ class LearningService(Service):
 
     def take(self, route: str, body: bytes) -> tuple[Any, bool]:
         requests, is_list = bodies.decode(route, body)
-        is_durable = _teaches(route, requests)
+        is_durable = route != "predict" or has_ids(requests)
         with self._lock:
             self._reader.mark()
             try:
                 records = self._checked(requests, is_list)
-                labels = () if route == "predict" else map(itemgetter(1), records)
-                new_labels = self._label_names.check(labels, is_list)
+                new_labels = route != "predict" and self._label_names.check(records, is_list)
                 weights = self._weights(route, requests, is_list)
                 self._write((_ACTIONS[route], records, weights), is_durable)
             except (RecordError, OSError):
                 self._reader.undo()
                 raise
-            self._label_names.add(new_labels)
+            if new_labels:
+                self._label_names.add(new_labels)
             replies = self._apply(route, requests, records, weights)
         return replies if is_list else replies[0], is_durable
 
@@ -125,9 +126,10 @@ class LearningService(Service):
         return records
 
     def _weights(self, route: str, requests: list[Any], is_list: bool) -> list[float] | None:
-        name, weights = self._reader.catalog.schema.weight, list[float]()
+        name = self._reader.catalog.schema.weight
         if route == "label" or (route == "predict" and name is None):
             return None
+        weights: list[float] = []
         try:
             for each in requests:
                 is_question = route == "predict" and each.id is None
@@ -151,8 +153,10 @@ class LearningService(Service):
             journal.append([*readings, action], maps=False)
             return
         self._reader.undo()  # A mere question must not settle how a new column is read.
-        with contextlib.suppress(OSError):  # It still moves the clock, but it needs no disk.
-            journal.append([action], maps=False)
+        try:
+            journal.append([action], maps=_FLUSH_COVERS_MAPS)
+        except OSError:
+            return  # It still moves the clock, but it needs no disk.
 
     def _apply(
         self, route: str, requests: list[Any], records: list[Record], weights: Any
@@ -224,7 +228,3 @@ class LearningService(Service):
             return body | {"time": int(latest) if latest.is_integer() else latest}
         needs_time = self._learner.is_timed or self._clock.counts_seconds
         return body | {"time": round(time.time())} if needs_time else body
-
-
-def _teaches(route: str, requests: list[Any]) -> bool:
-    return route != "predict" or any(request.id is not None for request in requests)

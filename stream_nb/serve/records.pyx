@@ -36,6 +36,10 @@ def read_requests(read_parts, list requests not None, list records not None):
         records.append(read_request(read_parts, request))
 
 
+def has_ids(list requests not None):
+    return any(request.id is not None for request in requests)
+
+
 def answer_all(
     learner, list requests not None, list records not None, list weights, set known not None, doubt
 ):
