@@ -14,9 +14,11 @@ class Connection(HttpToolsProtocol):
 
     _seconds_behind, _received = 0.0, 0
     _latest_request: object = None
+    _is_idle = False  # since a reply
 
     def data_received(self, data: bytes) -> None:
         self._received += len(data)
+        self._is_idle = False
         while data:
             try:
                 return super().data_received(data)
@@ -40,6 +42,13 @@ class Connection(HttpToolsProtocol):
         headers = (b"%s: %s" % header for header in self.headers if header[0] != b"upgrade")
         return b"\r\n".join([b"%s %s HTTP/%s" % (method, self.url, version), *headers, b"\r\n"])
 
+    def on_response_complete(self) -> None:
+        """Leave an idle connection to `note_wait`, as a timer for each reply is costly."""
+        if self.pipeline or self.flow.read_paused:
+            super().on_response_complete()
+        else:
+            self._is_idle, self._seconds_behind = True, 0
+
     def note_wait(self, seconds: float) -> None:
         """Count this time against the client, unless the server is the one with work to do."""
         request = self.cycle
@@ -50,5 +59,5 @@ class Connection(HttpToolsProtocol):
             earned = self._received / SLOWEST_BYTES_PER_SECOND
             self._seconds_behind = max(self._seconds_behind + seconds - earned, 0)
         self._received, self._latest_request = 0, request
-        if self._seconds_behind >= PATIENCE_SECONDS:
+        if self._seconds_behind >= (self.timeout_keep_alive if self._is_idle else PATIENCE_SECONDS):
             self.transport.close()

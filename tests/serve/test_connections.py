@@ -102,6 +102,13 @@ def test_clients_that_stall_or_drip_are_dropped_and_a_slow_one_is_not(connect):
     assert [until_closed(client).count(LEARNED) for client in stalled] == [0, 0, 0, 1]
 
 
+def test_an_idle_connection_is_closed_however_patient_the_server_is(connect, monkeypatch):
+    monkeypatch.setattr(connections, "PATIENCE_SECONDS", 1000)
+    client = connect()
+    client.sendall(HEAD + sized(BODY))
+    assert until_closed(client).count(LEARNED) == 1
+
+
 @pytest.mark.parametrize("service", [4], indirect=True)
 def test_a_client_is_not_blamed_for_a_slow_disk(connect):
     client = connect()
