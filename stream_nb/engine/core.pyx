@@ -137,14 +137,23 @@ cdef class Core:
         self.absorb(other)
 
     def prepare_copy(self):
-        """Get the memory for the next `copy`, which is most of its cost. This needs no lock."""
-        twin = self.empty()
+        """Get the memory for a `copy` to come, which is most of its cost. This needs no lock.
+
+        Two may be ready at once, as a stream's checkpoints and versions each prepare their own.
+        """
+        cdef Core twin = self.empty()
         for ours, theirs in zip(tables_of(self), tables_of(twin)):
             theirs.prepare_for(ours)
-        self.spare = twin
+        if self.spare is not None:
+            self.spare.spare = None
+        self.spare, twin.spare = twin, self.spare
 
     def copy(self):
-        twin, self.spare = self.spare or self.empty(), None
+        cdef Core twin = self.spare
+        if twin is None:
+            twin = self.empty()
+        else:
+            self.spare, twin.spare = twin.spare, None
         twin.merge(self)
         return twin
 

@@ -27,7 +27,8 @@ cdef class Learner:
     cdef public double latest_event_time
     cdef public int64_t records, predicted, rejected
     cdef public object is_timed, place, suspect
-    cdef public object pause  # is called between records, once `pause_at` labels are learned
+    # Called between records, once `pause_at` labels are learned. True if it only got ready.
+    cdef public object pause
     cdef public int64_t pause_at
     cdef public bint is_saved  # so it must take no key that a snapshot cannot hold
     cdef public bint takes_json  # so that its dicts hold nothing that a checkpoint cannot

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Iterable
+import weakref
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -43,15 +44,21 @@ class ModelPart(Part[ModelState]):
     state_type = ModelState
 
     def __init__(self, model: Model, given: Json, readers: list[Reader]) -> None:
-        self._model, self._given, self._readers = model, given, readers
+        self.model, self._given, self._readers = model, given, readers
+        self.captured: Callable[[], Model | None] = lambda: None  # the copy that is being saved
 
     def remember_readings(self) -> None:
         for reader in self._readers:
-            remember(self._model, reader)
+            remember(self.model, reader)
+
+    def prepare(self) -> None:
+        """Make the next copy of the model quick. This needs no lock."""
+        self.model.core.prepare_copy()
 
     def capture(self) -> ModelState:
         self.remember_readings()
-        return ModelState(copy.copy(self._model), self._given)
+        self.captured = weakref.ref(snapshot := copy.copy(self.model))
+        return ModelState(snapshot, self._given)
 
     def restore(self, state: ModelState) -> None:
         self._given = self._given or dict(state.given)

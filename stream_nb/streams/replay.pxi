@@ -64,8 +64,8 @@ cdef class Replay:
         while self.done < stop:
             rows = FEW_ROWS
             if self.learner.scoreboard.scored >= self.learner.pause_at:
-                self.learner.pause()
-                rows = max(rows, (stop - self.done) // 2)
+                is_early = self.learner.pause()
+                rows = rows if is_early else max(rows, (stop - self.done) // 2)
             rows = max(rows, self.learner.pause_at - self.learner.scoreboard.scored)
             with self.learner.core.lock:
                 self.run(self.done + min(rows, stop - self.done), False)

@@ -162,7 +162,7 @@ class Stream:
             self.journal = self._add_journal(settings)
             self._resumed_at, self._weight = learner.records, self._model.schema.weight
             self._started, self._ended = time.perf_counter(), math.inf
-            checkpoints.start(lambda: learner.records, self._model.core.prepare_copy)
+            checkpoints.start(lambda: learner.records, self._model_part.prepare)
             checkpoints.is_consistent = False  # A job or a server has parts of its own to add.
             if self.journal is not None and reading is None:
                 self.journal.begin()
@@ -185,7 +185,7 @@ class Stream:
         if self.checkpoints.folder is None:
             return None
         self.learner.scoreboard.flush()
-        part = VersionsPart(self._model, self.learner, performance.history.scored)
+        part = VersionsPart(self._model_part, self.learner, performance.history.scored)
         part.profiles, part.pinned = self._profiles, self.watch.starts
         self.checkpoints.add("versions", part, resumes=resumes and self.checkpoints.has("versions"))
         if not (replays and part.state.versions):

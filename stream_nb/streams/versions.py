@@ -9,8 +9,10 @@ from __future__ import annotations
 import bisect
 import copy
 import math
+import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +20,7 @@ from stream_nb.errors import StateError
 from stream_nb.streams import editing
 from stream_nb.streams.checkpoints import Part
 from stream_nb.streams.folder import Checkpoint, StateFolder, Version
-from stream_nb.streams.parts import ClockState, MetricsState, ModelState, RoomState
+from stream_nb.streams.parts import ClockState, MetricsState, ModelPart, ModelState, RoomState
 from stream_nb.streams.profiling import ProfilesPart, ProfilesState
 
 if TYPE_CHECKING:
@@ -33,6 +35,7 @@ FILE_GAP, FILE_SECONDS = 1 << 15, 5  # Far from a file's end, most versions woul
 # These keep the cost of copying and writing to a few hundredths of that of learning.
 CELL_BYTES, ENTITY_BYTES = 16, 160
 BYTES_PER_LABEL = 400  # that may be copied
+PREPARED_BYTES = 4 << 20  # A larger model's copy gets its memory beforehand, on another thread.
 ROWS_PER_SECOND = 10_000  # of its age, before a version is written; a row is a cell or an entity
 CLOSING_ROWS, CLOSING_ROWS_PER_LABEL = 150_000, 0.25
 
@@ -84,11 +87,13 @@ class VersionsPart(Part[VersionsState]):
 
     state_type = VersionsState
 
-    def __init__(self, model: Model, learner: Learner, learned: int) -> None:
+    def __init__(self, source: ModelPart, learner: Learner, learned: int) -> None:
         self.pinned: Callable[[], Iterable[int]] = tuple
         self.expected: int | None = None  # the count by the end of a file, or rather less
         self.profiles: ProfilesPart | None = None
-        self.state, self._model, self._learner = VersionsState(), model, learner
+        self.state, self._model, self._learner = VersionsState(), source.model, learner
+        self._source = source
+        self._preparing: threading.Thread | None = None
         self._began_at, self._scored_before = learned, learner.scoreboard.scored
         self._write_until: float = -1
         self._bytes_per_row: float = CELL_BYTES
@@ -99,8 +104,10 @@ class VersionsPart(Part[VersionsState]):
         """Unlike the scoreboard, this counts the labels of a class that an edit has dropped."""
         return self._began_at + self._learner.scoreboard.scored - self._scored_before
 
-    def keep(self) -> None:
+    def keep(self, copied: Model | None = None) -> None:
         """Make the present state a version. The caller holds the stream's lock."""
+        if self._preparing is not None:
+            self._preparing.join()
         learned, versions = self.learned, self.state.versions
         with self._model.core.lock:
             cells = sum(engine.cell_count() for engine in self._model.core.engines().values())
@@ -109,10 +116,11 @@ class VersionsPart(Part[VersionsState]):
         self._bytes_per_row = max(size / max(cells + entities, 1), CELL_BYTES)
         gap = min(max(run // RUN_PER_GAP, NARROWEST_GAP), USUAL_GAP)
         gap = max(gap, min(((self.expected or 0) - learned) // 2, run // 4, FILE_GAP))
-        self._learner.pause_at = self._learner.scoreboard.scored + max(gap, size // BYTES_PER_LABEL)
+        self._pause_after(max(gap, size // BYTES_PER_LABEL), prepares=size > PREPARED_BYTES)
         if versions and versions[-1].learned >= learned:
             return
-        model, profiles = copy.copy(self._model), self.profiles and self.profiles.capture()
+        model = copy.copy(self._model) if copied is None else copied
+        profiles = self.profiles and self.profiles.capture()
 
         def unsaved() -> Checkpoint:
             parts = {"model": vars(ModelState(model, {}))}
@@ -120,6 +128,21 @@ class VersionsPart(Part[VersionsState]):
 
         versions.append(Version(learned, time.time(), size, unsaved=unsaved))
         self.state.versions = self._thinned(versions, MOST_BYTES)
+
+    def _pause_after(self, gap: int, prepares: bool) -> None:
+        learner = self._learner
+        due = learner.scoreboard.scored + gap
+
+        def prepare() -> bool:
+            learner.pause, learner.pause_at = self.keep, due
+            with suppress(RuntimeError):  # With no thread to be had, the copy is only slower.
+                (thread := threading.Thread(target=self._source.prepare, name="stream_nb")).start()
+                self._preparing = thread
+            if learner.scoreboard.scored >= due:
+                self.keep()
+            return learner.scoreboard.scored < due
+
+        learner.pause, learner.pause_at = (prepare, due - gap // 4) if prepares else (self.keep, due)
 
     def _thinned(self, versions: list[Version], most_bytes: float) -> list[Version]:
         last_rollback = self.state.rollbacks[-1] if self.state.rollbacks else ()
@@ -146,7 +169,7 @@ class VersionsPart(Part[VersionsState]):
         aged = [each.learned for each in versions if each.saved_at + each.size / rate < by]
         self._write_until = max([self._write_until, *aged])
         if versions[-1].learned in aged and now - versions[-1].saved_at > 1:
-            self.keep()  # So labels that trickle in have versions too.
+            self.keep(self._source.captured())  # So labels that trickle in have versions too.
         due = [each for each in self.state.versions if each.learned <= self._write_until]
         return VersionsState(due, self.state.rollbacks)
 

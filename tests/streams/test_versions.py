@@ -103,6 +103,23 @@ def test_labels_that_trickle_in_have_versions(tmp_path, monkeypatch):
         assert counts(stream.summary()) == [0, 1, 2, 3]
 
 
+def test_memory_is_got_ready_on_another_thread_and_the_versions_are_the_same(tmp_path, monkeypatch):
+    threads, prepare = [], versions.ModelPart.prepare
+    monkeypatch.setattr(versions, "PREPARED_BYTES", -1)
+    with opened(tmp_path) as stream:
+        monkeypatch.setattr(
+            versions.ModelPart,
+            "prepare",
+            lambda part: threads.append(threading.current_thread()) or prepare(part),
+        )
+        teach(stream, RECORDS[:380])
+        stream.checkpoint()  # It prepares a copy of its own, while one is ready for a version.
+        teach(stream, RECORDS[380:], 380)
+        assert stream.rollback(450) == 400
+        assert learned_by(stream.model) == taught(RECORDS[:400])
+    assert len(threads) >= 5 and threading.current_thread() not in threads
+
+
 @pytest.mark.parametrize("make", [nb.NaiveBayes, lambda: nb.NaiveBayes(half_life=50)])
 def test_a_rollback_changes_only_the_model_and_can_be_undone(tmp_path, make):
     with opened(tmp_path, make()) as stream:
