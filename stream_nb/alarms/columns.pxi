@@ -130,18 +130,24 @@ cdef class Tracks:
     def see_record(self, dict features not None, label, int64_t learned):
         """Take one event and its class, which came when so many labels had been learned."""
         cdef Value value
-        cdef Py_ssize_t place
-        for item in features.values():
-            if isinstance(item, dict):
+        cdef Py_ssize_t place = 0, offset = 0
+        cdef PyObject* found_name
+        cdef PyObject* found_item
+        while next_in_dict(features, &offset, &found_name, &found_item):
+            if isinstance(<object>found_item, dict):
                 features = flattened(features, self.ignored)
                 break
         if self.seen % BLOCK == 0:
             self.learned[self.seen // BLOCK % RING] = learned
         read_object(label, &value)
         self.put(0, self.seen, &value)
-        for name, item in features.items():
+        offset = 0
+        while next_in_dict(features, &offset, &found_name, &found_item):
+            name, item = <object>found_name, <object>found_item
             read_object(item, &value)
-            place = self.place_of(name, &value)
+            place += 1  # Fields mostly come in the order of their tracks.
+            if not (0 < place < len(self.names) and self.names[place] is name):
+                place = self.place_of(name, &value)
             if place >= 0:
                 self.put(place, self.seen, &value)
         self.seen += 1

@@ -1,6 +1,7 @@
 """Follows the columns of a stream in blocks of events, and judges each block as it fills."""
 
 cimport cython
+from cpython.ref cimport PyObject
 from libc.math cimport M_PI_2, acos, asin, atan2, fabs, isfinite, sqrt, sqrtf
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uint8_t
 from libc.string cimport memcpy, memset
@@ -10,6 +11,7 @@ from stream_nb.records.columnar cimport (
     Batch, Cells, Column, cells_of, code_count, holds_plain_numbers, is_pooled, read_cell,
     read_codes, read_index, read_numbers, read_pooled,
 )
+from stream_nb.records.dicts cimport next_in_dict
 from stream_nb.records.values cimport (
     BOOLEAN, INTEGER, MAX_VALUE, MISSING, NUMBERS, REAL, TEXT, Value, python_value, read_object,
 )

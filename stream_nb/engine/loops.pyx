@@ -21,7 +21,7 @@ from stream_nb.records.columnar cimport (
     LEARN_ROWS, MIN_TILED_ROWS, NO_CODE, SCORE_ROWS, THE_LABEL, THE_TIME, THE_WEIGHT, UNRESOLVED,
     Batch, Tile, read_cell, read_codes,
 )
-from stream_nb.records.dicts cimport fetch_names
+from stream_nb.records.dicts cimport fetch_names, next_in_dict
 from stream_nb.records.values cimport OTHER, Value, check_weight, read_object
 from stream_nb.stores.classes cimport Classes, add_tile_to_classes, class_weights, tie_order
 from stream_nb.stores.keys cimport ABSENT

@@ -126,11 +126,15 @@ cdef class RowMethods:
     def read_record(self, x, bint is_learned=False):
         """Return a record as the schema reads it, for the core. One that is to be learned, now or
         later, first shows the schema its new features."""
+        cdef Py_ssize_t offset = 0
+        cdef PyObject* found_name
+        cdef PyObject* found_value
         record = features_of(self, x)
         if is_learned and self._nominals is not None:
             if self._trials:
                 return self._read_new(record)
-            for name, value in record.items():
+            while next_in_dict(record, &offset, &found_name, &found_value):
+                name, value = <object>found_name, <object>found_value
                 if isinstance(value, dict) or (isinstance(value, str) and name not in self._met):
                     return self._read_new(record)
         return record

@@ -10,6 +10,7 @@ from libc.math cimport signbit
 from libc.stdint cimport uint64_t
 
 from stream_nb.records cimport values
+from stream_nb.records.dicts cimport next_in_dict
 from stream_nb.records.values cimport (
     MISSING, Value, characters_of, float_of, int_of, is_ascii, length_of, read_object,
 )
@@ -113,11 +114,15 @@ cdef inline int put_head(Packer packer, uint8_t tag, uint64_t number) except -1:
 
 
 cdef inline int put_string(Packer packer, uint8_t tag, const char* data, Py_ssize_t size) except -1:
-    if tag == TEXT and size < 128:
-        put_tag(packer, SHORT_TEXT + size)
-    else:
+    if tag != TEXT or size >= 128:
         put_head(packer, tag, size)
-    return put_raw(packer, data, size)
+        return put_raw(packer, data, size)
+    reserve(packer.buffer, packer.size + size + 2)
+    cdef char* at = <char*>packer.buffer.data + packer.size
+    packer.size += size + 1
+    at[0] = SHORT_TEXT + size
+    memcpy(at + 1, data, size)
+    return 0
 
 
 cdef inline int put_float(Packer packer, double number) except -1:
@@ -127,23 +132,56 @@ cdef inline int put_float(Packer packer, double number) except -1:
     return put_raw(packer, &number, sizeof(number))
 
 
-cdef int put_nested(Packer packer, object item, int depth) except -1:
+cdef inline int put_nested(Packer packer, object item, int depth) except -1:
     cdef PyObject* pointer = <PyObject*>item
-    cdef int overflow = 0
-    cdef int64_t integer
     if type(item) is str and is_ascii(pointer):
         return put_string(packer, TEXT, <const char*>characters_of(pointer), length_of(pointer))
     if type(item) is float:
         return put_float(packer, float_of(pointer))
+    if item is None:
+        return put_tag(packer, NONE)
+    return put_other(packer, item, depth)
+
+
+cdef int put_other(Packer packer, object item, int depth) except -1:
+    cdef int overflow = 0
+    cdef int64_t integer
     if type(item) is int:
-        integer = int_of(pointer, &overflow)
+        integer = int_of(<PyObject*>item, &overflow)
         if not overflow:
             return put_head(packer, INTEGER, zigzag(integer))
-    if item is None or depth >= MOST_DEPTH:
+    if depth >= MOST_DEPTH:
         return put_tag(packer, NONE)
     if type(item) is bool:
         return put_tag(packer, TRUE if item is True else FALSE)
+    if type(item) is tuple:
+        return put_items(packer, TUPLE, <tuple>item, depth)
+    if type(item) is dict:
+        return put_entries(packer, <dict>item, depth)
+    if isinstance(item, list):
+        return put_items(packer, LIST, tuple(item), depth)
     return put_unusual(packer, item, depth)
+
+
+cdef inline int put_items(Packer packer, uint8_t tag, tuple items, int depth) except -1:
+    put_head(packer, tag, len(items))
+    for item in items:
+        put_nested(packer, item, depth + 1)
+    return 0
+
+
+cdef int put_entries(Packer packer, dict entries, int depth) except -1:
+    cdef Py_ssize_t offset = 0, left = len(entries)
+    cdef PyObject* found_name
+    cdef PyObject* found_item
+    put_head(packer, DICT, left)
+    while left >= 0 and next_in_dict(entries, &offset, &found_name, &found_item):
+        name, item, left = <object>found_name, <object>found_item, left - 1
+        put_nested(packer, name, depth + 1)
+        put_nested(packer, item, depth + 1)
+    if left:
+        raise RuntimeError("dictionary changed size during iteration")
+    return 0
 
 
 cdef int put_unusual(Packer packer, object item, int depth) except -1:
@@ -156,19 +194,8 @@ cdef int put_unusual(Packer packer, object item, int depth) except -1:
     if type(item) is int:
         data = item.to_bytes(item.bit_length() // 8 + 1, "little", signed=True)
         return put_string(packer, LONG_INTEGER, data, len(data))
-    if type(item) is tuple or isinstance(item, list):
-        items = tuple(item)
-        put_head(packer, TUPLE if type(item) is tuple else LIST, len(items))
-        for inner in items:
-            put_nested(packer, inner, depth + 1)
-        return 0
-    if type(item) is dict or isinstance(item, Mapping):
-        entries = item if type(item) is dict else dict(item)
-        put_head(packer, DICT, len(<dict>entries))
-        for name, inner in (<dict>entries).items():
-            put_nested(packer, name, depth + 1)
-            put_nested(packer, inner, depth + 1)
-        return 0
+    if isinstance(item, Mapping):
+        return put_entries(packer, dict(item), depth)
     if isinstance(item, np.ndarray):
         return put_nested(packer, item.tolist(), depth + 1)
     if isinstance(item, NUMPY_SCALARS) and not isinstance(item, np.timedelta64):

@@ -79,11 +79,25 @@ cdef bint is_portable(object key) except -1:
         return False
 
 
+cdef bint is_usual(dict features) noexcept:
+    """Whether all names and values are plain numbers or text, and no value is missing."""
+    cdef Py_ssize_t offset = 0
+    cdef PyObject* name
+    cdef PyObject* item
+    cdef Value value
+    while next_in_dict(features, &offset, &name, &item):
+        if not (read_simple(name, &value) and read_simple(item, &value)) or value.kind == MISSING:
+            return False
+    return True
+
+
 cdef int require_portable(dict features, object label, object ignored) except -1:
     """One key that cannot be saved would fail every checkpoint from then on."""
     cdef Value value
     if not is_portable(label) and isinstance(label, Hashable):
         raise refused(label, Refusal(NOT_PORTABLE), role="label")
+    if is_usual(features):
+        return 0
     for name, item in features.items():
         if not is_portable(name):
             raise RecordError(f"the feature name {brief(name)} {NOT_PORTABLE}", name)
@@ -138,6 +152,8 @@ cdef dict features_of(const Record* record):
     given = <object>record.features
     if type(given) is not dict:
         given = dict(given)
+    if is_usual(<dict>given):
+        return given
     for item in (<dict>given).values():
         if is_missing(item):
             return {name: x for name, x in (<dict>given).items() if not is_missing(x)}

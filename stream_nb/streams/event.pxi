@@ -79,6 +79,9 @@ cdef class Event:
     cdef bint put_body(self, Packer packer) except -1:
         """Pack its id, answer and values, and say whether those are all numbers and plain text."""
         cdef bint is_plain = True
+        cdef Py_ssize_t offset = 0, left
+        cdef PyObject* name
+        cdef PyObject* item
         cdef Value value
         put(packer, self.id)
         if self.features is None:
@@ -92,9 +95,13 @@ cdef class Event:
         put(packer, None if self.weight == 1 else self.weight)
         put(packer, self.probabilities)
         put(packer, self.note)
-        for item in self.features.values():
-            put(packer, item)
-            is_plain = is_plain and read_simple(<PyObject*>item, &value)
+        left = len(self.features)
+        while left >= 0 and next_in_dict(self.features, &offset, &name, &item):
+            is_plain, left = is_plain and read_simple(item, &value), left - 1
+            held = <object>item
+            put(packer, held)
+        if left:
+            raise RuntimeError("dictionary changed size during iteration")
         return is_plain
 
     cdef int take_answer(self, Unpacker* source) except -1:

@@ -56,6 +56,7 @@ class Scoreboard:
         self,
         core: Core,
         decision: Decision,
+        show: Callable[[np.ndarray, int], None],
         record: Callable[[np.ndarray], None],
         amend: Callable[[int, np.ndarray, np.ndarray], None],
     ) -> None: ...

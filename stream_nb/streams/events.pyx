@@ -24,6 +24,7 @@ from stream_nb.records.columnar cimport (
     LEARN_ROWS, MIN_TILED_ROWS, NO_CODE, THE_TIME, THE_WEIGHT, UNRESOLVED, Batch, Cells, Tile,
     cells_of, is_pooled, read_cell, read_codes, read_index, read_pooled,
 )
+from stream_nb.records.dicts cimport next_in_dict
 from stream_nb.records.packing cimport (
     Packer, Unpacker, packed_bytes, put, put_integer, put_raw, take, take_integer,
 )

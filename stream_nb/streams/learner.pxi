@@ -6,7 +6,8 @@
 
 cdef dict NO_FEATURES = {}
 cdef tuple DATES = (datetime.date, np.datetime64)
-cdef Py_ssize_t FEW_OUTCOMES = 500  # of single records, after which the metrics are told
+cdef Py_ssize_t FEW_OUTCOMES = 500  # of single records, after which the watch is told
+cdef Py_ssize_t MORE_OUTCOMES = 4000  # and after which the metrics are, which cost much by the call
 
 
 @cython.final
@@ -60,8 +61,10 @@ cdef class Learner:
 
     cdef inline int tend(self) except -1:
         """Do what falls due between records. The core's lock is not held."""
-        if self.scoreboard.pending_count >= FEW_OUTCOMES:
+        if self.scoreboard.pending_count >= MORE_OUTCOMES:
             self.scoreboard.flush()
+        elif self.scoreboard.pending_count - self.scoreboard.shown >= FEW_OUTCOMES:
+            self.scoreboard.show_new()
         if self.scoreboard.scored >= self.pause_at:
             self.pause()
         return 0

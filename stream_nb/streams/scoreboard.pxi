@@ -18,11 +18,12 @@ cdef Py_ssize_t MOST_PENDING = 1 << 14
 cdef class Scoreboard:
     """Outcomes are gathered, and `flush` hands them to `record` as an array.
 
+    `show` gets the same array first, or sooner, with the number of them that it has already seen.
     `amend` is told of one that was handed over and has changed, as `Performance.amend` is.
     """
 
     cdef Core core
-    cdef readonly object decision, record, amend
+    cdef readonly object decision, show, record, amend
     cdef readonly list labels, ranked  # by code; and the codes of the model's classes in tie order
     cdef dict codes
     cdef object on_recoding  # is told each code whose class goes or comes, and its label before
@@ -42,10 +43,11 @@ cdef class Scoreboard:
 
     cdef object pending
     cdef Outcome* outcomes
-    cdef readonly Py_ssize_t pending_count
+    cdef readonly Py_ssize_t pending_count, shown
 
-    def __cinit__(self, Core core not None, decision, record, amend):
-        self.core, self.decision, self.record, self.amend = core, decision, record, amend
+    def __cinit__(self, Core core not None, decision, show, record, amend):
+        self.core, self.decision = core, decision
+        self.show, self.record, self.amend = show, record, amend
         self.labels, self.ranked, self.codes = [], [], {}
         self.code_by_row, self.order, self.counts = Buffer(), Buffer(), Buffer()
         self.probabilities, self.forecasts, self.head_starts = Buffer(), Buffer(), Buffer()
@@ -179,7 +181,7 @@ cdef class Scoreboard:
                 by_label[self.labels[code]] = probabilities[code]
         return by_label
 
-    def latest_decision(self):
+    cpdef latest_decision(self):
         return self.labels[self.guesses.decided] if self.guesses.decided >= 0 else None
 
     cdef int note_answer(self, Event event) except -1:
@@ -256,8 +258,18 @@ cdef class Scoreboard:
         self.amend(age - self.pending_count, both[:1], both[1:])
         return right
 
+    cdef int show_new(self) except -1:
+        seen, self.shown = self.shown, self.pending_count
+        if seen < self.shown:
+            self.show(self.pending[:self.shown], seen)
+        return 0
+
     def flush(self):
-        count, self.pending_count = self.pending_count, 0
+        count = self.pending_count
+        try:
+            self.show_new()
+        finally:
+            self.pending_count = self.shown = 0
         if count:
             self.record(self.pending[:count])
 

@@ -315,11 +315,15 @@ cdef int keep_at_hand(dict cache, object key, object value) except -1:
 
 cdef bint has_exactly(dict features, tuple names) except -1:
     """In their order, which records mostly repeat."""
-    cdef Py_ssize_t place = 0
+    cdef Py_ssize_t offset = 0
+    cdef PyObject* found
+    cdef PyObject* item
     if names is None or len(features) != len(names):
         return False
-    for name in features:
-        if name is not names[place] and name != names[place]:
+    for expected in names:
+        if not next_in_dict(features, &offset, &found, &item):
             return False
-        place += 1
+        name = <object>found
+        if name is not expected and name != expected:
+            return False
     return True

@@ -206,11 +206,11 @@ class Stream:
         core = self._model.core
         room = WaitingRoom(waiting.max_waiting, ROOM_BYTES, waiting.age, holds)
 
-        def record(outcomes: np.ndarray) -> None:
-            self.watch.see_outcomes(outcomes, scoreboard.labels, performance.history.scored)
-            performance.add(outcomes)
+        def show(outcomes: np.ndarray, seen: int) -> None:
+            learned = performance.history.scored + seen
+            self.watch.see_outcomes(outcomes[seen:], scoreboard.labels, learned)
 
-        scoreboard = Scoreboard(core, self.decision, record, performance.amend)
+        scoreboard = Scoreboard(core, self.decision, show, performance.add, performance.amend)
         learner = Learner(core, room, scoreboard, self.notices)
         learner.watch = self.watch
         if has_unit(waiting.max_age):

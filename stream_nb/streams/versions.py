@@ -142,7 +142,9 @@ class VersionsPart(Part[VersionsState]):
                 self.keep()
             return learner.scoreboard.scored < due
 
-        learner.pause, learner.pause_at = (prepare, due - gap // 4) if prepares else (self.keep, due)
+        learner.pause, learner.pause_at = (
+            (prepare, due - gap // 4) if prepares else (self.keep, due)
+        )
 
     def _thinned(self, versions: list[Version], most_bytes: float) -> list[Version]:
         last_rollback = self.state.rollbacks[-1] if self.state.rollbacks else ()
