@@ -6,7 +6,6 @@ whole or not there.
 """
 
 cimport cython
-from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.ref cimport PyObject
 from libc.stdint cimport uint32_t, uint64_t, uint8_t
 from libc.string cimport memcpy
@@ -62,6 +61,7 @@ cdef enum:
     MARK = 8
     HEADER = 12
     SIZE_BITS = 40
+    SHORT_ENTRY = 1 << 10
     LEAST_WINDOW = 1 << 14
     MOST_WINDOW = 1 << 20
 
@@ -74,6 +74,31 @@ cdef inline Py_ssize_t size_in(uint64_t mark) noexcept:
     """Return the size that a mark holds, or 0 if these bytes are no mark."""
     cdef uint64_t size = mark << (64 - SIZE_BITS) >> (64 - SIZE_BITS)
     return size if mark_of(size) == mark else 0
+
+
+# What a byte adds to a CRC-32, by how many bytes follow it.
+cdef uint32_t[8][256] CRC_SHARES = [
+    [crc32(bytes([byte]) + bytes(after)) ^ crc32(bytes(after + 1)) for byte in range(256)]
+    for after in range(8)
+]
+
+
+cdef uint32_t checksum_of(const uint8_t* data, Py_ssize_t size) except? 0:
+    """This is zlib's CRC-32, which is slow to start. Short entries go eight bytes at a time."""
+    if size > SHORT_ENTRY:
+        return crc32(data[:size])
+    cdef const uint8_t* end = data + size
+    cdef uint32_t crc = 0xFFFFFFFFU
+    cdef uint64_t before
+    cdef int i
+    while end - data >= 8:
+        before, crc = crc, 0
+        for i in range(8):
+            crc ^= CRC_SHARES[7 - i][data[i] ^ <uint8_t>(before >> 8 * i)]
+        data += 8
+    for i in range(end - data):
+        crc = CRC_SHARES[0][data[i] ^ <uint8_t>crc] ^ crc >> 8
+    return ~crc
 
 
 cdef int put_actions(Packer packer, list actions) except -1:
@@ -208,7 +233,7 @@ cdef class EntryWriter:
         cdef char* entry = <char*>self.packer.buffer.data
         cdef Py_ssize_t size = self.packer.size - HEADER
         cdef uint64_t mark = mark_of(size)
-        cdef uint32_t checksum = crc32(PyBytes_FromStringAndSize(entry + HEADER, size))
+        cdef uint32_t checksum = checksum_of(<uint8_t*>entry + HEADER, size)
         memcpy(entry, &mark, MARK)
         memcpy(entry + MARK, &checksum, HEADER - MARK)
         return 0
