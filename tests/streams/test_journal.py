@@ -23,6 +23,7 @@ from stream_nb.cli import main
 from stream_nb.scorer import ScorerFile
 from stream_nb.streams import folder as folder_module
 from stream_nb.streams import journal, saved_summary
+from stream_nb.streams.entries import Action, EntryWriter, read_entries
 from tests.released.cases import FILES
 from tests.streams.running import (
     as_lines,
@@ -438,3 +439,14 @@ def test_a_run_that_rejects_most_records_fails_but_keeps_its_model(tmp_path, bad
     result = invoke(source, "--label", "y", "--rejects", tmp_path / "bad.jsonl", "--model", model)
     assert (result.exit_code, "most records" in result.stderr) == (status, bool(status))
     assert sum(nb.load(model).class_counts.values()) == 3
+
+
+def test_entries_of_any_size_have_the_checksum_that_zlib_finds(tmp_path):
+    stream, path = nb.Stream(), tmp_path / "entries"
+    writer = EntryWriter(stream.learner, stream.model)
+    writer.move_to(path)
+    entries = [[(Action.SKIP, np.random.default_rng(size).bytes(size))] for size in range(1100)]
+    for actions in entries:
+        writer.append(actions)
+    writer.files[path].close()
+    assert list(read_entries(path.read_bytes(), 0)) == entries
