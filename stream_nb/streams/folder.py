@@ -27,6 +27,7 @@ from stream_nb.location import local_path
 from stream_nb.location.disk import (
     PRIVATE,
     atomic_writer,
+    flush_to_disk,
     make_private_folder,
 )
 from stream_nb.models import from_arrow
@@ -212,8 +213,9 @@ class StateFolder:
                 table = self._table_of(parts, new_files, prefix)
                 files = [f"{prefix}model-{secrets.token_hex(8)}.arrow", *new_files - earlier]
                 new_files.add(files[0])
-                with atomic_writer(self.path / files[0], PRIVATE) as file:
+                with atomic_writer(self.path / files[0], PRIVATE, is_durable=False) as file:
                     file.write(table_to_bytes(table))
+                    flush_to_disk(file)  # The checkpoint flushes the folder, once for all.
             size = sum((self.path / name).stat().st_size for name in files)
         return {
             "learned": version.learned,
