@@ -1,6 +1,5 @@
 """LightGBM with a practitioner's features, each made only of what was known at the event's time."""
 
-import lightgbm
 import numpy as np
 import pandas as pd
 
@@ -66,6 +65,8 @@ def mean(count, sums):
 
 def probabilities(events: pd.DataFrame, truth: np.ndarray, windows, spender=None) -> np.ndarray:
     """Refit on all the labels so far. Those since the last fit choose the number of trees."""
+    import lightgbm
+
     X, categories = engineered(events, truth, windows, spender)
     t, label_t, classes = events["t"].to_numpy(), events["label_t"].to_numpy(), truth.max() + 1
     objective = {"objective": "multiclass", "num_class": classes}
