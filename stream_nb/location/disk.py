@@ -68,7 +68,7 @@ def draft_name(name: str) -> str:
 def atomic_writer(
     path: str | os.PathLike[str], mode: int = SHARED, *, is_durable: bool = True
 ) -> Iterator[BinaryIO]:
-    """Give a file that takes the place of `path` once it is whole and on disk."""
+    """Give a file that takes the place of `path` once it is whole, and on disk if `is_durable`."""
     target = Path(os.path.realpath(path))
     if target.exists() and not target.is_file():
         raise OSError(f"cannot write {os.fspath(path)!r}: it is not a regular file")
