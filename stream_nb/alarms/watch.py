@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import base64
-import zlib
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -13,6 +11,8 @@ import numpy as np
 
 from stream_nb.alarms.tracks import Role, Tracks
 from stream_nb.alarms.wording import View
+from stream_nb.families import Ignore
+from stream_nb.metrics.packing import deflated, inflated
 from stream_nb.notices import Code, Notice
 from stream_nb.records.columnar import Batch, Column
 from stream_nb.snapshot.arguments import decode, encode
@@ -180,7 +180,7 @@ class Watch:
         return lambda: WatchState(
             alarms,
             *(
-                [seen, learned, [[name, encode(values), _packed(x)] for name, values, x in tracks]]
+                [seen, learned, [[name, encode(values), deflated(x)] for name, values, x in tracks]]
                 for seen, learned, tracks in states
             ),
         )
@@ -193,16 +193,12 @@ class Watch:
             tracks.restore(
                 seen,
                 learned,
-                [(name, decode(xs), zlib.decompress(base64.b64decode(x))) for name, xs, x in saved],
+                [(name, decode(xs), inflated(x)) for name, xs, x in saved],
             )
         self._alarms = [(alarm.copy(), str(start)) for alarm, start in state.alarms]
 
     def committed(self, state: WatchState) -> None:
         """It has nothing to let go of."""
-
-
-def _packed(track: bytes) -> str:
-    return base64.b64encode(zlib.compress(track, 1)).decode()
 
 
 def _order(entry: tuple[Alarm, str]) -> tuple[int, str]:
@@ -216,13 +212,7 @@ def _classes(codes: np.ndarray, labels: Sequence[Hashable]) -> Column:
 
 def _role(model: Model, name: Hashable, value: Any) -> Role | None:
     """The words of a vocabulary come and go with the topic, so they are not followed."""
-    is_number = isinstance(value, int | float) and not isinstance(value, bool)
-    arguments = model.arguments
-    family = (arguments.get("features") or {}).get(name)
-    family = family or arguments.get("numeric" if is_number else "nominal")
-    groups = (arguments.get("groups") or {}).values()
-    family = next((each for each in groups if name in (each.columns or ())), family)
-    if name in model.core.ignored or (family is not None and family.is_vocabulary):
+    layout = model.engine.layout
+    if isinstance(family := layout.family_of(name, value), Ignore) or family.is_vocabulary:
         return None
-    takes_numbers = family is None or {"numbers", "counts"} & set(family.takes)
-    return Role.NUMBER if is_number and takes_numbers else Role.CATEGORY
+    return Role.NUMBER if layout.role_of(name, value) == "number" else Role.CATEGORY

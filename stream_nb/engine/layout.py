@@ -67,6 +67,7 @@ class Layout:
         self.words = len(self.parts) if reads_text else None
         if reads_text:
             self._add_part("words", Text(), groups)
+        self._places = places
         self.declared, self.places = KeyTable.of(places), list(places.values())
         self.ignored = frozenset(name for name, family in features.items() if family == Ignore())
 
@@ -74,6 +75,19 @@ class Layout:
         while name in groups or name in dict(self.parts):
             name += "'"
         self.parts.append((name, family))
+
+    def family_of(self, name: Hashable, value: Any) -> Family:
+        """Return the family to which a feature with such a value goes."""
+        usual = self.numeric if _is_number(value) else self.nominal
+        return self.parts[self._places.get(name, usual)][1]
+
+    def role_of(self, name: Hashable, value: Any) -> str | None:
+        """Say whether it is a "number", a "category", or neither: ignored, or declared as text."""
+        family = self.family_of(name, value)
+        if _is_number(value) and {"numbers", "counts"} & set(family.takes):
+            return "number"
+        is_text = name in self._places and isinstance(family, Text)
+        return None if is_text or isinstance(family, Ignore) else "category"
 
     def blocks(self, classes: Classes) -> list[Block]:
         """Make an empty block for each part."""
@@ -83,6 +97,10 @@ class Layout:
             blocks[self.nominal] = strings = FreeTextBlock(family, name, classes)
             strings.send_to(blocks[self.words], self.declared)
         return blocks
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
 
 
 def _family(setting: str, family: Any, *, is_group: bool = False) -> Family:

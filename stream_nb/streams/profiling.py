@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import base64
-import zlib
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
+from stream_nb.metrics.packing import deflated, inflated
 from stream_nb.models.reasons import score
 from stream_nb.profiles.stage import Profiles
 from stream_nb.profiles.words import Words
@@ -36,19 +34,16 @@ class ProfilesPart(Part[ProfilesState]):
     state_type = ProfilesState
 
     def __init__(self, model: Model, records: int = 0) -> None:
-        self.stage = Profiles(partial(_role, model), records)
+        self.stage = Profiles(lambda *column: model.engine.layout.role_of(*column), records)
 
     def capture(self) -> Callable[[], ProfilesState]:
         stage, fields = self.stage, self.stage.fields
         (state, weights), entities = stage.state(), stage.entities.copy()
         columns = [*fields.categories, *fields.numbers]
-        return lambda: ProfilesState(
-            columns, state, base64.b64encode(zlib.compress(weights, 1)).decode(), entities.batches()
-        )
+        return lambda: ProfilesState(columns, state, deflated(weights), entities.batches())
 
     def restore(self, state: ProfilesState) -> None:
-        weights = zlib.decompress(base64.b64decode(state.weights))
-        self.stage.restore(state.stage, weights, state.entities)
+        self.stage.restore(state.stage, inflated(state.weights), state.entities)
 
     def go_on_from(self, state: ProfilesState) -> None:
         """Take up earlier profiles. What others have noted on waiting events trains nothing."""
@@ -72,13 +67,3 @@ class ProfilesPart(Part[ProfilesState]):
 
     def busiest(self, labels: Sequence[Hashable], count: int = 10) -> list[str]:
         return list(Words(self.stage, labels).busiest(count))
-
-
-def _role(model: Model, name: Hashable, value: Any) -> str | None:
-    """A category is what the model takes as one, unless it is declared as something else."""
-    family = (model.arguments.get("features") or {}).get(name)
-    is_number = isinstance(value, int | float) and not isinstance(value, bool)
-    takes = ("numbers" if is_number else "categories",) if family is None else family.takes
-    if is_number and {"numbers", "counts"} & set(takes):
-        return "number"
-    return "category" if "categories" in takes else None

@@ -179,3 +179,19 @@ def test_an_edit_keeps_the_profiles_unless_they_no_longer_fit(tmp_path, edit, ar
     assert bool(saved_summary(tmp_path).profiles) == are_kept
     with nb.Stream(state=tmp_path, profiles=True) as stream:
         assert np.isfinite(losses(stream, steps[1000:])).all()
+
+
+@pytest.mark.parametrize(
+    ("settings", "categories", "numbers"),
+    [
+        ({}, ["body", "open"], ["code"]),
+        ({"features": {"body": nb.Text(), "code": nb.Categorical()}}, ["code", "open"], []),
+        ({"numeric": nb.Categorical()}, ["body", "code", "open"], []),
+        ({"nominal": nb.Ignore()}, [], ["code"]),
+    ],
+)
+def test_they_take_each_column_as_the_model_does(settings, categories, numbers):
+    stream = nb.Stream(nb.NaiveBayes(**settings), profiles=True)
+    stream.learn({"body": "tea", "code": 7, "open": True}, "a", START)
+    fields = stream.learner.profiles.fields
+    assert (fields.categories, fields.numbers) == (categories, numbers)
