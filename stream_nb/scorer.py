@@ -17,7 +17,7 @@ from stream_nb.loading import load, version_of
 from stream_nb.location import Location
 from stream_nb.metrics import Answers, Decision
 from stream_nb.metrics.labels import label_text
-from stream_nb.models import display
+from stream_nb.models import batches, display
 from stream_nb.models.reasons import reasons, runner_up
 from stream_nb.models.report import require_model
 from stream_nb.notices import Notice, to_log
@@ -88,16 +88,21 @@ class Scorer:
     def reader(self, source: Source, **arguments: Any) -> Reader:
         return Reader(source, self.options, schema=self.schema, **arguments)
 
-    def score(self, frame: Any) -> Answers:
-        """Answer every row, or else raise `RecordError`."""
+    def score(self, rows: Any, watch: Watch | None = None) -> Answers:
+        """Answer every row and show the answers to the `watch`, or else raise `RecordError`."""
+        frame = self.model.frame(rows)
         try:
             model = self._idle.pop()
         except IndexError:
             model = copy.copy(self.model)
         try:
-            return self.decision.answers(*model.score_read(frame))
+            labels, by_label = batches.score(model.core, frame, "probabilities")
         finally:
             self._idle.append(model)
+        answers = self.decision.answers(labels, by_label.T)
+        if watch is not None:
+            watch.see_answers(frame, answers.decided, labels)
+        return answers
 
     def answer(self, record: Mapping[Any, Any]) -> tuple[Hashable, dict[Hashable, float]]:
         """Return one record's label, or None, and the probabilities to write."""

@@ -76,11 +76,9 @@ class Watch:
         """Take a scorer's event. A stream's learner gives its own straight to `events`."""
         self.events.see_record(record, label, 0)
 
-    def see_answers(
-        self, frame: Frame, rows: np.ndarray, decided: np.ndarray, labels: Sequence[Hashable]
-    ) -> None:
-        """Take the rows of a frame that a scorer answered. `decided` is as long as the frame."""
-        learned = np.zeros(frame.length, np.int64)
+    def see_answers(self, frame: Frame, decided: np.ndarray, labels: Sequence[Hashable]) -> None:
+        """Take a frame that a scorer answered."""
+        rows, learned = np.arange(frame.length), np.zeros(frame.length, np.int64)
         names = [frame.names[place] for place in range(len(frame.names))]
         self.see_batches(frame.batches(), names, rows, decided, labels, learned)
 
@@ -93,7 +91,7 @@ class Watch:
         labels: Sequence[Hashable],
         learned: np.ndarray,
     ) -> None:
-        """Do the same for a stream, which had `learned` so many labels by each row."""
+        """Do the same for some `rows` of a stream, which had `learned` so many labels by each."""
         for batch in batches:
             span = slice(batch.start, batch.start + batch.length)
             own = rows[slice(*np.searchsorted(rows, [span.start, span.stop]))] - span.start

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any, ClassVar
 
-import numpy as np
-
 from stream_nb.frames.frame import Frame
 from stream_nb.frames.sparse_frame import SparseFrame
 from stream_nb.lineage import Lineage, Shard
@@ -94,8 +92,3 @@ class Internals(Inspection):
         """Do as `learn_many` does, with rows that the schema has already read."""
         batches.learn(self._core, self.frame(X, t).labelled(y, w))
         self._core.classes.notices.warn(2)
-
-    def score_read(self, X: Any) -> tuple[list[Hashable], np.ndarray]:
-        """Return the labels, and their probabilities by row, for rows that the schema has read."""
-        labels, by_label = batches.score(self._core, self.frame(X), "probabilities")
-        return labels, by_label.T

@@ -159,7 +159,7 @@ class ScoringStep:
         self.done = len(self._rows)
 
     def _score(self, span: slice) -> None:
-        answers = self._scorer.score(self._rows.frame[span])
+        answers = self._scorer.score(self._rows.frame[span], self._watch)
         if len(answers.decided) == len(self._rows):
             self._answers = answers
         else:
@@ -169,8 +169,5 @@ class ScoringStep:
 
     def answers(self) -> tuple[np.ndarray, Answers]:
         """Return which of the rows that are done were answered, and their answers."""
-        events, labels = np.flatnonzero(self._is_answered), self._scorer.labels
-        if len(events):
-            frame = self._scorer.model.frame(self._rows.frame)
-            self._watch.see_answers(frame, events, self._answers.decided, labels)
+        events = np.flatnonzero(self._is_answered)
         return events, self._answers if self._is_answered.all() else self._answers.of(events)
