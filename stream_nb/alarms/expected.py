@@ -25,19 +25,23 @@ class Expected(NamedTuple):
 def expected_of(model: Model) -> Expected:
     weights, features = model.class_counts, list[tuple[Any, ...]]()
     events = sum(weights.values())
-    for name, family in itertools.islice(model.families.items(), MOST_FEATURES):
-        if name is None:  # which has no track
-            continue
-        if isinstance(family, Gaussian | Poisson):
-            if rows := [row for row in model.table(name) if row.get("weight")]:
-                features.append((name, events, *_pooled(rows)))
-        elif isinstance(family, Categorical) and family.buckets is None:
-            rows, omitted = model.excerpt(name, top=_MOST_CELLS // len(weights))
-            counts = Counter[Hashable]()
-            for row in rows:
+    names = [
+        name
+        for name, family in itertools.islice(model.families.items(), MOST_FEATURES)
+        if name is not None  # which has no track
+        and isinstance(family, Gaussian | Poisson | Categorical)
+        and family.buckets is None
+    ]
+    excerpts = model.excerpts(names, None, _MOST_CELLS // max(len(weights), 1))
+    for name, (rows, omitted) in zip(names, excerpts, strict=True):
+        counts = Counter[Hashable]()
+        for row in rows:
+            if "value" in row:
                 counts[row["value"]] += row["count"]
-            if counts and not omitted:
-                features.append((name, events, counts.total(), None, counts))
+        if counts and not omitted:
+            features.append((name, events, counts.total(), None, counts))
+        elif moments := [row for row in rows if row.get("weight")]:
+            features.append((name, events, *_pooled(moments)))
     return Expected(weights, features)
 
 

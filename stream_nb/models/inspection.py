@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Hashable, Mapping
+from collections.abc import Container, Hashable, Iterable, Mapping
 from typing import Any
 
 from stream_nb.engine.engine import Engine
@@ -95,16 +95,25 @@ class Inspection(RowMethods):
         self, name: Hashable, labels: Container[Hashable] | None = None, top: int | None = None
     ) -> tuple[list[dict[str, Any]], int]:
         """`table`, perhaps for just these labels and `top` values; and how many values it lacks."""
+        return self.excerpts([name], labels, top)[0]
+
+    def excerpts(
+        self, names: Iterable[Hashable], labels: Container[Hashable] | None, top: int | None
+    ) -> list[tuple[list[dict[str, Any]], int]]:
+        """Return an `excerpt` of each feature, with one pass over the model's names."""
         with self._core.lock:
-            classes = self.engine.classes
+            classes, blocks, found = self.engine.classes, self._blocks_by_name(), []
             place_of = {row: place for place, row in enumerate(classes.live())}
             needed = [row for row in place_of if labels is None or classes.labels[row] in labels]
-            if (block := self._blocks_by_name().get(name)) is not None:
-                rows, omitted = block.excerpt(name, needed, top)
+            for name in names:
+                if name not in blocks:
+                    raise KeyError(f"the model has learned no feature or group named {brief(name)}")
+                rows, omitted = blocks[name].excerpt(name, needed, top)
                 rows = [row for row in rows if row["label"] in place_of]
                 rows.sort(key=lambda row: place_of[row["label"]])
-                return [row | {"label": classes.labels[row["label"]]} for row in rows], omitted
-        raise KeyError(f"the model has learned no feature or group named {brief(name)}")
+                rows = [row | {"label": classes.labels[row["label"]]} for row in rows]
+                found.append((rows, omitted))
+        return found
 
     def top_features(self, n: int = 10) -> dict[Hashable, list[tuple[Hashable, Hashable, float]]]:
         """Return each label's most telling features, as tuples of (feature, value, strength).

@@ -11,7 +11,7 @@ from stream_nb.cells.text_column import MISSING_MARKERS
 from stream_nb.models.values import learned_categories, learned_keys
 from stream_nb.schema import Column, Origin, Reading, Role, Schema
 from stream_nb.schema.converting import POINT_ZERO
-from stream_nb.schema.schema import IGNORED, UNKNOWN
+from stream_nb.schema.schema import IGNORED, UNKNOWN, amended
 
 if TYPE_CHECKING:
     from stream_nb.families.family import Family
@@ -45,13 +45,8 @@ def learned_schema(model: Internals, *, scoring: bool = False) -> Schema:
         elif not scoring:
             columns[name] = _declared(family)
     for name, family in inputs.families.items():
-        column = _learned(model, name, family, categories.get(name), scoring)
         is_declared = name in inputs.declared
-        columns[name] = replace(
-            column,
-            origin=Origin.SETTINGS if is_declared else Origin.MODEL,
-            is_key=column.is_key and is_declared and not scoring,
-        )
+        columns[name] = _learned(model, name, family, categories.get(name), is_declared, scoring)
     numeric = model.engine.layout.arguments["numeric"]
     schema = Schema(
         columns,
@@ -93,7 +88,8 @@ def _declared(family: Family) -> Column:
         reading = Reading.NUMERIC
     elif takes == {"text"}:
         reading = Reading.TEXT
-    return Column(
+    return amended(
+        UNKNOWN,
         reading=reading,
         origin=Origin.SETTINGS,
         is_key=takes == {"categories"},
@@ -105,7 +101,12 @@ def _declared(family: Family) -> Column:
 
 
 def _learned(
-    model: Internals, name: Hashable, family: Family, keys: list[Hashable] | None, scoring: bool
+    model: Internals,
+    name: Hashable,
+    family: Family,
+    keys: list[Hashable] | None,
+    is_declared: bool,
+    scoring: bool,
 ) -> Column:
     """Choose the reading that gives a model the same types of value that it has learned."""
     column, kept = _declared(family), model.schema.columns.get(name, UNKNOWN)
@@ -119,9 +120,11 @@ def _learned(
     if kept.role == Role.FEATURE and (is_unknown or may_differ):
         reading = kept.reading
     texts = [key for key in keys or () if isinstance(key, str)]
-    return replace(
+    return amended(
         column,
         reading=reading,
+        origin=Origin.SETTINGS if is_declared else Origin.MODEL,
+        is_key=column.is_key and is_declared and not scoring,
         is_learned=True,
         keeps_type=column.keeps_type and reading == Reading.EMPTY,
         composes_accents=all(unicodedata.is_normalized("NFC", text) for text in texts),

@@ -151,8 +151,9 @@ def by_row(
     """Return the cells that are not missing, as a CSR matrix. Sums depend on their order."""
     is_kept = ~np.isnan(numbers)
     rows, places, numbers = rows[is_kept], places[is_kept], numbers[is_kept]
-    if np.any((rows[1:] < rows[:-1]) | ((rows[1:] == rows[:-1]) & (places[1:] < places[:-1]))):
-        order = np.lexsort((places, rows))
+    keys = rows.astype(np.int64) << 32 | places
+    if np.any(keys[1:] < keys[:-1]):
+        order = keys.argsort(kind="stable")  # which gains from the rows being in order
         rows, places, numbers = rows.take(order), places.take(order), numbers.take(order)
     row_starts = rows.searchsorted(np.arange(size, dtype=rows.dtype))
     return np.append(row_starts, len(rows)), places, numbers

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, MutableMapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, MutableMapping
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -230,12 +230,8 @@ class BatchExecutor:
         catalog, schema, delimiter = self._catalog, self._catalog.schema, self._source.delimiter
         if delimiter is None or schema.decimal is not None:
             return
-        samples = (
-            cells[:sample_size]
-            for name, cells in columns.items()
-            if isinstance(cells, TextColumn) and _may_be_quantity(schema.column(name))
-        )
-        proven, doubtful = decimal_marks(samples, delimiter)
+        names = [name for name in columns if _may_be_quantity(schema.column(name))]
+        proven, doubtful = decimal_marks(_samples(columns, names, sample_size), delimiter)
         if len(proven) == 1:
             (catalog.decimal,) = proven
         elif doubtful and len(columns) > 1 and (catalog.decimal, delimiter) in _DOUBTFUL:
@@ -258,6 +254,20 @@ def seconds_in(
 
 def _may_be_quantity(column: Column) -> bool:
     return column.reading == Reading.NUMERIC or not (column.option or column.is_key)
+
+
+def _samples(
+    columns: Mapping[str, Cells], names: list[str], size: int
+) -> Iterator[tuple[TextColumn, np.ndarray]]:
+    """Yield the text in the first rows of these columns, with a number for each cell's column."""
+    if isinstance(columns, SparseColumns):
+        places = columns.places_among(names)
+        cells = np.flatnonzero((places >= 0) & (columns.rows < size))
+        yield columns.text[cells], places[cells]
+        columns = columns.dense
+    for column in map(columns.get, names):
+        if isinstance(column, TextColumn):
+            yield column[:size], np.zeros(min(size, len(column)), np.intp)
 
 
 def _by_fold(names: Iterable[str]) -> dict[str, list[str]]:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +21,7 @@ from stream_nb.schema.times import looks_like_date
 SAMPLE_RECORDS = 1000
 MOST_CODES = 32  # A column of codes in quotes has no more different ones than this.
 NUMBERS = (Kind.WHOLE, Kind.NUMBER, Kind.PADDED, Kind.UNSURE)
-FEWEST_ROW_NUMBERS = 50
+_FEWEST_ROW_NUMBERS = 50
 _SHORTEST_POSTCODE = 5
 # A number with a unit, or with a thousands separator that we don't read.
 _QUANTITY = re.compile(
@@ -125,19 +127,27 @@ def _are_quantities(texts: Collection[str]) -> bool:
     return max(units.values(), default=0) > max(MOST_CODES, len(texts) / 2)
 
 
-def _has_addresses(sample: Literals) -> bool:
+def _addresses(sample: Literals, among: np.ndarray) -> np.ndarray:
     """An address such as 192.168.100.101 also spells a number with its thousands marked."""
+    offsets, text = arrays.string_parts(sample.cells.strings(among))
+    found = np.diff(np.flatnonzero(text == ord(".")).searchsorted(offsets)) == 3
+    if found.any():
+        found[found] = [bool(_ADDRESS.fullmatch(each)) for each in sample.texts(found)]
+    return found
+
+
+def _has_addresses(sample: Literals, count: Callable[[np.ndarray], Any] = np.count_nonzero) -> Any:
+    """There is an answer for each of the totals that `count` gives."""
     cells = sample.cells
     is_long = sample.has_value & (cells.ends - cells.starts >= len("1.1.1.1"))
-    if 2 * is_long.sum() <= sample.has_value.sum():
-        return False
-    return _is_mostly(_ADDRESS.fullmatch, Counter(sample.texts(is_long)))
+    are_long = 2 * count(is_long) > count(sample.has_value)
+    return np.any(are_long) and are_long & (2 * count(_addresses(sample, is_long)) > count(is_long))
 
 
 def _counts_rows(sample: Literals) -> bool:
     """Say whether each value is a whole number that is 1 more than the last."""
     numbers, is_whole = sample.numbers[sample.has_value], sample.where(Kind.WHOLE)
-    if len(numbers) < FEWEST_ROW_NUMBERS or is_whole.sum() < len(numbers):
+    if len(numbers) < _FEWEST_ROW_NUMBERS or is_whole.sum() < len(numbers):
         return False
     return bool((np.diff(numbers) == 1).all())
 
@@ -155,10 +165,10 @@ def _of_keys(sample: Literals, column: Column) -> Reading:
     return Reading.CATEGORY
 
 
-def sorts(sample: Literals, column: Column) -> np.ndarray:
-    """Return a code for each value. Samples wholly of one code, bar MIXED, get one reading."""
+def sorts(sample: Literals, firsts: np.ndarray, column: Column) -> np.ndarray:
+    """Return a code for each run of values. Runs of one code, bar MIXED, get one reading."""
     if not column.is_inferred:
-        return np.full(len(sample.cells), MIXED if column.reading == Reading.EMPTY else _WORDS)
+        return np.full(len(firsts), MIXED if column.reading == Reading.EMPTY else _WORDS)
     is_quoted = sample.cells.tags == Tag.STRING
     found = np.full(len(is_quoted), MIXED, np.uint8)
     found[sample.where(Kind.WHOLE, Kind.NUMBER) & ~is_quoted] = _PLAIN_NUMBERS
@@ -169,17 +179,27 @@ def sorts(sample: Literals, column: Column) -> np.ndarray:
         is_odd = [looks_like_date(text) or bool(_QUANTITY.fullmatch(text)) for text in texts]
         codes = np.where(is_odd, MIXED, _WORDS)
         found[is_word] = codes[arrays.to_numpy(words.indices, np.int32, 0)]
-    return found
+    found[_addresses(sample, found == _PLAIN_NUMBERS)] = MIXED
+    least, most = np.minimum.reduceat(found, firsts), np.maximum.reduceat(found, firsts)
+    sizes = np.diff(firsts, append=len(found))
+    may_count_rows = sample.numbers[firsts] + (sizes - 1) == sample.numbers[firsts + sizes - 1]
+    may_count_rows &= sizes >= _FEWEST_ROW_NUMBERS
+    return np.where((least == most) & ~may_count_rows, least, MIXED)
 
 
-def decimal_marks(samples: Iterable[TextColumn], delimiter: str) -> tuple[set[str], bool]:
-    """Return the decimal marks that the numbers prove, and whether any could be read both ways."""
+def decimal_marks(
+    samples: Iterable[tuple[TextColumn, np.ndarray]], delimiter: str
+) -> tuple[set[str], bool]:
+    """Return the decimal marks that the numbers prove, and whether any could be read both ways.
+
+    A sample holds cells of any number of columns, and says which column each is from.
+    """
     proven, doubtful = set(), False
-    for cells in samples:
+    for cells, columns in samples:
         point, comma = Literals(cells, ".", None), Literals(cells, ",", None)
-        values = (cells.tags == Tag.BARE) & point.has_value
-        if 2 * point.where(*NUMBERS)[values].sum() < values.sum() or _has_addresses(point):
-            continue
+        values, count = (cells.tags == Tag.BARE) & point.has_value, partial(np.bincount, columns)
+        are_words = 2 * count(values & point.where(*NUMBERS)) < count(values)
+        values &= ~(are_words | _has_addresses(point, count))[columns]
         if (values & point.is_number & ~comma.is_number).any():
             proven.add(".")
         # Between commas, 555.123.456 is more likely a code than a sign of decimal commas.

@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum, StrEnum, auto
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from stream_nb.errors import brief
@@ -94,6 +94,12 @@ class Column:
             keeps_type=is_mixed,
             splits_lists=self.splits_lists and other.splits_lists,
         )
+
+
+@lru_cache(256)
+def amended(column: Column, **changes: Any) -> Column:
+    """Do as `replace` does, but only once for the many columns that are alike."""
+    return replace(column, **changes)
 
 
 UNKNOWN = Column()
@@ -218,7 +224,7 @@ class Schema:
             if column.reading == Reading.EMPTY:
                 origin = Origin.OTHER_SOURCE if column.origin == Origin.VALUES else column.origin
                 is_open = reading == Reading.EMPTY
-                columns[name] = replace(
+                columns[name] = amended(
                     column,
                     reading=Reading(reading),
                     origin=origin,

@@ -13,7 +13,7 @@ from stream_nb.records import arrays
 from stream_nb.records.sparse_records import NO_POOL, SparseRecords, by_row
 from stream_nb.schema.catalog import Catalog
 from stream_nb.schema.converting import ARROW_TYPES
-from stream_nb.schema.inference import FEWEST_ROW_NUMBERS, MIXED, sorts
+from stream_nb.schema.inference import MIXED, sorts
 from stream_nb.schema.schema import Reading
 
 
@@ -46,20 +46,17 @@ def choices(
         if not len(cells):
             continue
         sample = columns.text[cells]
-        codes = sorts(converter.classify(sample), column)
-        least, most = np.minimum.reduceat(codes, firsts), np.maximum.reduceat(codes, firsts)
         rows = columns.rows[cells[firsts]]
         bounds = [*firsts.tolist(), len(cells)]
         by_sort: dict[int, Reading] = {}
         for place, start, sort, first, end in zip(
             places[cells[firsts]].tolist(),
             np.where(rows < sample_size, 0, rows).tolist(),
-            np.where(least == most, least, MIXED).tolist(),
+            sorts(converter.classify(sample), firsts, column).tolist(),
             bounds,
             bounds[1:],
             strict=False,
         ):
-            sort = sort if end - first < FEWEST_ROW_NUMBERS else MIXED
             reading = by_sort.get(sort) or catalog.infer(names[place], sample[first:end])
             if sort != MIXED:
                 by_sort[sort] = reading

@@ -20,6 +20,7 @@ from stream_nb.schema import Origin, Role, Schema, fold
 from stream_nb.schema.checks import NO_COLUMN
 from stream_nb.schema.inference import SAMPLE_RECORDS
 from stream_nb.schema.names import instead_of
+from stream_nb.schema.schema import amended
 from stream_nb.shards.backends import Backend, unwatched
 from stream_nb.shards.pieces import Piece
 from stream_nb.sources import (
@@ -103,7 +104,7 @@ def make_plan(
     imposed.discard(options.label)
     imposed.update(options.text, options.numeric, options.string)
     reopened = {
-        name: replace(column, reading=Reading.EMPTY)
+        name: amended(column, reading=Reading.EMPTY)
         for name, column in schema.columns.items()
         if column.is_learned
         and column.role != Role.IGNORED

@@ -227,6 +227,24 @@ def test_the_order_of_features_does_not_depend_on_the_batches(tmp_path, monkeypa
     assert orders[0] == orders[1] == orders[2]
 
 
+@pytest.mark.parametrize("count", [10, 60])
+def test_each_column_of_a_wide_file_is_judged_by_its_own_values(tmp_path, count):
+    columns = {
+        "row": lambda row: row + 1,
+        "shuffled": lambda row: row if row in (0, count - 1) else 7,
+        "amount": lambda row: f"1.{100 + row}.000",
+        "address": lambda row: f"192.168.100.{100 + row}",
+        "note": lambda row: "fine" if row else "1.5",
+    } | {f"x{place}": lambda row: f"{row},5" for place in range(40)}
+    lines = [columns, *([str(cell(row)) for cell in columns.values()] for row in range(count))]
+    reader = Reader(saved(tmp_path, "".join(";".join(x) + "\n" for x in lines).encode(), "in.csv"))
+    (rows,) = reader
+    others = {"address": "category", "note": "category"}
+    others["row"] = "row number" if count == 60 else "numeric"
+    assert reader.readings == dict.fromkeys(columns, "numeric") | others
+    assert isinstance(rows.frame, SparseRecords) and rows.frame.to_pylist()[1]["x0"] == 1.5
+
+
 def test_a_model_leaves_out_what_it_ignores(tmp_path):
     (rows,) = Reader(write(tmp_path / "in.jsonl", wide_records(300, 60)), ReadOptions(label="y"))
     dense, sparse = (nb.NaiveBayes({"k0": nb.Ignore(), "k1": nb.Ignore()}) for _ in range(2))
