@@ -72,17 +72,18 @@ class LearningService(Service):
     ) -> None:
         options = with_roles(options)
         self.stream = stream = Stream(model, state=state, reading=options, **settings)
-        self._model, self._decision, self._learner = stream.model, stream.decision, stream.learner
-        self._checkpoints, self._lock = stream.checkpoints, stream.checkpoints.lock
-        self._clock, self._watch = stream.model.engine.clock, stream.watch
+        parts = stream.parts
+        self._model, self._decision, self._learner = stream.model, parts.decision, parts.learner
+        self._checkpoints, self._lock = parts.checkpoints, parts.checkpoints.lock
+        self._clock, self._watch = stream.model.engine.clock, parts.watch
         self._folder = os.path.abspath(state)
         self._known: set[Hashable] = set()
         self._learner.takes_json = True
-        assert stream.journal is not None
-        self._journal = stream.journal
+        assert parts.journal is not None
+        self._journal = parts.journal
         try:
             self._reader = reader_for(iter(()), stream.model, options)
-            stream.readers.append(self._reader)
+            parts.readers.append(self._reader)
             resumes = self._checkpoints.has("requests")
             self._checkpoints.add("requests", RequestsPart(self._reader), resumes=resumes)
             self._label_names = bodies.LabelNames(self._labels())
@@ -149,7 +150,7 @@ class LearningService(Service):
     def _write(self, action: tuple[Any, ...], is_durable: bool) -> None:
         journal = self._journal
         if is_durable:
-            readings = journal.changed_readings(self.stream.readers, ["requests"])
+            readings = journal.changed_readings(self.stream.parts.readers, ["requests"])
             journal.append([*readings, action], maps=False)
             return
         self._reader.undo()  # A mere question must not settle how a new column is read.

@@ -27,7 +27,7 @@ from stream_nb.streams.history import History
 from stream_nb.streams.journal import Actions
 
 if TYPE_CHECKING:
-    from stream_nb.streams.stream import Stream
+    from stream_nb.streams.assembly import StreamParts
 
 OWN_LABELS = Code(
     "own labels", "{subject} has labels of its own, but only those of {option[labels]} are learned"
@@ -38,7 +38,7 @@ class Feeder:
     """This reads a run's sources as its stream's model needs them, and has the stream take them."""
 
     def __init__(
-        self, stream: Stream, source: Source, labels: Source | None, **reader_arguments: Any
+        self, stream: StreamParts, source: Source, labels: Source | None, **reader_arguments: Any
     ) -> None:
         self._stream, self._learner, self.checkpoints = stream, stream.learner, stream.checkpoints
         self._source, self._labels, self._arguments = source, labels, reader_arguments
@@ -209,7 +209,7 @@ class _Step:
 
     def __init__(
         self,
-        stream: Stream,
+        stream: StreamParts,
         events: Rows | None,
         labels: Rows | None = None,
         places: Sequence[int] = (),
@@ -298,7 +298,7 @@ class _Step:
 class _HistoryStep(_Step):
     """Its events wait under ids of their own, and their labels come among later events."""
 
-    def __init__(self, stream: Stream, events: Rows, history: History) -> None:
+    def __init__(self, stream: StreamParts, events: Rows, history: History) -> None:
         self._history, self._given = history, 0
         self._schedule = schedule = history.schedule(events, stream.learner.records)
         unlabelled = dataclasses.replace(events, labels=None, ids=arrays.from_numpy(schedule.ids))

@@ -5,27 +5,26 @@ from __future__ import annotations
 import contextlib
 import itertools
 import math
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-from stream_nb.durations import Seconds, as_number, has_unit
 from stream_nb.errors import RecordError, StateError, brief
 from stream_nb.notices import Code, Notices
 from stream_nb.schema import Schema
-from stream_nb.snapshot.arguments import decode, encode
 from stream_nb.snapshot.state_upgrades import FORMER_JOURNAL, former_requests
-from stream_nb.sources import Reading, ReadOptions
+from stream_nb.sources import Reading
 from stream_nb.sources.resolving import reader_for
+from stream_nb.streams.assembly import StreamParts
 from stream_nb.streams.checkpoints import Checkpoints
 from stream_nb.streams.entries import Action, PackedFrame, read_entries
 from stream_nb.streams.events import Replay
 from stream_nb.streams.folder import Json, StateFolder
 from stream_nb.streams.journal import Actions, JournalState
+from stream_nb.streams.options import Settings
 
 if TYPE_CHECKING:
     from stream_nb.frames.frame import Frame
-    from stream_nb.streams.stream import Stream
 
 Record = tuple[Any, Any, Any, Any]  # features (None for a late label), label, id and time
 
@@ -35,38 +34,21 @@ DAMAGED_ENTRY = Code(
 )
 
 
-def written_settings(reading: ReadOptions, options: Mapping[str, Any]) -> Json:
-    """Return a stream's keyword arguments as JSON."""
-    age = options.get("max_age")
-    return {
-        "reading": {name: encode(value) for name, value in vars(reading).items()},
-        "options": {name: encode(x) for name, x in options.items() if name != "max_age"},
-        "max_age": None if age is None else float(as_number("max_age", age)),
-        "has_unit": has_unit(age),
-        "are_known": True,
-    }
-
-
-def _stream_arguments(written: Json, given: Json | None) -> dict[str, Any]:
-    """Return the arguments that a journal was written with.
+def _settings_of(written: Json, given: Json | None) -> Settings:
+    """Return the settings that a journal was written with.
 
     The server of release 0.2 kept only some. If it is started again, the `given` ones are its own.
     """
     if not written["are_known"] and given:
         is_server = given["reading"]["label"] == written["reading"]["label"]
         written = given if is_server else written
-    reading, options = (
-        {name: decode(value) for name, value in written[group].items()}
-        for group in ("reading", "options")
-    )
-    age = Seconds(written["max_age"]) if written["has_unit"] else written["max_age"]
-    return {"reading": ReadOptions(**reading), "max_age": age, **options}
+    return Settings.read(written)
 
 
-def replayed(kind: type[Stream], saved: Checkpoints, given: Json | None = None) -> Stream | None:
+def replayed(saved: Checkpoints, given: Json | None = None) -> StreamParts | None:
     """Return a folder's stream as its journal leaves it, or None if that adds nothing.
 
-    It has the settings that the journal was written with. It has saved nothing, and takes no calls.
+    It has the settings that the journal was written with. It has saved nothing.
     """
     if saved.folder is None or not saved.has("journal"):
         return None
@@ -75,7 +57,7 @@ def replayed(kind: type[Stream], saved: Checkpoints, given: Json | None = None) 
         entries = _journaled(saved.folder, state)
         if (first := next(entries, None)) is None:
             return None
-        stream = kind(state=saved, **_stream_arguments(state.settings, given))
+        stream = StreamParts(saved, _settings_of(state.settings, given), None)
         assert saved.saved is not None
         player = Player(stream, saved.saved.parts)
         with saved.lock:
@@ -90,11 +72,11 @@ def replayed(kind: type[Stream], saved: Checkpoints, given: Json | None = None) 
     return stream
 
 
-def recover(kind: type[Stream], folder: StateFolder, given: Json | None = None) -> None:
+def recover(folder: StateFolder, given: Json | None = None) -> None:
     """Bring what the journal of a locked folder holds into its checkpoint."""
     if folder.journals():
         with contextlib.closing(Checkpoints(folder, math.inf)) as checkpoints:
-            checkpoints.is_consistent = replayed(kind, checkpoints, given) is not None
+            checkpoints.is_consistent = replayed(checkpoints, given) is not None
 
 
 def _journaled(folder: StateFolder, state: JournalState) -> Iterator[tuple[Path, Actions]]:
@@ -122,7 +104,7 @@ class Player:
     `weights` is None where each record weighs 1.
     """
 
-    def __init__(self, stream: Stream, parts: dict[str, Json]) -> None:
+    def __init__(self, stream: StreamParts, parts: dict[str, Json]) -> None:
         self._stream, self._learner, self._parts = stream, stream.learner, parts
         self._replay: Replay | None = None
         self._reader = reader_for(iter(()), stream.model, stream.reading, notices=stream.notices)

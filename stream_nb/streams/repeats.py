@@ -17,12 +17,12 @@ from stream_nb.sources.resolving import reader_for
 from stream_nb.streams.job import SourceState
 
 if TYPE_CHECKING:
-    from stream_nb.streams.stream import Stream
+    from stream_nb.streams.assembly import StreamParts
 
 
 @contextmanager
 def counting_once(
-    stream: Stream, source: Source, *, new_source: bool, allow_duplicates: bool
+    stream: StreamParts, source: Source, *, new_source: bool, allow_duplicates: bool
 ) -> Iterator[Callable[[], None]]:
     """Enter this before a `Job` takes up the checkpoint, and leave it when the job has ended.
 
@@ -54,7 +54,7 @@ def counting_once(
             model.lineage = before + _shards(stream, file)
 
 
-def _shards(stream: Stream, file: Location) -> list[Shard]:
+def _shards(stream: StreamParts, file: Location) -> list[Shard]:
     """Return the file's shard, unless it has no records or the job is going to refuse it."""
     model, notices = stream.model, Notices(tell=None)
     with suppress(SourceError):

@@ -113,17 +113,17 @@ def run(
         outputs,
         Stream(model, state=state, base=base, reading=reading, **settings) as stream,
         counting_once(
-            stream, source, new_source=new_source, allow_duplicates=allow_duplicates
+            stream.parts, source, new_source=new_source, allow_duplicates=allow_duplicates
         ) as refuse_repeats,
     ):
-        feeder = Feeder(stream, source, labels, follow=follow, kafka=kafka, stop=stop)
+        feeder = Feeder(stream.parts, source, labels, follow=follow, kafka=kafka, stop=stop)
         roles = {role: getattr(reading, role) for role in ROLES}
         job = Job(feeder, outputs, stop, roles, new_source=new_source)
         if job.starts_over:
             refuse_repeats()
         job.work(shows_progress=progress)
         if not stop.is_set():
-            with stream.checkpoints.lock:
+            with stream.parts.checkpoints.lock:
                 feeder.end_history()
     interrupted = stop.is_set() and not job.reader.feed.live
     summary = dataclasses.replace(
@@ -133,9 +133,11 @@ def run(
         mostly_rejected=job.has_rejected_most,
     )
     if summary.mostly_rejected:
-        stream.notices.add(MOST_REJECTED, place=summary.source)
+        stream.parts.notices.add(MOST_REJECTED, place=summary.source)
     if not stop.is_set():
-        _check_outcome(summary, label, stream.notices, more_may_come=bool(state or reading.id))
+        _check_outcome(
+            summary, label, stream.parts.notices, more_may_come=bool(state or reading.id)
+        )
     return summary
 
 

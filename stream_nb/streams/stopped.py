@@ -22,6 +22,7 @@ from stream_nb.notices import Code, Notices
 from stream_nb.outputs.outputs import OWN_REJECTS
 from stream_nb.snapshot.arguments import decode
 from stream_nb.streams import editing
+from stream_nb.streams.assembly import StreamParts
 from stream_nb.streams.checkpoints import Checkpoints
 from stream_nb.streams.folder import Checkpoint, StateFolder
 from stream_nb.streams.job import JobState
@@ -29,7 +30,6 @@ from stream_nb.streams.parts import MetricsState, ModelState, RoomState
 from stream_nb.streams.performance import Performance
 from stream_nb.streams.profiling import ProfilesPart, ProfilesState
 from stream_nb.streams.recovery import recover, replayed
-from stream_nb.streams.stream import Stream
 from stream_nb.streams.summary import Summary
 from stream_nb.streams.versions import VersionsState, roll_back
 
@@ -51,7 +51,7 @@ def saved_summary(path: str | os.PathLike[str]) -> Summary | None:
     with _reading(path) as checkpoints, checkpoints.validating():
         if (saved := checkpoints.saved) is None or "model" not in saved:
             return None
-        stream = replayed(Stream, checkpoints)
+        stream = replayed(checkpoints)
         fields: dict[str, Any] = {"source": os.fspath(path), "resumed_at": 0, "seconds": 0.0}
         fields |= saved.state("job", JobState).summary if "job" in saved else {}
         if stream is not None:
@@ -83,7 +83,7 @@ def saved_summary(path: str | os.PathLike[str]) -> Summary | None:
 def journaled_model(path: str | os.PathLike[str]) -> Model | None:
     """Return a folder's model as its journal leaves it, or None if that adds nothing."""
     with _reading(path) as checkpoints:
-        stream = replayed(Stream, checkpoints)
+        stream = replayed(checkpoints)
         return None if stream is None else _as_loaded(stream)
 
 
@@ -93,7 +93,7 @@ def _reading(path: str | os.PathLike[str]) -> Iterator[Checkpoints]:
         yield saved
 
 
-def _as_loaded(stream: Stream) -> Model:
+def _as_loaded(stream: StreamParts) -> Model:
     """A stream's own model evicts at its limits, and may answer live."""
     return from_arrow(stream.summary().model.to_arrow())
 
@@ -102,7 +102,7 @@ def _as_loaded(stream: Stream) -> Model:
 def _stopped(path: str | os.PathLike[str]) -> Iterator[tuple[StateFolder, Checkpoint]]:
     """Lock a folder, and give its checkpoint with all that its journal held."""
     with StateFolder(path) as folder:
-        recover(Stream, folder)
+        recover(folder)
         if (saved := folder.load()) is None or "model" not in saved:
             raise StateError(f"{folder.path} holds no checkpoint of a model")
         yield folder, saved

@@ -2,62 +2,43 @@
 
 from __future__ import annotations
 
-import math
 import os
-import re
-import time
 from collections.abc import Hashable, Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self, final
+from typing import TYPE_CHECKING, Any, NoReturn, Self, final
 
-import numpy as np
 import pyarrow as pa
 
-from stream_nb.alarms.expected import expected_of
-from stream_nb.alarms.watch import Watch
-from stream_nb.durations import has_unit
 from stream_nb.errors import brief
 from stream_nb.families.family import whole_setting
 from stream_nb.frames.answers import names_of, numbers_by_class
-from stream_nb.metrics import Decision
-from stream_nb.metrics.labels import find_label
-from stream_nb.models import AdaptiveBayes
 from stream_nb.models.batches import check_dates
-from stream_nb.notices import Code, Notices, to_log
-from stream_nb.options import split
-from stream_nb.sources import Reader, Reading, ReadOptions
+from stream_nb.sources import ReadOptions
+from stream_nb.streams.assembly import StreamParts
 from stream_nb.streams.checkpoints import Checkpoints
 from stream_nb.streams.entries import Action, EntryWriter, pack_frame
-from stream_nb.streams.events import Learner, Replay, Scoreboard, WaitingRoom, weight_among
-from stream_nb.streams.folder import Json
+from stream_nb.streams.events import Learner, Replay, weight_among
 from stream_nb.streams.forks import Forked, after_fork
-from stream_nb.streams.journal import Actions, Journal
-from stream_nb.streams.options import ROOM_BYTES, Waiting
-from stream_nb.streams.parts import (
-    ClockPart,
-    MetricsPart,
-    ModelPart,
-    ModelState,
-    PacePart,
-    RoomPart,
-)
-from stream_nb.streams.performance import Performance
-from stream_nb.streams.profiling import ProfilesPart
-from stream_nb.streams.recovery import recover, written_settings
-from stream_nb.streams.starting import Start, start_of
+from stream_nb.streams.journal import Actions
+from stream_nb.streams.options import Settings
+from stream_nb.streams.recovery import recover
+from stream_nb.streams.starting import start_of
 from stream_nb.streams.summary import Summary
-from stream_nb.streams.versions import VersionsPart, roll_back
+from stream_nb.streams.versions import roll_back
 
 if TYPE_CHECKING:
     from stream_nb.frames.frame import Frame
     from stream_nb.models.model import Model
 
-UNKNOWN_SILENCE = Code(
-    "unknown silent label",
-    "{about[silence_means]} is not among the model's classes, {classes!r}, so it will be learned "
-    "as a new one",
-)
+_CLOSED = "the stream is closed"
+
+
+class _Closed:
+    """This takes the place of a closed stream's intake, so that the hot calls need no check."""
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise ValueError(_CLOSED)
 
 
 @final
@@ -111,146 +92,33 @@ class Stream:
         self,
         model: Model | None = None,
         *,
-        state: str | os.PathLike[str] | Checkpoints | None = None,
+        state: str | os.PathLike[str] | None = None,
         base: str | os.PathLike[str] | None = None,
         checkpoint_every: float = 1.0,
         profiles: bool | None = None,
         reading: ReadOptions | None = None,
         **options: Any,
     ) -> None:
-        # The attributes with no underscore are for the job or the server that holds the stream.
-        waiting, self.decision = split(options, Waiting, Decision)
-        self.reading = reading or ReadOptions()
-        # The records of a source that has no ids cannot be given their labels later.
-        holds = waiting.holds(
-            labels_come_late=not self.reading.label or self.reading.has_late_labels
-        )
-        replays = isinstance(state, Checkpoints)  # Its notices were told the first time.
-        self.notices, self.readers = Notices(None) if replays else Notices(), list[Reader]()
-        options = options | {"profiles": profiles}
-        settings = {} if state is None else written_settings(self.reading, options)
-        if not isinstance(state, Checkpoints):
-            state = Checkpoints(state, checkpoint_every, partial(recover, Stream, given=settings))
-        self.checkpoints = checkpoints = state
-        self._lock: AbstractContextManager[None] = checkpoints.lock
+        settings = Settings(reading or ReadOptions(), profiles, **options)
+        written = {} if state is None else settings.written()
+        checkpoints = Checkpoints(state, checkpoint_every, partial(recover, given=written))
         try:
-            self._model, given, resumes = (
-                Start(checkpoints.state("model", ModelState).snapshot, {}, True)
-                if replays
-                else start_of(checkpoints, model, base, self.reading)
-            )
-            performance = Performance()
-            self.watch = Watch(self._model, (lambda _: None) if replays else to_log)
-            self.learner = learner = self._new_learner(waiting, holds, performance)
-            self._model_part = ModelPart(self._model, given, self.readers)
-            self.metrics = MetricsPart(learner, performance, self.decision, self.notices)
-            self.clock = ClockPart(learner, self.notices)
-            checkpoints.add("model", self._model_part, resumes=resumes)
-            checkpoints.add("metrics", self.metrics, resumes=resumes)
-            checkpoints.add("clock", self.clock, resumes=resumes)
-            checkpoints.add("pace", PacePart(learner.pace), resumes=resumes)
-            checkpoints.add(
-                "waiting_room", RoomPart(learner, waiting, self.notices), resumes=resumes
-            )
-            if not (was_watched := resumes and checkpoints.has("watch")):
-                self.watch.expect(expected_of(self._model), learns=True)
-            checkpoints.add("watch", self.watch, resumes=was_watched)
-            # The scoreboard no longer counts the labels of a class that was dropped.
-            self.watch.learned_before = performance.history.scored - learner.scoreboard.scored
-            self._profiles = self._add_profiles(profiles, resumes)
-            self.versions = self._add_versions(performance, resumes, replays)
-            self.journal = self._add_journal(settings)
-            self._resumed_at, self._weight = learner.records, self._model.schema.weight
-            self._started, self._ended = time.perf_counter(), math.inf
-            checkpoints.start(lambda: learner.records, self._model_part.prepare)
-            checkpoints.is_consistent = False  # A job or a server has parts of its own to add.
-            if self.journal is not None and reading is None:
-                self.journal.begin()
+            start = start_of(checkpoints, model, base, settings.reading)
+            # These are for the job or the server that holds the stream.
+            self.parts = parts = StreamParts(checkpoints, settings, start)
+            if parts.journal is not None and reading is None:
+                parts.journal.begin()
         except BaseException:
             checkpoints.is_consistent = False
             checkpoints.close()
             raise
-        if not resumes:
-            self._check_silence(waiting.silence_means)
-            learner.scoreboard.start_from(self._model.class_counts)
-        self._intake: Learner | EntryWriter | None = (
-            self.journal.writer if self.journal else learner
+        self._model, self._weight = parts.model, parts.model.schema.weight
+        self._decision = settings.decision
+        self._lock: AbstractContextManager[None] = checkpoints.lock
+        self._intake: Learner | EntryWriter | _Closed = (
+            parts.journal.writer if parts.journal else parts.learner
         )
         after_fork(self, Stream._refuse_calls)
-
-    def _add_versions(
-        self, performance: Performance, resumes: bool, replays: bool
-    ) -> VersionsPart | None:
-        """The state that a stream opens with is always one, as the start of a run is."""
-        if self.checkpoints.folder is None:
-            return None
-        self.learner.scoreboard.flush()
-        part = VersionsPart(self._model_part, self.learner, performance.history.scored)
-        part.profiles, part.pinned = self._profiles, self.watch.starts
-        self.checkpoints.add("versions", part, resumes=resumes and self.checkpoints.has("versions"))
-        if not (replays and part.state.versions):
-            part.keep()
-        part.write_until(math.inf if replays else part.learned)
-        return part
-
-    def _add_journal(self, settings: Json) -> Journal | None:
-        checkpoints = self.checkpoints
-        if checkpoints.folder is None:
-            return None
-        journal = Journal(checkpoints.folder, checkpoints, self.learner, self._model, settings)
-        checkpoints.resources.callback(journal.close)
-        checkpoints.add("journal", journal, resumes=checkpoints.has("journal"))
-        return journal
-
-    def _new_learner(self, waiting: Waiting, holds: bool, performance: Performance) -> Learner:
-        core = self._model.core
-        room = WaitingRoom(waiting.max_waiting, ROOM_BYTES, waiting.age, holds)
-
-        def show(outcomes: np.ndarray, seen: int) -> None:
-            learned = performance.history.scored + seen
-            self.watch.see_outcomes(outcomes[seen:], scoreboard.labels, learned)
-
-        scoreboard = Scoreboard(core, self.decision, show, performance.add, performance.amend)
-        learner = Learner(core, room, scoreboard, self.notices)
-        learner.watch = self.watch
-        if has_unit(waiting.max_age):
-            learner.require_times()
-            learner.clock.counts_seconds = True
-        learner.is_saved = self.checkpoints.folder is not None
-        has_readers = self.reading.label is not None
-        if waiting.silence_means is not None:
-            learner.silence_means(waiting.silence_means, self._typed if has_readers else None)
-        core.evict_at_limits(True)
-        return learner
-
-    def _add_profiles(self, wanted: bool | None, resumes: bool) -> ProfilesPart | None:
-        were_kept = resumes and self.checkpoints.has("profiles")
-        if not (were_kept or isinstance(self._model, AdaptiveBayes) if wanted is None else wanted):
-            self.checkpoints.drop("profiles")
-            return None
-        part = ProfilesPart(self._model, self.learner.records)
-        self.checkpoints.add("profiles", part, resumes=were_kept)
-        self.learner.profiles = part.stage
-        return part
-
-    def _typed(self, label: Hashable) -> Hashable:
-        """A flag gives text, but "0" has to be the 0 of a column of numbers."""
-        known, name = self.learner.scoreboard.labels, self.reading.label or ""
-        if not isinstance(label, str):
-            return label
-        if (place := find_label(label, known)) >= 0:
-            return known[place]
-        if self.readers[-1].readings.get(name) == Reading.CATEGORY or name in self.reading.string:
-            return label
-        if re.fullmatch(r"-?(0|[1-9][0-9]{0,17})(\.0*)?", label):
-            return int(label.partition(".")[0])
-        return {"true": True, "false": False}.get(label.lower(), label)
-
-    def _check_silence(self, label: Hashable) -> None:
-        """A model's one class may be that of the reports, which silence is meant to differ from."""
-        classes = self._model.classes
-        if label is not None and len(classes) > 1 and find_label(label, classes) < 0:
-            self.notices.add(UNKNOWN_SILENCE, label, classes=classes)
 
     @property
     def model(self) -> Model:
@@ -287,11 +155,10 @@ class Stream:
         1
         """
         with self._lock:
-            intake = self._intake or self._open_intake()
             w = 1 if self._weight is None or id is None else weight_among(x, self._weight, 1)
-            intake.event(self._model.read_record(x, id is not None), None, id, t, False, w)
-            probabilities = intake.scoreboard.latest_probabilities()
-        return self.decision.answer(probabilities)[1] if self.decision.top else probabilities
+            self._intake.event(self._model.read_record(x, id is not None), None, id, t, False, w)
+            probabilities = self._intake.scoreboard.latest_probabilities()
+        return self._decision.answer(probabilities)[1] if self._decision.top else probabilities
 
     def explain(self, x: Mapping[Any, Any], t: Any = None) -> dict[Hashable, dict[str, Any]]:
         """Return the terms of each label's score, as `predict` would find them. Nothing changes.
@@ -312,10 +179,11 @@ class Stream:
         {'prior': 0.0, 'features': {'colour': 0.0}, 'words': {}}
         """
         with self._lock:
-            explained, shares = self._model.explanation(x, self.learner.pace.keeps_up()), {}
-            if self._profiles is not None:
-                event = self.learner.as_event(self._model.read_record(x), t)
-                shares = self._profiles.shares(*event, explained, self.learner.scoreboard.labels)
+            learner, profiles = self.parts.learner, self.parts.profiles
+            explained, shares = self._model.explanation(x, learner.pace.keeps_up()), {}
+            if profiles is not None:
+                event = learner.as_event(self._model.read_record(x), t)
+                shares = profiles.shares(*event, explained, learner.scoreboard.labels)
         return {
             y: part | {"profiles": shares[y]} if shares else part for y, part in explained.items()
         }
@@ -347,7 +215,7 @@ class Stream:
         ('corrected', 'repeated', ['pear'])
         """
         with self._lock:
-            return (self._intake or self._open_intake()).label(id, y, t)
+            return self._intake.label(id, y, t)
 
     def learn(self, x: Mapping[Any, Any], y: Hashable, t: Any = None, w: float = 1) -> str:
         """Take an event that comes with its label: predict it, score that prediction, and learn it.
@@ -374,7 +242,7 @@ class Stream:
         """
         with self._lock:
             w = weight_among(x, self._weight, w)
-            return self._open_intake().learn(self._model.read_record(x, True), y, None, t, w)
+            return self._intake.learn(self._model.read_record(x, True), y, None, t, w)
 
     def predict_many(self, X: Any, ids: Any = None, t: Any = None) -> Any:
         """`predict` for each row of a frame. The probabilities are in X's own kind of frame.
@@ -427,12 +295,12 @@ class Stream:
         if not len(ids) == len(labels) == len(times):
             raise ValueError("ids, y and t must be of the same length")
         with self._lock:
-            self._open_intake()
+            self._require_open()
             records = list(zip([None] * len(ids), labels, ids, times, strict=True))
-            self.learner.check_all(records)
-            if self.journal is not None:
-                self.journal.append([(Action.LABELS, records, None)])
-            return list(map(self.learner.label, ids, labels, times))
+            self.parts.learner.check_all(records)
+            if self.parts.journal is not None:
+                self.parts.journal.append([(Action.LABELS, records, None)])
+            return list(map(self.parts.learner.label, ids, labels, times))
 
     def learn_many(self, X: Any, y: Any, t: Any = None, w: Any = None) -> None:
         """`learn` for each row of a frame, in order.
@@ -463,27 +331,28 @@ class Stream:
         self._journal_schema()
 
     def _take_frame(self, frame: Frame, ids: list[Hashable] | None, is_labelled: bool) -> Replay:
-        self._open_intake()
+        self._require_open()
         check_dates(self._model.core, frame)
-        replay = Replay(self.learner, frame, ids, keeps_answers=not is_labelled)
+        replay = Replay(self.parts.learner, frame, ids, keeps_answers=not is_labelled)
         replay.check(needs_labels=is_labelled)
-        if self.journal is not None:
+        if self.parts.journal is not None:
             actions: Actions = [(Action.FRAME, pack_frame(frame), ids)]
             with nullcontext() if is_labelled or ids else suppress(OSError):  # Questions need none.
-                self.journal.append([*actions, (Action.ADVANCE, frame.length)])
+                self.parts.journal.append([*actions, (Action.ADVANCE, frame.length)])
         replay.advance(frame.length)
         return replay
 
     def _journal_schema(self) -> None:
         """A frame's new columns join the schema only once it is taken. Any entry brings them."""
-        if self.journal is not None and self.journal.writer.schema is not self._model.schema:
+        if (
+            journal := self.parts.journal
+        ) is not None and journal.writer.schema is not self._model.schema:
             with self._lock, suppress(OSError):
-                self.journal.append([])
+                journal.append([])
 
-    def _open_intake(self) -> Learner | EntryWriter:
-        if self._intake is None:
-            raise ValueError("the stream is closed")
-        return self._intake
+    def _require_open(self) -> None:
+        if isinstance(self._intake, _Closed):
+            raise ValueError(_CLOSED)
 
     def summary(self) -> Summary:
         """The counts and metrics so far, with those of the runs that were resumed.
@@ -496,15 +365,7 @@ class Stream:
         (4, 0.5)
         """
         with self._lock:
-            self._model_part.remember_readings()
-            figures = self.metrics.figures()
-            figures["alarms"] = self.watch.alarms()
-            if self._profiles is not None:
-                figures["profiles"] = self._profiles.busiest(self.learner.scoreboard.labels)
-            if self.versions is not None:
-                figures["versions"] = self.versions.state.listed()
-        seconds = min(time.perf_counter(), self._ended) - self._started
-        return Summary(model=self._model, resumed_at=self._resumed_at, seconds=seconds, **figures)
+            return self.parts.summary()
 
     def checkpoint(self) -> None:
         """Save everything in the `state` folder, if there is one. Other threads go on meanwhile.
@@ -519,7 +380,7 @@ class Stream:
         """
         with self._lock:  # which refuses a forked process
             pass
-        self.checkpoints.save()
+        self.parts.checkpoints.save()
 
     def rollback(self, to: int) -> int:
         """Go back to an earlier model and profiles, and return the `learned` of that version.
@@ -543,20 +404,10 @@ class Stream:
         """
         to = whole_setting("to", to, 0, 1 << 62)
         with self._lock:
-            self._open_intake()
-            if self.versions is not None:
-                self.versions.write_until(self.versions.learned)
-        return self.checkpoints.rewrite(partial(roll_back, to=to), self._take_up_version)
-
-    def _take_up_version(self) -> None:
-        model = self.checkpoints.state("model", ModelState).snapshot
-        model.core.evict_at_limits(True)
-        self.learner.use_core(model.core)
-        self._model.take_over(model)
-        assert self.versions is not None
-        self.versions.profiles = self._profiles = self._add_profiles(bool(self._profiles), True)
-        for name in "clock", "waiting_room", "versions":
-            self.checkpoints.restore(name)
+            self._require_open()
+            if (versions := self.parts.versions) is not None:
+                versions.write_until(versions.learned)
+        return self.parts.checkpoints.rewrite(partial(roll_back, to=to), self.parts.take_up_version)
 
     def close(self) -> None:
         """Take a last checkpoint, and free the `state` folder. Leaving a `with` block does this.
@@ -572,16 +423,12 @@ class Stream:
         if isinstance(self._lock, Forked):
             return  # The folder is still the parent's.
         with self._lock:
-            if self._ended < math.inf:
+            if isinstance(self._intake, _Closed):
                 return
-            self._ended, self._intake = time.perf_counter(), None
-            self.clock.finish()
-            self.metrics.review(is_final=True)
-            self._model_part.remember_readings()
-            if self.versions is not None:
-                self.versions.finish()
+            self._intake = _Closed()
+            self.parts.finish()
         try:
-            self.checkpoints.close()
+            self.parts.checkpoints.close()
         finally:
             self._model.core.evict_at_limits(False)
 

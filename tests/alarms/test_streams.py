@@ -215,7 +215,7 @@ def messages(usual, recent):
     stream = nb.Stream()
     for column in usual, recent:
         stream.learn_many(pa.table({"x": column}), np.zeros(len(column), int))
-    assert stream.watch.pictures()
+    assert stream.parts.watch.pictures()
     return [alarm["message"].partition(", ")[2] for alarm in stream.summary().alarms]
 
 

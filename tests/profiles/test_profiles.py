@@ -153,7 +153,7 @@ def test_faded_entities_make_room(monkeypatch):
     assert (
         losses(profiled, calls(events))[1000:].mean() < losses(plain, calls(events))[1000:].mean()
     )
-    assert 300 <= len(profiled.learner.profiles.entities) <= 400
+    assert 300 <= len(profiled.parts.learner.profiles.entities) <= 400
 
 
 def test_one_wild_time_does_not_last():
@@ -193,5 +193,5 @@ def test_an_edit_keeps_the_profiles_unless_they_no_longer_fit(tmp_path, edit, ar
 def test_they_take_each_column_as_the_model_does(settings, categories, numbers):
     stream = nb.Stream(nb.NaiveBayes(**settings), profiles=True)
     stream.learn({"body": "tea", "code": 7, "open": True}, "a", START)
-    fields = stream.learner.profiles.fields
+    fields = stream.parts.learner.profiles.fields
     assert (fields.categories, fields.numbers) == (categories, numbers)

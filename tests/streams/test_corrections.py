@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stream_nb as nb
-from stream_nb.streams import stream as stream_module
+from stream_nb.streams import assembly
 from stream_nb.streams.stopped import edit_state, saved_summary
 from tests.released.recorded import leaves
 from tests.released.states import from_a_topic
@@ -68,7 +68,7 @@ def test_any_corrections_and_retries_give_the_model_of_the_right_labels(
     corrected, right = nb.Stream(subject(**settings)), nb.Stream(subject(**settings))
     for stream in corrected, right:
         for key, row in enumerate(rows):
-            stream.learner.event(row.x, None, key, row.t, weight=row.w)
+            stream.parts.learner.event(row.x, None, key, row.t, weight=row.w)
     right.label_many(range(len(rows)), [row.y for row in rows])
     seen = set()
     for key, y, is_retry in script(random.Random(seed), [row.y for row in rows]):
@@ -98,7 +98,7 @@ def test_any_corrections_and_retries_give_the_metrics_of_the_right_labels(
         for key, y, _ in script(rng, labels):
             corrected.label(start + key, y)
             if is_flushed:
-                corrected.learner.scoreboard.flush()
+                corrected.parts.learner.scoreboard.flush()
         # Classes that tie for the majority may come in either order.
         for stream in corrected, right:
             stream.learn_many([[0]] * 20, ["a"] * 20)
@@ -188,7 +188,7 @@ def test_the_profiles_count_the_right_label():
             stream.predict(x, id=key, t=key)
             stream.label(key, "a" if stream is corrected and key > 80 else y)
         stream.label_many(range(100), [y for _, y in pairs(100)])
-    ours, theirs = (each.learner.profiles for each in (corrected, right))
+    ours, theirs = (each.parts.learner.profiles for each in (corrected, right))
     assert ours.scales()[2] == theirs.scales()[2]
     for owner, profile in theirs.of_event(x).items():
         own = ours.of_event(x)[owner]
@@ -293,12 +293,12 @@ def test_an_event_whose_time_was_in_doubt_is_corrected(comes_with_label, correct
 
 
 def test_past_the_limit_in_bytes_a_new_label_is_an_orphan(monkeypatch, caplog, tmp_path):
-    monkeypatch.setattr(stream_module, "ROOM_BYTES", 16 * 10_000)
+    monkeypatch.setattr(assembly, "ROOM_BYTES", 16 * 10_000)
     with nb.Stream(state=tmp_path) as stream:
         for key in range(40):
             stream.predict({"x": key, "note": "n" * 1000}, id=key)
             stream.label(key, "a")
-        assert 5 < stream.learner.room.labelled.size < 10
+        assert 5 < stream.parts.learner.room.labelled.size < 10
     with nb.Stream(state=tmp_path) as stream:
         assert stream.label_many([0, 0, 39], list("abb")) == ["repeated", "orphan", "corrected"]
         assert stream.model.class_counts == {"a": 39, "b": 1}

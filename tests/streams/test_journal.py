@@ -208,7 +208,7 @@ def test_any_flipped_bit_in_a_journal_costs_one_call_and_is_told(tmp_path, caplo
     with nb.Stream(state=tmp_path / "live", **NEVER) as stream:
         for y in "abc":
             stream.learn({}, y)
-        (path,), size = killed(tmp_path).glob("journal-*"), stream.journal.size
+        (path,), size = killed(tmp_path).glob("journal-*"), stream.parts.journal.size
     for bit in range(0, 8 * size, 5):
         flip(path, bit)
         caplog.clear()
@@ -221,7 +221,7 @@ def test_a_journal_that_cannot_be_replayed_is_named(tmp_path):
     with nb.Stream(state=tmp_path / "live", **NEVER) as stream:
         stream.learn({"x": 1}, "a")
         stream.checkpoint()
-        stream.journal.append([(99, "an action of a later release")])
+        stream.parts.journal.append([(99, "an action of a later release")])
         (path,) = killed(tmp_path).glob("journal-*")
     with pytest.raises(nb.StateError, match=f"{path.name} cannot be replayed.*Move it away"):
         nb.Stream(state=path.parent)
@@ -321,7 +321,7 @@ def test_a_forked_child_is_refused_and_holds_no_lock(tmp_path):
         with pytest.raises(nb.StateError, match="in use"):
             nb.Stream(state=tmp_path)
         stream.learn({"x": 3}, "c")
-        stream.checkpoints.folder._lock.close()  # as the parent's death would
+        stream.parts.checkpoints.folder._lock.close()  # as the parent's death would
         with nb.Stream(state=tmp_path) as resumed:
             assert resumed.model.classes == ["a", "c"]
     finally:
@@ -443,7 +443,7 @@ def test_a_run_that_rejects_most_records_fails_but_keeps_its_model(tmp_path, bad
 
 def test_entries_of_any_size_have_the_checksum_that_zlib_finds(tmp_path):
     stream, path = nb.Stream(), tmp_path / "entries"
-    writer = EntryWriter(stream.learner, stream.model)
+    writer = EntryWriter(stream.parts.learner, stream.model)
     writer.move_to(path)
     entries = [[(Action.SKIP, np.random.default_rng(size).bytes(size))] for size in range(1100)]
     for actions in entries:

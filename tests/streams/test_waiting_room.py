@@ -9,7 +9,7 @@ import zlib
 import pytest
 
 import stream_nb as nb
-from stream_nb.streams import stream as stream_module
+from stream_nb.streams import assembly
 from tests.streams.test_resuming import rewrite
 
 
@@ -36,7 +36,7 @@ def test_labels_that_come_after_very_many_events_are_learned():
 
 @pytest.mark.parametrize("holding", [{}, {"hold_labels": True, "max_age": 10**6}])
 def test_the_room_is_limited_by_its_size_unless_a_count_is_given(monkeypatch, caplog, holding):
-    monkeypatch.setattr(stream_module, "ROOM_BYTES", 100_000)
+    monkeypatch.setattr(assembly, "ROOM_BYTES", 100_000)
 
     def waiting(size, **limit):
         stream = nb.Stream(new_model(), **holding, **limit)
@@ -108,11 +108,11 @@ def test_objects_with_no_packed_form_wait_as_they_are():
 def test_an_event_keeps_its_weight(tmp_path):
     holding = {"state": tmp_path, "hold_labels": True, "max_age": 2}
     with nb.Stream(**holding) as stream:
-        stream.learner.learn({"x": 1}, "a", None, None, 2.5)
+        stream.parts.learner.learn({"x": 1}, "a", None, None, 2.5)
         with pytest.raises(nb.RecordError, match="weight"):
-            stream.learner.learn({"x": 1}, "a", None, None, -1)
+            stream.parts.learner.learn({"x": 1}, "a", None, None, -1)
     with nb.Stream(state=tmp_path) as stream:
-        stream.learner.learn({"x": 1}, "b", None, None, 0.5)
+        stream.parts.learner.learn({"x": 1}, "b", None, None, 0.5)
     assert stream.model.class_counts == {"a": 2.5, "b": 0.5}
 
 
