@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from stream_nb.metrics.labels import find_label, label_text
 from stream_nb.metrics.outcomes import mapped
 from stream_nb.models.forgetting import Forgotten
 from stream_nb.notices import Code, Notices
+from stream_nb.records.nesting import flattened
 from stream_nb.snapshot.arguments import decode, encode
 from stream_nb.streams.folder import Checkpoint, StateFolder, Version
 from stream_nb.streams.parts import ClockState, MetricsState, ModelState, RoomState
@@ -35,7 +36,11 @@ def drop_features(checkpoint: Checkpoint, is_lost: Callable[[Hashable], bool]) -
     for fields, name in checkpoint.queues():
         fields[name] = stored(fields[name])
         names.update(*fields[name].load().names())
-    if any(map(is_lost, names)):
+    # An event may wait unflattened, and then shows only the outer name of a nested feature.
+    model = checkpoint.state("model", ModelState).snapshot
+    known = (name for name in [*model.families, *model.core.ignored] if isinstance(name, str))
+    nested = (x for x in known if names.intersection(accumulate(x.split("."), "{}.{}".format)))
+    if any(map(is_lost, chain(names, nested))):
         _scrub_events(checkpoint, lambda name, _: is_lost(name))
     _edit_watch(checkpoint, lambda watch: watch.drop_features(is_lost))
     drop_profiles_of(checkpoint, is_lost)
@@ -65,19 +70,16 @@ def _edit_watch(checkpoint: Checkpoint, edit: Callable[[Watch], None]) -> None:
 
 def _scrub_events(checkpoint: Checkpoint, holds: Holds) -> None:
     """Every queue is written anew, since its files also hold the events that have left it."""
+    ignored = checkpoint.state("model", ModelState).snapshot.core.ignored
+
+    def scrubbed(features: dict[Any, Any]) -> dict[Any, Any]:
+        return {name: x for name, x in flattened(features, ignored).items() if not holds(name, x)}
+
     for fields, name in checkpoint.queues():
         fields[name] = stored(
-            row | {"features": row["features"] and _scrubbed(row["features"], holds)}
+            row | {"features": row["features"] and scrubbed(row["features"])}
             for row in fields[name]
         )
-
-
-def _scrubbed(features: dict[Any, Any], holds: Holds, prefix: str = "") -> dict[Any, Any]:
-    kept = {}
-    for key, value in features.items():
-        if not holds(name := f"{prefix}{key}" if prefix else key, value):
-            kept[key] = _scrubbed(value, holds, f"{name}.") if isinstance(value, dict) else value
-    return kept
 
 
 def settle_labels(checkpoint: Checkpoint) -> None:

@@ -200,6 +200,23 @@ def test_dropping_a_hashed_feature_takes_it_from_the_events(tmp_path):
     assert not holders(tmp_path) and rollback_state(tmp_path, 0) == (0, 0)
 
 
+@pytest.mark.parametrize(
+    "edit", [{"drop_features": ["user.name"]}, {"drop_values": {"user.name": [PERSON]}}]
+)
+def test_a_nested_field_is_taken_from_an_event_that_waits_unflattened(tmp_path, edit):
+    model = nb.NaiveBayes(
+        {"extra": nb.Ignore()}, numeric=nb.Categorical(), nominal=nb.Categorical()
+    )
+    with nb.Stream(model, state=tmp_path) as stream:
+        stream.learn({"user": {"name": "ann"}}, "a")
+        stream.predict({"user": {"name": PERSON, "town": "Ely"}, "extra": {"note": "x"}}, id=1)
+    edit_state(tmp_path, **edit)
+    assert not holders(tmp_path)
+    with nb.Stream(state=tmp_path) as stream:
+        assert stream.label(1, "b") == "learned"
+        assert set(stream.model.families) - {"user.name"} == {"user.town"}
+
+
 @pytest.mark.slow
 def test_the_lines_that_a_run_set_aside_are_forgotten(tmp_path):
     log, state, stop = tmp_path / "log.jsonl", tmp_path / "state", threading.Event()
