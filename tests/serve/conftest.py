@@ -7,6 +7,8 @@ import sys
 import httpx
 import pytest
 
+from tests.serve.support import client_of, events, learning
+
 
 class Server:
     """The real command, on a free port of loopback."""
@@ -39,6 +41,13 @@ class Server:
             self.messages += self.process.communicate()[1]
             self.client.close()
         return self.process.returncode
+
+
+@pytest.fixture
+def client(tmp_path):
+    with client_of(learning(tmp_path / "state")) as client:
+        client.post("/learn", json=list(events(60)))
+        yield client
 
 
 @pytest.fixture

@@ -18,13 +18,6 @@ from tests.serve.support import client_of, events, eventually, learning, without
 JSON = {"Content-Type": "application/json"}
 
 
-@pytest.fixture
-def client(tmp_path):
-    with client_of(learning(tmp_path / "state")) as client:
-        client.post("/learn", json=list(events(40)))
-        yield client
-
-
 def test_a_labelled_event_is_never_taken_for_a_late_label(tmp_path):
     with client_of(learning(tmp_path / "state")) as client:
         client.post("/predict", json={"id": "e", "features": {"a": 1}})
@@ -201,7 +194,7 @@ def test_a_gzipped_body_is_read_within_the_limit(client):
     def post(body, encoding="GZip"):
         return client.post("/learn", content=body, headers=JSON | {"Content-Encoding": encoding})
 
-    text = json.dumps(list(events(5, 40))).encode()
+    text = json.dumps(list(events(5, 60))).encode()
     body = gzip.compress(text[:20]) + gzip.compress(text[20:])
     for damaged in body[:-9], body[:-8] + bytes(8), body[:12] + bytes(30):
         assert "gzipped body is damaged" in post(damaged).json()["error"]
@@ -276,7 +269,7 @@ def test_prometheus_gets_the_counts_and_odd_labels(client):
         for family in text_string_to_metric_families(client.get("/metrics").text)
         for sample in family.samples
     }
-    assert samples["stream_nb_learned_total",] == 41
+    assert samples["stream_nb_learned_total",] == 61
     assert samples["stream_nb_accuracy", "recent"] == client.service.stream.summary().accuracy
     assert samples["stream_nb_recall", 'a"\n} 1', "overall"] == 0
     assert samples["stream_nb_request_seconds_count", "/learn", "200"] == 2

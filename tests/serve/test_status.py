@@ -13,16 +13,9 @@ from stream_nb.models.reasons import score
 from stream_nb.serve import trying
 from stream_nb.serve.answering import AnsweringService
 from stream_nb.sources import ReadOptions
-from tests.serve.support import client_of, events, eventually, learning
+from tests.serve.support import client_of, eventually, learning
 
 JSON = {"Content-Type": "application/json"}
-
-
-@pytest.fixture
-def client(tmp_path):
-    with client_of(learning(tmp_path / "state")) as client:
-        client.post("/learn", json=list(events(60)))
-        yield client
 
 
 def tried(client, text):
