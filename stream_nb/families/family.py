@@ -33,6 +33,8 @@ class Family:
     is_vocabulary: ClassVar[bool] = False
     # Whether a number below 0 is refused.
     refuses_negatives: ClassVar[bool] = False
+    # Its compiled state, unless it writes `make_block`.
+    _block: ClassVar[type[Block]]
     # Settings that are None in a family that lacks them.
     columns: Iterable[Hashable] | None = None
     buckets: int | None = None
@@ -43,7 +45,7 @@ class Family:
 
     def make_block(self, name: Hashable, classes: Classes) -> Block:
         """Make the empty compiled state of one use of this family."""
-        raise NotImplementedError
+        return self._block(self, name, classes)
 
     def to_settings(self) -> dict[str, Any]:
         """Return the mapping that `from_settings` takes."""

@@ -2,17 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from stream_nb.families.count_blocks import BernoulliBlock
 from stream_nb.families.family import real_setting
 from stream_nb.families.vocabulary import _WordGroup
-
-if TYPE_CHECKING:
-    from stream_nb.families.block import Block
-    from stream_nb.stores.classes import Classes
 
 
 @dataclass(frozen=True)
@@ -44,10 +38,8 @@ class Bernoulli(_WordGroup):
     """
 
     threshold: float = 0
+    _block = BernoulliBlock
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._set(threshold=real_setting("threshold", self.threshold))
-
-    def make_block(self, name: Hashable, classes: Classes) -> Block:
-        return BernoulliBlock(self, name, classes)

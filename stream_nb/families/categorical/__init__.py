@@ -2,16 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from stream_nb.families.count_blocks import CategoricalBlock
 from stream_nb.families.family import Family, buckets_setting, real_setting, whole_setting
-
-if TYPE_CHECKING:
-    from stream_nb.families.block import Block
-    from stream_nb.stores.classes import Classes
 
 
 @dataclass(frozen=True)
@@ -42,6 +36,7 @@ class Categorical(Family):
     buckets: int | None = field(default=None, kw_only=True)
     max_categories: int = field(default=100_000, kw_only=True)
     takes = ("categories",)
+    _block = CategoricalBlock
 
     def __post_init__(self) -> None:
         self._set(
@@ -49,6 +44,3 @@ class Categorical(Family):
             buckets=buckets_setting(self.buckets),
             max_categories=whole_setting("max_categories", self.max_categories),
         )
-
-    def make_block(self, name: Hashable, classes: Classes) -> Block:
-        return CategoricalBlock(self, name, classes)

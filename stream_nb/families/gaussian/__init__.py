@@ -2,16 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from stream_nb.families.family import Family, flag_setting, real_setting
 from stream_nb.families.moment_blocks import GaussianBlock
-
-if TYPE_CHECKING:
-    from stream_nb.families.block import Block
-    from stream_nb.stores.classes import Classes
 
 
 @dataclass(frozen=True)
@@ -42,10 +36,8 @@ class Gaussian(Family):
     # Pickles from before this setting find its default on the class, so it must stay a plain one.
     keep_outliers: bool = field(default=False, kw_only=True)
     takes = ("numbers",)
+    _block = GaussianBlock
 
     def __post_init__(self) -> None:
         flag_setting("keep_outliers", self.keep_outliers)
         self._set(ddof=real_setting("ddof", self.ddof))
-
-    def make_block(self, name: Hashable, classes: Classes) -> Block:
-        return GaussianBlock(self, name, classes)

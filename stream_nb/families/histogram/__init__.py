@@ -2,16 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from stream_nb.families.binned_blocks import HistogramBlock
 from stream_nb.families.family import Family, real_setting, whole_setting
-
-if TYPE_CHECKING:
-    from stream_nb.families.block import Block
-    from stream_nb.stores.classes import Classes
 
 
 @dataclass(frozen=True)
@@ -44,12 +38,10 @@ class Histogram(Family):
     bins: int = 64
     alpha: float = 4
     takes = ("numbers",)
+    _block = HistogramBlock
 
     def __post_init__(self) -> None:
         self._set(
             bins=whole_setting("bins", self.bins, 3, 1024),
             alpha=real_setting("alpha", self.alpha, positive=True),
         )
-
-    def make_block(self, name: Hashable, classes: Classes) -> Block:
-        return HistogramBlock(self, name, classes)

@@ -2,16 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from stream_nb.families.block import IgnoreBlock
 from stream_nb.families.family import Family
-
-if TYPE_CHECKING:
-    from stream_nb.families.block import Block
-    from stream_nb.stores.classes import Classes
 
 
 @dataclass(frozen=True)
@@ -27,5 +21,4 @@ class Ignore(Family):
     ['colour']
     """
 
-    def make_block(self, name: Hashable, classes: Classes) -> Block:
-        return IgnoreBlock(self, name, classes)
+    _block = IgnoreBlock

@@ -4,14 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from stream_nb.families.family import Family, columns_setting, flag_setting, real_setting
 from stream_nb.families.moment_blocks import JointGaussianBlock
-
-if TYPE_CHECKING:
-    from stream_nb.families.block import Block
-    from stream_nb.stores.classes import Classes
 
 
 @dataclass(frozen=True)
@@ -56,6 +51,7 @@ class JointGaussian(Family):
     keep_outliers: bool = field(default=False, kw_only=True)
     takes = ("numbers",)
     is_group = True
+    _block = JointGaussianBlock
 
     def __post_init__(self) -> None:
         flag_setting("keep_outliers", self.keep_outliers)
@@ -63,6 +59,3 @@ class JointGaussian(Family):
             shrinkage=real_setting("shrinkage", self.shrinkage),
             columns=columns_setting(self.columns),
         )
-
-    def make_block(self, name: Hashable, classes: Classes) -> Block:
-        return JointGaussianBlock(self, name, classes)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from stream_nb.families.binned_blocks import PairsBlock
 from stream_nb.families.family import (
@@ -14,10 +13,6 @@ from stream_nb.families.family import (
     real_setting,
     whole_setting,
 )
-
-if TYPE_CHECKING:
-    from stream_nb.families.block import Block
-    from stream_nb.stores.classes import Classes
 
 
 @dataclass(frozen=True)
@@ -68,6 +63,7 @@ class Pairs(Family):
     columns: Iterable[Hashable] | None = field(default=None, kw_only=True)
     takes = ("numbers", "categories")
     is_group = True
+    _block = PairsBlock
 
     def __post_init__(self) -> None:
         self._set(
@@ -78,9 +74,6 @@ class Pairs(Family):
             max_categories=whole_setting("max_categories", self.max_categories),
             columns=columns_setting(self.columns),
         )
-
-    def make_block(self, name: Hashable, classes: Classes) -> Block:
-        return PairsBlock(self, name, classes)
 
 
 def _smoothing_setting(name: str, value: float) -> float:

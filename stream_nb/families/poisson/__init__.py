@@ -2,16 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from stream_nb.families.family import Family, flag_setting
 from stream_nb.families.moment_blocks import PoissonBlock
-
-if TYPE_CHECKING:
-    from stream_nb.families.block import Block
-    from stream_nb.stores.classes import Classes
 
 
 @dataclass(frozen=True)
@@ -40,9 +34,7 @@ class Poisson(Family):
     keep_outliers: bool = field(default=False, kw_only=True)
     takes = ("counts",)
     refuses_negatives = True
+    _block = PoissonBlock
 
     def __post_init__(self) -> None:
         flag_setting("keep_outliers", self.keep_outliers)
-
-    def make_block(self, name: Hashable, classes: Classes) -> Block:
-        return PoissonBlock(self, name, classes)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from stream_nb.families.count_blocks import ComplementBlock, VocabularyBlock
 from stream_nb.families.family import (
@@ -14,10 +13,6 @@ from stream_nb.families.family import (
     real_setting,
     whole_setting,
 )
-
-if TYPE_CHECKING:
-    from stream_nb.families.block import Block
-    from stream_nb.stores.classes import Classes
 
 
 @dataclass(frozen=True)
@@ -74,9 +69,7 @@ class Multinomial(_WordGroup):
     """
 
     refuses_negatives = True
-
-    def make_block(self, name: Hashable, classes: Classes) -> Block:
-        return VocabularyBlock(self, name, classes)
+    _block = VocabularyBlock
 
 
 @dataclass(frozen=True)
@@ -108,10 +101,8 @@ class Complement(_WordGroup):
     """
 
     refuses_negatives = True
+    _block = ComplementBlock
 
     def __post_init__(self) -> None:
         super().__post_init__()
         real_setting("alpha", self.alpha, positive=True)
-
-    def make_block(self, name: Hashable, classes: Classes) -> Block:
-        return ComplementBlock(self, name, classes)
