@@ -380,14 +380,11 @@ cdef class BinnedBlock(Block):
     def evidence(self, int n):
         """A value's term in the divergence of the class's distribution from the overall one."""
         weights = self.classes.table.to_array(1)[:, 0, 0]
-        sources, strengths = [], [np.zeros((0, self.classes.count))]
+        names, shown, strengths = [], [], [np.zeros((0, self.classes.count))]
         for name in self.feature_names():
             values, _, likelihoods = self.value_table(self.features.keys.index(name))
             overall = likelihoods @ (weights / weights.sum())
             strengths.append(likelihoods * np.log(likelihoods / overall[:, None]))
-            sources += [(name, fields["value"]) for fields in values]
-        strengths = np.concatenate(strengths)
-        return [
-            (label, *sources[row], float(strengths[row, label]))
-            for row, label in strongest(strengths, n)
-        ]
+            names += [name] * len(values)
+            shown += [fields["value"] for fields in values]
+        return strongest(np.concatenate(strengths), n, names, shown)

@@ -46,12 +46,13 @@ def feature_table(str name, Store store):
     )
 
 
-def strongest(strengths, int n):
-    """Yield the (row, class) of each class's `n` greatest strengths above 0."""
-    for label, column in enumerate(strengths.T):
-        for row in np.argsort(-column, kind="stable")[:n]:
-            if column[row] > 0:
-                yield int(row), label
+def strongest(strengths, int n, names, values=None):
+    """Return the `evidence` of each class's `n` greatest strengths above 0. All three go by row."""
+    return [
+        (label, names[row], None if values is None else values[row], float(column[row]))
+        for label, column in enumerate(strengths.T)
+        for row in np.argsort(-column, kind="stable")[:n].tolist() if column[row] > 0
+    ]
 
 
 def not_learned(name):

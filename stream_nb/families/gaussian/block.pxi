@@ -408,7 +408,4 @@ cdef class GaussianBlock(MomentBlock):
                 ratio = max(-0.5 / normal.curve / self.variance(&total), 1e-300)
                 distance = (normal.mean - total.mean) ** 2 / self.variance(&total)
                 strengths[row, label] = (ratio - np.log(ratio) + distance - 1) / 2
-        return [
-            (label, self.features.keys[row], None, float(strengths[row, label]))
-            for row, label in strongest(strengths, n)
-        ]
+        return strongest(strengths, n, self.features.keys)

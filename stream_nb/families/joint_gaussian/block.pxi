@@ -446,7 +446,4 @@ cdef class JointGaussianBlock(ComomentBlock):
                 ratio = self.variance(own) / shared or borrowed_variance(own, 1, self.classes.unit)
                 gap = centre_of(own, self.pool(row)).mean - self.pool(row).mean
                 strengths[row, label] = (ratio - log(ratio) + gap * gap / shared - 1) / 2
-        return [
-            (label, self.features.keys[row], None, float(strengths[row, label]))
-            for row, label in strongest(strengths, n)
-        ]
+        return strongest(strengths, n, self.features.keys)

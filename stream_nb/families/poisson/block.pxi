@@ -126,7 +126,4 @@ cdef class PoissonBlock(MomentBlock):
             for label in range(self.classes.count):
                 rate = self.rate(feature, row, label, overall)
                 strengths[feature, label] = rate * log(rate / overall) - rate + overall
-        return [
-            (label, self.features.keys[feature], None, float(strengths[feature, label]))
-            for feature, label in strongest(strengths, n)
-        ]
+        return strongest(strengths, n, self.features.keys)
