@@ -16,13 +16,15 @@ if TYPE_CHECKING:
     from stream_nb.models import *  # noqa: F403
     from stream_nb.shards import *  # noqa: F403
     from stream_nb.streams import Stream as Stream
-    from stream_nb.streams import evaluate as evaluate
-    from stream_nb.streams import predict as predict
     from stream_nb.streams import run as run
+    from stream_nb.streams.evaluating import evaluate as evaluate
+    from stream_nb.streams.predicting import predict as predict
 
 # Each name is imported on first use, so that `stream-nb --help` need not wait for River and Arrow.
 _EXPORTS = {
-    "streams": ["Stream", "evaluate", "predict", "run"],
+    "streams": ["Stream", "run"],
+    "streams.evaluating": ["evaluate"],
+    "streams.predicting": ["predict"],
     "loading": ["load"],
     "models": [
         "AdaptiveBayes",

@@ -45,7 +45,7 @@ def command(source: tuple[str, ...], models: tuple[str, ...], **flags: Any) -> N
         from stream_nb.loading import load
         from stream_nb.location import redact
         from stream_nb.outputs.preflight import check_files
-        from stream_nb.streams import evaluate
+        from stream_nb.streams.evaluating import evaluate
 
     inputs = {"model": models, "source": source, "settings": flags["settings"].path}
     files = check_files(inputs, rejects=flags["rejects"], plot=flags["plot"])

@@ -39,7 +39,7 @@ def command(source: tuple[str, ...], model: str, out: str, **flags: Any) -> None
     input, or kafka://HOST:PORT/TOPIC. Each column is read as the model learned it.
     """
     with quick_imports():
-        from stream_nb.streams import predict
+        from stream_nb.streams.predicting import predict
 
     predict(
         source,

@@ -5,13 +5,10 @@ import numpy as np
 from stream_nb.engine.core import Core
 from stream_nb.engine.layout import Layout
 from stream_nb.families.block import Block
-from stream_nb.notices import Code
 
 GAP_QUORUM: int
 PACE_STEPS: int
 HARMLESS_HALF_LIVES: int
-WRONG_TIME: Code
-REWOUND_CLOCK: Code
 
 def convert_times(times: np.ndarray, clock: float, counts_seconds: bool) -> np.ndarray: ...
 def units_of(times: np.ndarray) -> np.ndarray: ...

@@ -5,8 +5,7 @@ from stream_nb.families.block import Block
 from stream_nb.families.text.folding import Rules
 from stream_nb.stores.keys import KeyTable
 
-class CountBlock(Block):
-    def set_limit(self, limit: int, past_limit: str) -> None: ...
+class CountBlock(Block): ...
 
 class Tokenizer:
     def __init__(

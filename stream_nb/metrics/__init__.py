@@ -3,13 +3,11 @@
 from stream_nb.metrics.accumulator import Metrics
 from stream_nb.metrics.decision import Answers, Decision
 from stream_nb.metrics.evaluation import Evaluation
-from stream_nb.metrics.outcomes import ABSTAINED, NO_ANSWER, OUTCOME, outcomes_of
+from stream_nb.metrics.outcomes import OUTCOME, outcomes_of
 from stream_nb.metrics.recent import Recent
 from stream_nb.metrics.report import Report
 
 __all__ = [
-    "ABSTAINED",
-    "NO_ANSWER",
     "OUTCOME",
     "Answers",
     "Decision",

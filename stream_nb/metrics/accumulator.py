@@ -74,13 +74,6 @@ class Metrics:
         result.merge(self, code_map)
         return result
 
-    def __iadd__(self, other: Metrics) -> Metrics:
-        self.merge(other)
-        return self
-
-    def copy(self) -> Metrics:
-        return Metrics().__iadd__(self)
-
     def _confusion(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         keys, counts = self._pairs.items()
         return keys >> 32, (keys & 0xFFFFFFFF) + ABSTAINED, counts

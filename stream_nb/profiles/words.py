@@ -13,6 +13,7 @@ from stream_nb.tables import counted, short, short_name_of
 
 Profile = Mapping[str, Any]
 
+_BUSIEST = 10
 _TELLING_LABELS = 3  # A rate is given for the shortest span that has this many.
 _UNITS = {"day": 86_400, "hour": 3600, "minute": 60, "second": 1}
 
@@ -46,9 +47,9 @@ class Words:
                 parts[code][title] = parts[code].get(title, 0.0) + share
         return [{title: float(share) for title, share in each.items()} for each in parts]
 
-    def busiest(self, count: int) -> Iterator[str]:
+    def busiest(self) -> Iterator[str]:
         """Describe the entities with most events lately, by the class that is most above usual."""
-        busiest = list(self._profiles.busiest(count))
+        busiest = list(self._profiles.busiest(_BUSIEST))
         values = short_name_of(value for _, value, _ in busiest)
         for owner, value, profile in busiest:
             (name,) = self._profiles.fields.columns_of(owner)

@@ -9,7 +9,7 @@ from libc.stdint cimport INT64_MAX, int16_t, int8_t, uint16_t, uint32_t, uint64_
 
 from stream_nb.records.buffer cimport reserve
 from stream_nb.records.values cimport (
-    BOOLEAN, BYTES, INTEGER, MISSING, NUMBERS, REAL, TEXT, TOKENS, WIDE, python_value, read_simple,
+    BOOLEAN, BYTES, INTEGER, MISSING, REAL, TEXT, TOKENS, WIDE, python_value, read_simple,
     read_unusual, set_integer, set_real,
 )
 

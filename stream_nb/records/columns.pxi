@@ -1,9 +1,6 @@
 # NumPy and Arrow columns, read where they lie.
 
 
-cdef enum:
-    SEARCHED_ROWS = 512
-
 ctypedef fused number:
     double
     float
@@ -88,24 +85,6 @@ cdef class Column:
             if value.kind != MISSING:
                 values.append(python_value(&value))
         return values
-
-    def holds_number(self, double sought):
-        """False of any column whose type is not numeric."""
-        cdef double copy[SEARCHED_ROWS]
-        cdef const double* numbers
-        cdef Py_ssize_t start = 0, count, i
-        if not (holds_plain_numbers(&self.cells) and self.cells.kind & NUMBERS):
-            return False
-        if self.cells.storage == FLOAT32:
-            sought = <float>sought
-        while start < self.cells.length:
-            count = min(<Py_ssize_t>SEARCHED_ROWS, self.cells.length - start)
-            numbers = numbers_at(&self.cells, start, count, copy)
-            for i in range(count):
-                if numbers[i] == sought:
-                    return True
-            start += count
-        return False
 
 
 cdef inline bint read_bit(const void* bits, Py_ssize_t position) noexcept nogil:

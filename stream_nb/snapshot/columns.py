@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stream_nb.records.arrays import from_numpy, from_strings, is_valid, to_numpy
-from stream_nb.stores.spelling import portable_spelling
+from stream_nb.stores.spelling import KEY_TYPES, portable_spelling
 
 METADATA_KEY = b"stream_nb"
 CLASSES = "classes"  # the `statistic` of the rows that hold the classes' weights
@@ -51,6 +51,9 @@ def large_strings(offsets: np.ndarray, text: np.ndarray | bytes) -> pa.Array:
 
 def strings_of(texts: Iterable[str]) -> pa.Array:
     return from_strings(list(texts)).cast(pa.large_string())
+
+
+TYPE_NAMES = strings_of(KEY_TYPES)
 
 
 def text_parts(strings: pa.Array) -> tuple[np.ndarray, np.ndarray]:

@@ -20,10 +20,10 @@ from stream_nb.snapshot.columns import (
     METADATA_KEY,
     NUMBERS,
     TEXTS,
+    TYPE_NAMES,
     Coded,
     checksum,
     part_names,
-    strings_of,
     text_parts,
 )
 from stream_nb.snapshot.upgrades import require_readable, upgraded_header, upgraded_numbers
@@ -34,7 +34,6 @@ if TYPE_CHECKING:
     from stream_nb.engine.engine import Engine
     from stream_nb.stores.tables import Table
 
-_KEY_TYPES = strings_of(KEY_TYPES)
 _Place = tuple[str | None, ...]  # a view, a part, its family and a statistic
 
 
@@ -147,7 +146,7 @@ class Snapshot:
 
     def _types(self, column: str, span: slice) -> np.ndarray:
         coded = self.coded[f"{column}_type"]
-        known = to_numpy(pc.index_in(coded.words, _KEY_TYPES), np.int32, -1)
+        known = to_numpy(pc.index_in(coded.words, TYPE_NAMES), np.int32, -1)
         types = np.append(known, -1).astype(np.int8)[coded.codes[span]]
         if np.any(types < 0):
             raise ValueError(f"a {column} has no type, or an unknown one")

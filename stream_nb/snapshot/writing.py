@@ -14,6 +14,7 @@ from stream_nb.snapshot.columns import (
     METADATA_KEY,
     NUMBERS,
     TEXTS,
+    TYPE_NAMES,
     Coded,
     checksum,
     large_strings,
@@ -21,15 +22,12 @@ from stream_nb.snapshot.columns import (
     strings_of,
 )
 from stream_nb.snapshot.upgrades import FORMAT_VERSION
-from stream_nb.stores.spelling import KEY_TYPES
 from stream_nb.version import __version__
 
 if TYPE_CHECKING:
     from stream_nb.engine.core import Core
     from stream_nb.engine.engine import Engine
     from stream_nb.stores.tables import Table
-
-_KEY_TYPES = strings_of(KEY_TYPES)
 
 
 class _Section:
@@ -49,7 +47,7 @@ class _Section:
     def name(self, column: str, section: _Section, rows: np.ndarray) -> None:
         """Fill a key column and its type from the keys of a section."""
         self.texts[column] = rows, section.keys
-        self.texts[f"{column}_type"] = section.types[rows], _KEY_TYPES
+        self.texts[f"{column}_type"] = section.types[rows], TYPE_NAMES
 
 
 def _sections(view: str, engine: Engine) -> Iterator[_Section]:

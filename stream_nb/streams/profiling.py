@@ -65,5 +65,5 @@ class ProfilesPart(Part[ProfilesState]):
             zip(labels, Words(self.stage, labels, time).shares(features, scores), strict=True)
         )
 
-    def busiest(self, labels: Sequence[Hashable], count: int = 10) -> list[str]:
-        return list(Words(self.stage, labels).busiest(count))
+    def busiest(self, labels: Sequence[Hashable]) -> list[str]:
+        return list(Words(self.stage, labels).busiest())
