@@ -30,6 +30,7 @@ INTERNAL = {
     "edited",
     "engine",
     "excerpt",
+    "excerpts",
     "explanation",
     "fill",
     "lineage_as_base",
