@@ -22,10 +22,10 @@ from stream_nb.frames.series import (
     first_value,
     in_seconds,
     is_a,
+    is_read_in_place,
     objects,
     runs_of,
     sample,
-    seams_of,
 )
 from stream_nb.frames.sparse import PandasSparse, ScipySparse, Sparse, is_sparse_array
 from stream_nb.records.columnar import Batch, Column, columns_of_batch
@@ -83,12 +83,8 @@ class Frame:
 
     def use_series(self, named: list[tuple[Hashable, Series]]) -> None:
         """Take these as the dense columns."""
-        self.named_series, self.dense, names = (
-            named,
-            [series for _, series in named],
-            self._given[0],
-        )
-        kept = [name for name, _ in named] + self._sparse_names
+        self.named_series, self.dense = named, [series for _, series in named]
+        names, kept = self._given[0], [name for name, _ in named] + self._sparse_names
         is_positional = isinstance(names, range) and kept == list(names)
         self.names = range(len(names)) if is_positional else keys_of(kept)
         self.given_names = kept or names
@@ -115,11 +111,13 @@ class Frame:
 
     def _given_column(self, name: Hashable) -> Any:
         names, columns = self._given
-        is_arrow = isinstance(self._table, pa.Table | pa.RecordBatch)
-        return self._table[name] if is_arrow else columns[names.index(name)]
+        if isinstance(self._table, pa.Table | pa.RecordBatch):
+            return self._table[name]
+        column = columns[place := names.index(name)]
+        return np.asarray(self._table)[:, place] if isinstance(column, Column) else column
 
     def labelled(self, y: Any, w: Any = None) -> Frame:
-        if isinstance(w, numbers.Real):
+        if w is not None and isinstance(w, numbers.Real):
             w = np.broadcast_to(np.array(w), self.length)
         self.targets[0] = self._target(y, "y")
         self.targets[1] = None if w is None else self._target(w, "w")
@@ -157,8 +155,8 @@ class Frame:
         if not self.sparse or self.sparse.is_copied:
             cuts.update(range(start, stop, step))
         for series in [*self.dense, *self.targets]:
-            if not isinstance(series, Column):
-                cuts.update(seam for seam in seams_of(series) if start < seam < stop)
+            if type(series) is ArrowSeries:
+                cuts.update(seam for seam in series.seams if start < seam < stop)
         for first, end in itertools.pairwise(sorted(cuts)):
             yield Batch(
                 first,
@@ -215,7 +213,8 @@ def _columns_of(X: Any) -> tuple[Sequence[Hashable], Sequence[Any], int]:
             return X.dtype.names, [X[name] for name in X.dtype.names], len(X)
         if X.ndim != 2:
             raise ValueError(f"X must have rows and columns, not the shape {X.shape}")
-        return range(X.shape[1]), list(X.T), len(X)
+        columns = map(Column.from_numpy, X.T) if is_read_in_place(X) else X.T
+        return range(X.shape[1]), list(columns), len(X)
     raise TypeError(
         "X must be an Arrow table or record batch, a pandas or polars DataFrame, a NumPy array "
         f"or a SciPy sparse matrix, not {type(X).__name__}"

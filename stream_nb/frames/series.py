@@ -155,9 +155,12 @@ def _from_arrow(array: pa.Array | pa.ChunkedArray) -> Series:
     return ArrowSeries(array) if column is None else column
 
 
+def is_read_in_place(values: np.ndarray) -> bool:
+    return type(values) is np.ndarray and values.dtype in NUMPY_LAYOUTS and values.dtype.kind != "O"
+
+
 def _from_numpy(values: np.ndarray) -> Series:
-    is_read_in_place = values.dtype in NUMPY_LAYOUTS and not values.dtype.hasobject
-    return Column.from_numpy(values) if is_read_in_place else NumpySeries(values)
+    return Column.from_numpy(values) if is_read_in_place(values) else NumpySeries(values)
 
 
 def _pandas_series(series: Any) -> Series:

@@ -150,7 +150,10 @@ class ReadingMethods(Internals):
         frame = self.frame(X, t)
         if self._has_schema:
             _read(frame, self._method_reader())
-        firsts = {} if self._nominals is None else self._first_values(frame)
+        if self._nominals is None or (self._met.issuperset(frame.given_names) and not self._trials):
+            yield frame
+            return
+        firsts = self._first_values(frame)
         if firsts and isinstance(y, Sized):
             self._refuse_label(frame, firsts, y)
         with self._core.lock:

@@ -39,7 +39,7 @@ class Trial:
     def __init__(self, reading: Reading, schema: Schema, decimal: str | None = None) -> None:
         self._reading, self._schema, self._decimal = reading, schema, decimal
         self._cells: list[Cell] = []
-        self._harmless: set[Cell] = set()  # which need no second look
+        self._harmless: dict[Cell, Cell] = {}  # which need no second look, nor a second copy
         self.records_left = SAMPLE_RECORDS
 
     @staticmethod
@@ -55,18 +55,18 @@ class Trial:
         is_plain = is_numeric and _PLAIN_NUMBER.fullmatch(cell[0])
         if self.records_left > 0 and not is_plain and cell not in self._harmless:
             if not is_word(cell):
-                self._harmless.add(cell)
+                self._harmless[cell] = cell
             elif not is_numeric:
                 self.records_left = 0
                 return None
             sample = TextColumn.of([*self._cells, cell])
             reading = infer(sample, UNKNOWN, self._schema, self._decimal)
             if reading != self._reading and reading in (Reading.NUMERIC, Reading.CATEGORY):
-                self._harmless.discard(cell)  # Its record may yet be taken back.
+                self._harmless.pop(cell, None)  # Its record may yet be taken back.
                 return reading
             if not is_numeric and len(self._harmless) > 2 * MOST_CODES:
                 self.records_left = 0
-        self._cells.append(cell)
+        self._cells.append(self._harmless.get(cell, cell))
         return None
 
 

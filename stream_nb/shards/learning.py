@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from dataclasses import dataclass, replace
 from functools import partial
@@ -50,7 +51,7 @@ def learn_piece(piece: Piece, advance: Advance, *, task: Task) -> Partial:
 class _PieceLearner:
     def __init__(self, piece: Piece, task: Task) -> None:
         self._piece, self._task = piece, task
-        models = [task.template.clone() for _ in range(task.split.count)]
+        models = [copy.copy(task.template) for _ in range(task.split.count)]
         self.result = Partial(models, piece.name, rejects=Rejects(allowed=task.keeps_rejects))
 
     def learn(self, rows: Rows) -> None:

@@ -58,7 +58,8 @@ class Times:
         self.units += other.units
         self.sums += other.sums
         self.wild += other.wild
-        self._keep(other.values, other.counts)
+        if len(other.values):
+            self._keep(other.values, other.counts)
         return self
 
     def _keep(self, values: np.ndarray, counts: np.ndarray) -> None:
