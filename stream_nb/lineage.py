@@ -18,7 +18,7 @@ from stream_nb.location.kinds import fingerprint_of
 from stream_nb.options import Option
 
 if TYPE_CHECKING:
-    from stream_nb.sources import Rows
+    from stream_nb.sources import RawBatch
 
 OPENING_RECORDS = 16
 # Later records tell apart files that only begin alike. They come in runs, as a correction may
@@ -39,11 +39,11 @@ class Shard:
     """
 
     @classmethod
-    def of(cls, file: Location, first: Rows) -> Shard:
-        """Describe a file that `Location.files` has listed, given its first rows."""
+    def of(cls, file: Location, first: RawBatch) -> Shard:
+        """Describe a file that `Location.files` has listed, given its first records."""
         start, opening = zlib.crc32(json.dumps(file.partition, sort_keys=True).encode()), []
         with suppress(ValueError, OverflowError, pa.ArrowException):  # Python lacks such a value.
-            for row in (row for row in _HASHED_ROWS if row < len(first)):
+            for row in (row for row in _HASHED_ROWS if row < first.size):
                 text = first.raw(row).encode(errors="replace")
                 opening.append(zlib.crc32(text, start) & 0xFFFF)  # too short to give a record away
         return cls(file.fingerprint(), file.path, tuple(opening))

@@ -172,6 +172,8 @@ def sorts(sample: Literals, firsts: np.ndarray, column: Column) -> np.ndarray:
     is_quoted = sample.cells.tags == Tag.STRING
     found = np.full(len(is_quoted), MIXED, np.uint8)
     found[sample.where(Kind.WHOLE, Kind.NUMBER) & ~is_quoted] = _PLAIN_NUMBERS
+    if (is_large := sample.where(Kind.WHOLE) & (sample.numbers >= 1e9)).any():
+        found[_addresses(sample, is_large)] = MIXED  # as they are read under a decimal comma
     found[sample.where(Kind.TRUE, Kind.FALSE) & ~is_quoted] = _BOOLEANS
     if (is_word := sample.where(Kind.WORD)).any():
         words = sample.cells.strings(is_word).drop_null().dictionary_encode()
@@ -179,7 +181,6 @@ def sorts(sample: Literals, firsts: np.ndarray, column: Column) -> np.ndarray:
         is_odd = [looks_like_date(text) or bool(_QUANTITY.fullmatch(text)) for text in texts]
         codes = np.where(is_odd, MIXED, _WORDS)
         found[is_word] = codes[arrays.to_numpy(words.indices, np.int32, 0)]
-    found[_addresses(sample, found == _PLAIN_NUMBERS)] = MIXED
     least, most = np.minimum.reduceat(found, firsts), np.maximum.reduceat(found, firsts)
     sizes = np.diff(firsts, append=len(found))
     may_count_rows = sample.numbers[firsts] + (sizes - 1) == sample.numbers[firsts + sizes - 1]

@@ -163,7 +163,7 @@ def survey(whole: Piece) -> Survey:
         reader.feed.wanted = SAMPLE_RECORDS
         with closing(whole.batches(reader, unwatched)) as batches:
             for rows in batches:
-                shard = shard or Shard.of(whole.file, rows)
+                shard = shard or Shard.of(whole.file, rows.batch)
                 records += len(rows)
                 if records >= SAMPLE_RECORDS:
                     break

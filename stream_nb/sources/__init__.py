@@ -13,6 +13,7 @@ from stream_nb.sources.transport.arrow_feed import ARROW_FILE_MAGIC as ARROW_FIL
 from stream_nb.sources.transport.arrow_feed import MAGICS as MAGICS
 from stream_nb.sources.transport.arrow_feed import PARQUET_MAGIC as PARQUET_MAGIC
 from stream_nb.sources.transport.feed import Position as Position
+from stream_nb.sources.transport.feed import RawBatch as RawBatch
 from stream_nb.sources.transport.feed import saved_count as saved_count
 from stream_nb.sources.transport.kafka.client import KafkaClient as KafkaClient
 from stream_nb.sources.transport.kafka.client import is_same_topic as is_same_topic

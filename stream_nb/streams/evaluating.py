@@ -177,7 +177,7 @@ def _judge_piece(piece: Piece, advance: Advance, *, scorer: Scorer, keeps_reject
     with piece.wording_errors():
         for rows in piece.batches(piece.reader(judged.notices), advance):
             is_start = not judged.records and not (piece.row_groups and piece.row_groups[0])
-            if is_start and lineage and lineage.find(Shard.of(piece.file, rows)):
+            if is_start and lineage and lineage.find(Shard.of(piece.file, rows.batch)):
                 judged.learned_files.append(piece.file.name)
             judged.add(rows, scorer)
     return judged

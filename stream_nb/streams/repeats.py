@@ -55,11 +55,12 @@ def counting_once(
 
 
 def _shards(stream: StreamParts, file: Location) -> list[Shard]:
-    """Return the file's shard, unless it has no records or the job is going to refuse it."""
+    """Return the file's shard, unless it has no records or cannot be opened."""
     model, notices = stream.model, Notices(tell=None)
     with suppress(SourceError):
         reader = reader_for(file, model, stream.reading, check_names=False, notices=notices)
-        with closing(reader.batches(ahead=False)) as batches:
-            for rows in filter(None, batches):
-                return [Shard.of(file, rows)]
+        with closing(reader.feed.batches()) as batches:
+            for batch in batches:
+                if batch and batch.size:
+                    return [Shard.of(file, batch)]
     return []
