@@ -40,6 +40,8 @@ _LEAST_CUT_CELLS = 1 << 20
 class Frame:
     """X, and optionally its labels, weights and times. Rows are matched by position."""
 
+    listed_numbers = 0  # how many columns of numbers a reader has given cell by cell
+
     def __init__(self, X: Any, ignored: Collection[Hashable] = (), time: Any = None) -> None:
         """`time` is a column, the name of one of X's, or None."""
         self.native = X = X.to_native() if is_a(X, "narwhals", "DataFrame") else X

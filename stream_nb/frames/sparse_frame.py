@@ -11,7 +11,7 @@ from stream_nb.frames.frame import Frame, keys_of
 from stream_nb.frames.series import as_series
 from stream_nb.frames.sparse import Sparse
 from stream_nb.records.columnar import SPARSE_HOLES, SPARSE_KINDS
-from stream_nb.records.sparse_records import SparseRecords
+from stream_nb.records.sparse_records import NO_POOL, SparseRecords
 
 
 class SparseFrame(Frame):
@@ -19,6 +19,7 @@ class SparseFrame(Frame):
         super().__init__(np.empty((len(records), 0)), (), time)
         records = (records.without(ignored) if ignored else records).trimmed()
         self.given_names, self.names = records.names, keys_of(records.names)
+        self.listed_numbers = int(np.count_nonzero(records.pool_of == NO_POOL))
         self.sparse = _PooledSparse(records)
 
 

@@ -19,6 +19,7 @@ from stream_nb.frames.frame import Frame
 Answer = Literal["winners", "probabilities", "scores"]
 _T = TypeVar("_T")
 _LEAST_TILED_CELLS = 20_000  # Below this, a private core costs more to merge than it saves.
+_MEASURES_PER_CORE = 64  # So many more features cost as much again, as first values are vetted.
 LEAST_THREAD_CELLS = 500_000
 _MAX_THREADS = 1024
 _threads: int | None = None
@@ -71,7 +72,7 @@ def check_dates(core: Core, frame: Frame) -> None:
 
 def learn(core: Core, frame: Frame) -> None:
     check_dates(core, frame)
-    if core.is_additive and frame.cells >= _LEAST_TILED_CELLS:
+    if core.is_additive and _repays_own_core(core, frame):
         # If this fails, going row by row finds the cell that is at fault.
         with contextlib.suppress(Refusal, RecordError, MergeError):
             part = _learn_apart(core, frame)
@@ -80,6 +81,13 @@ def learn(core: Core, frame: Frame) -> None:
     batches = list(frame.batches())
     with core.lock:
         learn_by_row(core, batches)
+
+
+def _repays_own_core(core: Core, frame: Frame) -> bool:
+    measures = frame.listed_numbers
+    if measures and core.engines()[""].layout.arguments["numeric"].is_vocabulary:
+        measures = 0
+    return frame.cells >= _LEAST_TILED_CELLS * (1 + measures // _MEASURES_PER_CORE)
 
 
 def _learn_apart(core: Core, frame: Frame) -> Core:
