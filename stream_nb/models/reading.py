@@ -11,7 +11,7 @@ from stream_nb.cells.text_column import MISSING_MARKERS
 from stream_nb.models.values import learned_categories, learned_keys
 from stream_nb.schema import Column, Origin, Reading, Role, Schema
 from stream_nb.schema.converting import POINT_ZERO
-from stream_nb.schema.schema import IGNORED, UNKNOWN, amended
+from stream_nb.schema.schema import IGNORED, UNKNOWN
 
 if TYPE_CHECKING:
     from stream_nb.families.family import Family
@@ -44,9 +44,14 @@ def learned_schema(model: Internals, *, scoring: bool = False) -> Schema:
             columns[name] = replace(IGNORED, origin=Origin.SETTINGS)
         elif not scoring:
             columns[name] = _declared(family)
+    alike: dict[Hashable, Column] = {}  # Only categories set a column apart from its like.
     for name, family in inputs.families.items():
-        is_declared = name in inputs.declared
-        columns[name] = _learned(model, name, family, categories.get(name), is_declared, scoring)
+        keys, is_declared = categories.get(name), name in inputs.declared
+        is_apart = keys is not None or "categories" in family.takes
+        kind = (name,) if is_apart else (id(family), id(kept.columns.get(name)), is_declared)
+        if kind not in alike:
+            alike[kind] = _learned(model, name, family, keys, is_declared, scoring)
+        columns[name] = alike[kind]
     numeric = model.engine.layout.arguments["numeric"]
     schema = Schema(
         columns,
@@ -88,8 +93,7 @@ def _declared(family: Family) -> Column:
         reading = Reading.NUMERIC
     elif takes == {"text"}:
         reading = Reading.TEXT
-    return amended(
-        UNKNOWN,
+    return Column(
         reading=reading,
         origin=Origin.SETTINGS,
         is_key=takes == {"categories"},
@@ -120,7 +124,7 @@ def _learned(
     if kept.role == Role.FEATURE and (is_unknown or may_differ):
         reading = kept.reading
     texts = [key for key in keys or () if isinstance(key, str)]
-    return amended(
+    return replace(
         column,
         reading=reading,
         origin=Origin.SETTINGS if is_declared else Origin.MODEL,

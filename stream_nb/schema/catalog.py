@@ -26,7 +26,7 @@ from stream_nb.schema.schema import (
     kept,
 )
 from stream_nb.schema.times import DateForm
-from stream_nb.schema.trials import MOST_TRIALS, Trial, current_name, revised_name
+from stream_nb.schema.trials import MOST_TRIALS, REVISED_READINGS, Trial, revised_name
 
 MANY_FIELDS = Code(
     "many fields",
@@ -110,11 +110,11 @@ class Catalog:
     def current(self, name: Hashable) -> Any:
         """Return the feature that a column goes to, which is another if its reading was revised."""
         column = self.schema.column(name)
-        if column.role != Role.FEATURE or column.option not in (None, "id"):
-            return name
-        return current_name(
-            name, lambda n: self.readings.get(n) in WITH_VALUES or n in self.schema.columns
-        )
+        for reading in REVISED_READINGS if column.option in (None, "id") else ():
+            revised = revised_name(name, reading)
+            if self.readings.get(revised) in WITH_VALUES or revised in self.schema.columns:
+                return revised if column.role == Role.FEATURE else name
+        return name
 
     def preset(self, name: Hashable) -> Reading:
         """Return the reading that a column has before any of its values is seen."""

@@ -7,7 +7,7 @@ a new feature, with a `revised_name`, and the old one gets no more values.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 
 from stream_nb.cells.scanners import Tag
 from stream_nb.cells.text_column import Cell, Literals, TextColumn
@@ -15,18 +15,13 @@ from stream_nb.schema.inference import MOST_CODES, NUMBERS, SAMPLE_RECORDS, infe
 from stream_nb.schema.schema import UNKNOWN, Reading, Schema
 
 MOST_TRIALS = 100  # at a time, since each one costs some Python for every record
+REVISED_READINGS = Reading.NUMERIC, Reading.CATEGORY
 
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 
 
 def revised_name(name: Hashable, reading: Reading) -> str:
-    return f"{name} (read as {reading})"
-
-
-def current_name(name: Hashable, is_read: Callable[[Hashable], bool]) -> Hashable:
-    """Return the feature that a column's values now go to."""
-    names = revised_name(name, Reading.NUMERIC), revised_name(name, Reading.CATEGORY)
-    return next(filter(is_read, names), name)
+    return f"{name} (read as {reading!s})"
 
 
 class Trial:
@@ -61,7 +56,7 @@ class Trial:
                 return None
             sample = TextColumn.of([*self._cells, cell])
             reading = infer(sample, UNKNOWN, self._schema, self._decimal)
-            if reading != self._reading and reading in (Reading.NUMERIC, Reading.CATEGORY):
+            if reading != self._reading and reading in REVISED_READINGS:
                 self._harmless.pop(cell, None)  # Its record may yet be taken back.
                 return reading
             if not is_numeric and len(self._harmless) > 2 * MOST_CODES:
