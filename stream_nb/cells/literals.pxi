@@ -14,8 +14,12 @@ cpdef enum Kind:
     NUMBER = 9
 
 
-cdef double[15] POWERS_OF_TEN = [
-    1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14
+cdef enum:
+    MOST_DECIMALS = 20
+
+cdef double[MOST_DECIMALS + 1] POWERS_OF_TEN = [
+    1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16,
+    1e17, 1e18, 1e19, 1e20,
 ]
 
 
@@ -133,37 +137,68 @@ cdef Py_ssize_t checked_size(
     const uint8_t[::1] flags,
 ) except -1:
     cdef Py_ssize_t row, size = 0
+    cdef int32_t is_outside = False, limit = min(heap.shape[0], 0x7FFFFFFF)
     if not starts.shape[0] == ends.shape[0] == flags.shape[0]:
         raise ValueError("the arrays of a column differ in length")
     for row in range(starts.shape[0]):
-        if not 0 <= starts[row] <= ends[row] <= heap.shape[0]:
-            raise ValueError("a cell lies outside its text")
-        size += ends[row] - starts[row]
+        is_outside |= (starts[row] < 0) | (ends[row] < starts[row]) | (limit < ends[row])
+        size += <uint32_t>ends[row] - <uint32_t>starts[row]
+    if is_outside:
+        raise ValueError("a cell lies outside its text")
     return size
 
 
 cdef inline Kind short_number(
     const uint8_t* text, Py_ssize_t length, uint8_t point, double* number
 ) noexcept nogil:
-    """Read a plain decimal of up to 15 characters, or else return WORD.
+    """Read a plain decimal of up to 18 digits, such as `repr` writes, or else return WORD.
 
-    Its digits and its power of ten are both exact as doubles, so one division rounds correctly.
+    With Arrow's cast for these, `run` on full-length floats takes half as much CPU again.
     """
-    cdef Py_ssize_t first = text[0] == c'-', at, whole = length
+    cdef const uint8_t* end = text + length
+    cdef Py_ssize_t first = text[0] == c'-', decimals = 0
+    cdef const uint8_t* at = text + first
     cdef int64_t digits = 0
-    if not first < length <= first + 15:
+    cdef Py_ssize_t whole = read_digits(&at, end, &digits)
+    if at < end and at[0] == point:
+        at += 1
+        decimals = read_digits(&at, end, &digits)
+    if at < end or whole == 0 or decimals > MOST_DECIMALS or (whole > 1) & (text[first] == c'0'):
         return WORD
-    for at in range(first, length):
-        if <uint8_t>(text[at] - c'0') < 10:
-            digits = 10 * digits + (text[at] - c'0')
-        elif text[at] == point and whole == length and at > first:
-            whole = at
-        else:
-            return WORD
-    if (whole - first > 1) & (text[first] == c'0'):
+    cdef double size = divide(digits, POWERS_OF_TEN[decimals])
+    cdef bint is_whole = size == <int64_t>size
+    if is_whole and digits >= <int64_t>1e15:  # It may have been rounded to that.
         return WORD
-    number[0] = (1.0 - 2 * first) * digits / POWERS_OF_TEN[max(length - whole - 1, 0)]
-    return WHOLE if number[0] == <int64_t>number[0] else NUMBER
+    number[0] = (1.0 - 2 * first) * size
+    return WHOLE if is_whole else NUMBER
+
+
+cdef inline Py_ssize_t read_digits(
+    const uint8_t** text, const uint8_t* end, int64_t* number
+) noexcept nogil:
+    """Append digits to a number while it stays below 10**18, and return how many."""
+    cdef const uint8_t* start = text[0]
+    while end - text[0] >= 8 and number[0] < <int64_t>1e10:
+        if flag_non_digits(load_word(text[0]) ^ repeated(c'0')):
+            break
+        number[0] = 100_000_000 * number[0] + join_digits(load_word(text[0]) ^ repeated(c'0'))
+        text[0] += 8
+    while text[0] < end and <uint8_t>(text[0][0] - c'0') < 10 and number[0] < <int64_t>1e17:
+        number[0] = 10 * number[0] + (text[0][0] - c'0')
+        text[0] += 1
+    return text[0] - start
+
+
+cdef inline double divide(int64_t digits, double power) noexcept nogil:
+    """Return the nearest double to the quotient, given a power of ten up to MOST_DECIMALS.
+
+    The correction is good to 2**-51 of the last place. A quotient that is not a tie lies at least
+    5**-20 / 2 of that place from one, which is more.
+    """
+    cdef double high = <double>digits, quotient = high / power
+    if digits < 1LL << 53:
+        return quotient
+    return quotient + (fma(-quotient, power, high) + (digits - <int64_t>high)) / power
 
 
 cdef inline Kind tiny_number(
@@ -175,7 +210,7 @@ cdef inline Kind tiny_number(
     if size == 0:
         return WORD
     digits &= repeated(0xFF) << 8 * (8 - size)
-    others = ((digits + repeated(0x80 - 10)) | digits) & repeated(0x80)
+    others = flag_non_digits(digits)
     if others:
         decimals = 7 - first_flagged(others)
         whole = size - decimals - 1
@@ -185,11 +220,7 @@ cdef inline Kind tiny_number(
         digits = (digits & before) << 8 | digits & (~before << 8)
     if (whole > 1) & (text[first] == c'0'):
         return WORD
-    # Join neighbouring digits into twos, then fours, then all eight.
-    digits = (10 * digits + (digits >> 8)) & <uint64_t>0x00FF00FF00FF00FFULL
-    digits = (100 * digits + (digits >> 16)) & <uint64_t>0x0000FFFF0000FFFFULL
-    digits = (10_000 * digits + (digits >> 32)) & <uint64_t>0xFFFFFFFFULL
-    number[0] = (1.0 - 2 * first) * <int64_t>digits / POWERS_OF_TEN[decimals]
+    number[0] = (1.0 - 2 * first) * <int64_t>join_digits(digits) / POWERS_OF_TEN[decimals]
     return WHOLE if number[0] == <int64_t>number[0] else NUMBER
 
 
@@ -279,10 +310,8 @@ cdef inline Py_ssize_t copy_digits(
     cdef const uint8_t* source = text[0]
     cdef uint8_t* target = out[0]
     cdef Py_ssize_t count = 0
-    cdef uint64_t digits
     while count + 8 <= end - source:
-        digits = load_word(source + count) ^ repeated(c'0')
-        if ((digits + repeated(0x80 - 10)) | digits) & repeated(0x80):
+        if flag_non_digits(load_word(source + count) ^ repeated(c'0')):
             break
         memcpy(target + count, source + count, 8)
         count += 8

@@ -164,14 +164,12 @@ cdef class Scan:
         """The starts, ends and tags of the cells, each as columns x rows."""
         shape = (self.width, self.rows)
         arrays = np.zeros(shape, np.int32), np.zeros(shape, np.int32), np.zeros(shape, np.uint8)
-        cdef int32_t[:, ::1] starts = arrays[0], ends = arrays[1]
-        cdef uint8_t[:, ::1] tags = arrays[2]
+        cdef int32_t[::1] starts = arrays[0].ravel(), ends = arrays[1].ravel()
+        cdef uint8_t[::1] tags = arrays[2].ravel()
         cdef Cell cell
-        cdef Py_ssize_t i
+        cdef Py_ssize_t rows = self.rows, at
         with nogil:
-            for i in range(self.committed):
-                cell = self.cells[i]
-                starts[cell.column, cell.row] = cell.start
-                ends[cell.column, cell.row] = cell.end
-                tags[cell.column, cell.row] = cell.tag
+            for cell in self.cells[:self.committed]:
+                at = cell.column * rows + cell.row
+                starts[at], ends[at], tags[at] = cell.start, cell.end, cell.tag
         return arrays

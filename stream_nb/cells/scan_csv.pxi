@@ -215,23 +215,42 @@ cdef void scan_again(Scan scan, Cursor* cursor, Quotes quotes) noexcept nogil:
 
 cdef void scan_record(Scan scan, Cursor* cursor, uint8_t delimiter, Quotes quotes) noexcept nogil:
     cdef const uint8_t* text = scan.text
-    cdef Py_ssize_t at = scan.consumed, start
-    cdef Py_ssize_t limit = min(scan.size, at + scan.max_record + 1)
-    cdef Ends ends = Ends(0, 0)
+    cdef Py_ssize_t at = scan.consumed, limit = min(scan.size, at + scan.max_record + 1)
     cursor[0] = Cursor(at, limit, 0, 0, 0, delimiter, quotes, COMPLETE, False)
     while True:
         # Most fields begin with neither a space nor a quote, which one comparison tells.
         if at < limit and text[at] <= c'"' and scan_quoted(scan, cursor, at):
             if cursor.ending != COMPLETE:
                 return
-            at = cursor.at
-        else:
-            start, at = at, find_end(text, at, limit, delimiter, &ends)
-            add_trimmed(scan, cursor, start, at)
-        if at == limit or text[at] != delimiter:
-            cursor.at = at
+        elif not (at + 64 <= limit and scan_plain(scan, cursor, at)):
+            cursor.at = find_any(text, at, limit, delimiter, c'\n', c'\r')
+            add_trimmed(scan, cursor, at, cursor.at)
+        if cursor.at == limit or text[cursor.at] != delimiter:
             return
-        at += 1
+        at = cursor.at + 1
+
+
+cdef inline bint scan_plain(Scan scan, Cursor* cursor, Py_ssize_t start) noexcept nogil:
+    """Move past the fields within 64 bytes that need no trimming, and say if there were any."""
+    cdef const uint8_t* text = scan.text
+    cdef Cell* cell = scan.cells + scan.count
+    cdef uint8_t delimiter = cursor.delimiter
+    cdef uint64_t ends = flag_ends(text + start, delimiter)
+    cdef Py_ssize_t at = start, end, row = scan.rows, column = cursor.fields, width = scan.width
+    cdef Py_ssize_t last_filled = cursor.last_filled
+    while ends and column < width:
+        end, ends = start + lowest_bit(ends), ends & (ends - 1)
+        if end > at:
+            if <int8_t>text[at] <= c'"' or <int8_t>text[end - 1] <= c' ':
+                break
+            cell[0] = Cell(at, end, row, column, BARE)
+            cell, last_filled = cell + 1, column + 1
+        at, column = end + 1, column + 1
+        if text[end] != delimiter:
+            break
+    scan.count, cursor.at = cell - scan.cells, at - 1
+    cursor.fields, cursor.last_filled = column, last_filled
+    return at > start
 
 
 cdef bint scan_quoted(Scan scan, Cursor* cursor, Py_ssize_t at) noexcept nogil:
@@ -307,7 +326,7 @@ cdef inline void add_trimmed(
     """Add a cell without the spaces, no-break spaces and control bytes around it."""
     cdef const uint8_t* heap = scan.unescaped
     while start < end:
-        if <int8_t>heap[start] > 32 and <int8_t>heap[end - 1] > 32:  # as nearly all cells are
+        if <int8_t>heap[start] > 32 and <int8_t>heap[end - 1] > 32:  # as most quoted cells are
             break
         if is_padding(heap[start]):
             start += 1

@@ -3,12 +3,10 @@ cdef inline uint64_t repeated(uint8_t byte) noexcept nogil:
 
 
 cdef inline uint64_t load_word(const uint8_t* text) noexcept nogil:
-    """With the first byte lowest on any machine. Compilers make this one load."""
-    return (
-        <uint64_t>text[0] | <uint64_t>text[1] << 8 | <uint64_t>text[2] << 16
-        | <uint64_t>text[3] << 24 | <uint64_t>text[4] << 32 | <uint64_t>text[5] << 40
-        | <uint64_t>text[6] << 48 | <uint64_t>text[7] << 56
-    )
+    """The first byte is the lowest."""
+    cdef uint64_t word
+    memcpy(&word, text, 8)
+    return word
 
 
 cdef inline uint64_t flag_equal(uint64_t word, uint8_t byte) noexcept nogil:
@@ -49,35 +47,26 @@ cdef extern from * nogil:
     """
     int lowest_bit(uint64_t bits)
 
-cdef struct Ends:
-    # A bit for each of the 64 bytes before `stop`, which is set if that byte ends a field.
-    Py_ssize_t stop
-    uint64_t bits
-
 
 cdef inline uint64_t flag_ends(const uint8_t* text, uint8_t delimiter) noexcept nogil:
-    cdef uint64_t bits = 0, low = repeated(0x7F), word, others
+    """Return a bit for each of 64 bytes, which is set if that byte ends a field."""
+    cdef uint8_t flags[64]
+    cdef uint64_t bits = 0
     cdef int i
+    for i in range(64):
+        flags[i] = (text[i] == delimiter) | (text[i] == c'\n') | (text[i] == c'\r')
     for i in range(8):
-        word = load_word(text + 8 * i)
-        others = word | (
-            ((word & low ^ repeated(delimiter)) + low) & ((word & low ^ repeated(c'\n')) + low)
-            & ((word & low ^ repeated(c'\r')) + low)
-        )
-        bits |= (~others & ~low) * <uint64_t>0x0002040810204081ULL >> 56 << 8 * i
+        bits |= load_word(flags + 8 * i) * <uint64_t>0x0102040810204080ULL >> 56 << 8 * i
     return bits
 
 
-cdef inline Py_ssize_t find_end(
-    const uint8_t* text, Py_ssize_t at, Py_ssize_t limit, uint8_t delimiter, Ends* ends
-) noexcept nogil:
-    """As `find_any` for an ASCII delimiter and line ends, but with no load for each field."""
-    cdef uint64_t rest
-    while at < ends.stop or at + 64 <= limit:
-        if at >= ends.stop:
-            ends[0] = Ends(at + 64, flag_ends(text + at, delimiter))
-        rest = ends.bits >> (at + 64 - ends.stop)
-        if rest:
-            return at + lowest_bit(rest)
-        at = ends.stop
-    return find_any(text, at, limit, delimiter, c'\n', c'\r')
+cdef inline uint64_t flag_non_digits(uint64_t digits) noexcept nogil:
+    """Set the top bit of the first byte that is over 9, and perhaps of later ones."""
+    return ((digits + repeated(0x80 - 10)) | digits) & repeated(0x80)
+
+
+cdef inline uint64_t join_digits(uint64_t digits) noexcept nogil:
+    """Join neighbouring digits into twos, then fours, then all eight."""
+    digits = (10 * digits + (digits >> 8)) & <uint64_t>0x00FF00FF00FF00FFULL
+    digits = (100 * digits + (digits >> 16)) & <uint64_t>0x0000FFFF0000FFFFULL
+    return (10_000 * digits + (digits >> 32)) & <uint64_t>0xFFFFFFFFULL

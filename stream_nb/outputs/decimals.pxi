@@ -83,15 +83,17 @@ cdef inline Decimal shortest(double number) noexcept nogil:
     return Decimal(units + is_rounder * (rounder - units), exponent)
 
 
-cdef inline void write_eight(uint64_t number, char* out) noexcept nogil:
-    """Split eight digits into fours, then twos, then ones, with all parts in one word."""
+cdef inline uint64_t write_eight(uint64_t number, char* out) noexcept nogil:
+    """Split eight digits into fours, then twos, then ones, all in one word, and return that."""
     cdef uint64_t high = number // 10_000
     number = high | (number - 10_000 * high) << 32
     high = number * 10_486 >> 20 & <uint64_t>0x0000007F0000007FULL
     number = high | (number - 100 * high) << 16
     high = number * 103 >> 10 & <uint64_t>0x000F000F000F000FULL
-    number = high | (number - 10 * high) << 8 | <uint64_t>0x3030303030303030ULL
-    memcpy(out, &number, 8)
+    number = high | (number - 10 * high) << 8
+    high = number | <uint64_t>0x3030303030303030ULL
+    memcpy(out, &high, 8)
+    return number
 
 
 cdef inline Decimal filled(Decimal decimal) noexcept nogil:
@@ -108,13 +110,13 @@ cdef inline Decimal filled(Decimal decimal) noexcept nogil:
 
 cdef inline int write_digits(uint64_t number, char* out) noexcept nogil:
     """Return how many come before the final zeros."""
-    cdef int count = DIGITS
     cdef uint64_t leading = number // 100_000_000
     out[0] = c"0" + leading // 100_000_000
     write_eight(leading % 100_000_000, out + 1)
-    write_eight(number % 100_000_000, out + 9)
-    count -= out[count - 1] == c"0"
-    while out[count - 1] == c"0":
+    cdef uint64_t last = write_eight(number % 100_000_000, out + 9)
+    # A zero or two are as likely as none, so they are counted with no branch.
+    cdef int count = DIGITS - (last >> 56 == 0) - (last >> 48 == 0) - (last >> 40 == 0)
+    while last >> 32 == 0 and out[count - 1] == c"0":
         count -= 1
     return count
 

@@ -18,6 +18,7 @@ from stream_nb.records import arrays
 from stream_nb.sources import Position
 
 _CHUNK_BYTES = 1 << 20
+_EARLY_BYTES = 1 << 18
 Keys: TypeAlias = pa.Array | np.ndarray | None
 
 
@@ -99,6 +100,10 @@ class FileSink(Sink):
 
     def write_bytes(self, line: bytes | memoryview, key: object = None) -> None:
         _write_all(self._file, line, self._path)
+        if len(line) >= _EARLY_BYTES and sys.platform == "linux":
+            # There this starts the writing to disk, so `sync` has little left to wait for.
+            start = self._file.tell() - len(line)
+            os.posix_fadvise(self._file.fileno(), start, len(line), os.POSIX_FADV_DONTNEED)
         if at := self._position:
             self._position = {
                 "size": at["size"] + len(line),

@@ -21,19 +21,24 @@ cdef vector_loop add_rows(
 
 
 cdef inline inlined count_in_turn(
-    double* counts, Py_ssize_t width, const int32_t* rows, const Tile* tile, Py_ssize_t classes,
-    doubles seen, double* totals,
+    doubles counts, Py_ssize_t width, const int32_t* rows, const Tile* tile, Py_ssize_t classes,
+    doubles totals, doubles seen, doubles seen_totals,
 ) noexcept nogil:
-    """Count a column, and note what each record saw. `totals` begins with those before the tile."""
-    cdef Py_ssize_t i, label
-    cdef double* own
+    """Count a column, and note what each record saw.
+
+    Whole rows are written, as reading one soon after a write to a part of it stalls.
+    """
+    cdef Py_ssize_t i, label, at
+    cdef int32_t counted
+    cdef double step
     for i in range(tile.count):
-        own = counts + max(rows[i], 0) * width
+        at, counted = max(rows[i], 0) * width, tile.labels[i] if rows[i] >= 0 else -1
         for label in range(classes):
-            seen[label] = own[label]
-            totals[classes + label] = totals[label] + ((label == tile.labels[i]) & (rows[i] >= 0))
-        own[tile.labels[i]] += rows[i] >= 0
-        seen, totals = seen + classes, totals + classes
+            step = <int32_t>label == counted
+            seen[label], seen_totals[label] = counts[at + label], totals[label]
+            counts[at + label] += step
+            totals[label] += step
+        seen, seen_totals = seen + classes, seen_totals + classes
 
 
 cdef vector_loop smooth_all(
@@ -270,22 +275,22 @@ cdef class CategoricalBlock(CountBlock):
     cdef int replay_tile(self, Tiled* tiled, Py_ssize_t count, const Tile* tile) except -1 nogil:
         cdef Py_ssize_t classes = self.classes.count, size = tile.count * classes, i, j, label
         cdef Py_ssize_t width = self.counts.store.width
-        reserve(self.sums, (3 * padded(size) + classes + LANES) * sizeof(double))
+        reserve(self.sums, (3 * padded(size) + LANES) * sizeof(double))
         cdef double* terms = aligned(self.sums.data)
         cdef double* seen = terms + padded(size)
-        cdef double* totals = seen + padded(size)
+        cdef double* seen_totals = seen + padded(size)
+        cdef double* totals
         cdef double* counts = cell_at(self.counts.store, 0, 0)
         cdef const int32_t* rows
         for j in range(count):
             rows = <int32_t*>self.staged_rows.data + j * self.staged_length
-            memcpy(totals, cell_at(self.features.store, tiled[j].feature, 0), classes * 8)
+            totals = cell_at(self.features.store, tiled[j].feature, 0)
             if classes == 2:  # apart, so that the compiler can unroll it
-                count_in_turn(counts, width, rows, tile, 2, seen, totals)
+                count_in_turn(counts, width, rows, tile, 2, totals, seen, seen_totals)
             else:
-                count_in_turn(counts, width, rows, tile, classes, seen, totals)
-            memcpy(cell_at(self.features.store, tiled[j].feature, 0), totals + size, classes * 8)
+                count_in_turn(counts, width, rows, tile, classes, totals, seen, seen_totals)
             smooth_all(
-                seen, totals, self.alpha, live_keys(self.counts, tiled[j].feature), size, terms
+                seen, seen_totals, self.alpha, live_keys(self.counts, tiled[j].feature), size, terms
             )
             for i in range(tile.count):
                 if rows[i] == ABSENT:
