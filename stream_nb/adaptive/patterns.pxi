@@ -122,7 +122,7 @@ cdef class Phrases(Patterns):
     cdef Buffer words  # the block and the entry of each that was staged
 
     def __cinit__(self, member, *, bint pairs):
-        self.pairs, self.words, self.reads_plain = pairs, Buffer(), True
+        self.pairs, self.words, self.goes_first = pairs, Buffer(), True
 
     cdef bint applies(self) noexcept nogil:
         cdef Py_ssize_t place

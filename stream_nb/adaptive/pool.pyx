@@ -31,6 +31,7 @@ from stream_nb.stores.vectors cimport (
 from _thread import start_new_thread
 from contextlib import suppress
 from dataclasses import dataclass
+from queue import SimpleQueue
 
 import numpy as np
 
@@ -213,9 +214,11 @@ cdef class Pool(Core):
         return (
             self.caller == LIVE_STREAM and not self.promptness.has_question
             and not self.mixer.is_quick_alone and self.classes.table.live_rows == self.classes.count
-            # Near their limit, the order in which views ask for weights would matter.
-            and self.mixer.weights.keys.count < MOST_WEIGHTS // 2
         )
+
+    cdef Py_ssize_t most_replayed(self) noexcept nogil:
+        """Long tiles keep the second thread busy."""
+        return TILE_SCORES // self.classes.count + 32
 
     cdef int replay(self, Binding binding, Tile* tile) except -1 nogil:
         cdef Py_ssize_t row

@@ -1,12 +1,16 @@
 # Predicts and then learns a tile of records a member at a time, to the same bits as row by row.
 #
-# A view depends on neither the other views nor the weights. So the plain engine takes the whole
-# tile first, and logs what it has read. Each member then takes that log with its own tables in
-# cache, on one of two threads. Last, the mixer pools each record's terms and learns from them.
+# A view depends on neither the other views nor the weights. So the plain engine goes first, and
+# logs what it has read. Each member takes each log with its own tables in cache: on a second thread
+# while the next is read, and then on both. Last, the mixer pools each record's terms and learns.
 
 
 cdef enum:
-    MOST_LOGGED = 1 << 18  # items times classes, which bounds the memory of a tile's terms
+    TILE_SCORES = 1 << 14
+    LOG_ROWS = 512
+    # Items times classes. The second bounds the memory of a tile's terms.
+    LOG_CELLS = 1 << 14
+    TILE_CELLS = 1 << 18
     WORTH_A_THREAD = 256  # records times classes
 
 ctypedef struct Logged:
@@ -15,12 +19,11 @@ ctypedef struct Logged:
 
 @cython.final
 cdef class Log:
-    """The items of a tile's records."""
+    """The items of some of a tile's records, from `first` on."""
 
     cdef Buffer items, records
-    cdef Py_ssize_t item_count, count
-    cdef const int32_t* labels
-    cdef int64_t serial  # of the first record
+    cdef Py_ssize_t first, count, item_count
+    cdef int64_t serial  # of the tile's first record
 
     def __cinit__(self):
         self.items, self.records = Buffer(), Buffer()
@@ -39,7 +42,7 @@ cdef class Log:
         return 0
 
     cdef inline void read(self, Py_ssize_t row, Record record) noexcept nogil:
-        cdef Logged logged = (<Logged*>self.records.data)[row]
+        cdef Logged logged = (<Logged*>self.records.data)[row - self.first]
         record.items, record.serial = <Item*>self.items.data + logged.start, self.serial + row
         record.number_count, record.item_count = logged.number_count, logged.item_count
 
@@ -52,9 +55,11 @@ cdef class Team:
     cdef list members, views
     cdef Buffer member_pointers, view_pointers
     cdef Py_ssize_t member_count, view_count
+    cdef Lock lock
+    cdef Py_ssize_t logs_taken
 
     def __cinit__(self, Record record not None, list members, list views):
-        self.record, self.members, self.views = record, members, views
+        self.record, self.members, self.views, self.lock = record, members, views, Lock()
         self.member_pointers, self.member_count = pointers_to(members), len(members)
         self.view_pointers, self.view_count = pointers_to(views), len(views)
 
@@ -74,47 +79,51 @@ cdef class Team:
             (<View>part).learn(label, weight)
         return 0
 
-    cdef int replay(self, Log log) except -1:
+    cdef int replay_next(self, list logs, const int32_t* labels) except -1:
         cdef Py_ssize_t row
-        with nogil:
-            for row in range(log.count):
-                log.read(row, self.record)
-                self.contribute(row)
-                self.learn(log.labels[row], 1, True)
+        cdef Log log
+        with self.lock:
+            log, self.logs_taken = logs[self.logs_taken], self.logs_taken + 1
+            with nogil:
+                for row in range(log.first, log.first + log.count):
+                    log.read(row, self.record)
+                    self.contribute(row)
+                    self.learn(labels[row], 1, True)
         return 0
 
 
 @cython.final
 cdef class Shift:
-    """The teams that have yet to replay a log. A helper takes them from the other end.
+    """A queue of teams, each there once for every log that it has yet to replay.
 
-    The wait for it cannot be interrupted, which would leave the members behind the plain engine.
+    Waiting for the helper cannot be interrupted, which would leave members behind the plain engine.
     """
 
-    cdef Log log
-    cdef list teams
+    cdef list logs
+    cdef const int32_t* labels
+    cdef object queue, failure
     cdef Lock helping
-    cdef object failure
 
-    def __cinit__(self, Log log not None, list teams not None):
-        self.log, self.teams, self.helping = log, list(teams), Lock()
+    def __cinit__(self, list logs not None):
+        self.logs, self.queue, self.helping = logs, SimpleQueue(), Lock()
 
-    cdef void take_teams(self, int end) noexcept:
-        try:
-            while self.teams:
-                (<Team>self.teams.pop(end)).replay(self.log)
-        except BaseException as failure:
-            self.failure, self.teams = failure, []
+    cdef int take_teams(self) except -1:
+        while (team := self.queue.get()) is not None:
+            try:
+                if self.failure is None:
+                    (<Team>team).replay_next(self.logs, self.labels)
+            except BaseException as failure:
+                self.failure = failure
+        return 0
 
     def help(self):
         with self.helping:
-            self.take_teams(0)
+            self.take_teams()
 
-    cdef int work(self, bint wants_help) except -1:
-        if wants_help:
-            with suppress(RuntimeError):  # No thread can be started.
-                start_new_thread(self.help, ())
-        self.take_teams(-1)
+    cdef int finish(self) except -1:
+        self.queue.put(None)  # for each thread
+        self.queue.put(None)
+        self.take_teams()
         with self.helping:
             if self.failure is not None:
                 raise self.failure
@@ -126,21 +135,20 @@ cdef class Replayer:
     cdef Record record
     cdef Mixer mixer
     cdef Team everyone
-    cdef Team first  # those that read the plain engine itself
-    cdef list others
-    cdef Log log
+    cdef Team first  # which keeps in step with the plain engine
+    cdef list others, logs
 
     def __cinit__(self, Team everyone not None, Mixer mixer not None):
-        self.everyone, self.record, self.mixer, self.log = everyone, everyone.record, mixer, Log()
+        self.everyone, self.record, self.mixer, self.logs = everyone, everyone.record, mixer, []
         self.first = Team(
             self.record,
-            [view.member for view in everyone.views if view.reads_plain and view.member],
-            [view for view in everyone.views if view.reads_plain],
+            [view.member for view in everyone.views if view.goes_first and view.member],
+            [view for view in everyone.views if view.goes_first],
         )
-        # The tiles take longest and fill a cache, so they go first, which is to the helper.
+        # The tiles take longest, so they are not left for last.
         apart = {view.member: [] for view in everyone.views if isinstance(view, Tiles)}
         for view in everyone.views:
-            if not view.reads_plain:
+            if not view.goes_first:
                 apart.setdefault(view.member, []).append(view)
         self.others = [
             Team(Record(self.record.plain), [member], views) for member, views in apart.items()
@@ -150,45 +158,69 @@ cdef class Replayer:
         """Have every view score and learn the tile's first records, and cut it to those."""
         cdef Team team
         cdef View view
-        cdef Log log = self.log
-        log.count, log.item_count, log.labels = 0, 0, tile.labels
-        log.serial = self.record.serial + 1
-        self.record.serial += tile.count + 1
+        cdef Shift shift = Shift(self.logs)
+        shift.labels = tile.labels
         self.mixer.begin(self.record.plain.classes)
+        # The members read names while the plain engine may be staging a new one.
+        for block in self.record.numbers, *self.record.categories.blocks:
+            (<Block>block).features.keys.reserve_for(binding.batch.names)
         try:
             for team in self.first, *self.others:
+                team.logs_taken = 0
                 for view in team.views:
                     view.begin_tile(team.record, tile.count)
             try:
-                with nogil:
-                    self.read(binding, tile)
-            except (Refusal, RecordError):
-                pass  # The record will be refused again, alone.
-            tile.count = log.count
-            return Shift(log, self.others).work(log.count * self.mixer.classes >= WORTH_A_THREAD)
+                self.write_logs(binding, tile, shift)
+            finally:
+                shift.finish()
         finally:
             for view in self.everyone.views:
                 view.record, view.terms = self.record, self.mixer.terms
+        return 0
 
-    cdef int read(self, Binding binding, const Tile* tile) except -1 nogil:
-        """Stop before a new feature, which the members' limits count, and before rows move."""
+    cdef int write_logs(self, Binding binding, Tile* tile, Shift shift) except -1:
+        cdef Log log
+        cdef Py_ssize_t rows = 0, cells = 0, place = 0
+        cdef int64_t serial = self.record.serial + 1
+        cdef bint goes_on = True
+        self.record.serial += tile.count + 1
+        while goes_on and rows < tile.count and cells < TILE_CELLS:
+            if place == len(self.logs):
+                self.logs.append(Log())
+            log, place = self.logs[place], place + 1
+            log.first, log.count, log.item_count, log.serial = rows, 0, 0, serial
+            try:
+                with nogil:
+                    goes_on = self.read(binding, tile, log)
+            except (Refusal, RecordError):
+                goes_on = False  # The record will be refused again, alone.
+            rows, cells = rows + log.count, cells + log.item_count * self.mixer.classes
+            for team in self.others:
+                shift.queue.put(team)
+            if place == 1 and log.count * self.mixer.classes >= WORTH_A_THREAD:
+                with suppress(RuntimeError):  # No thread can be started.
+                    start_new_thread(shift.help, ())
+        tile.count = rows
+        return 0
+
+    cdef bint read(self, Binding binding, const Tile* tile, Log log) except -1 nogil:
+        """Return False before a new feature, which members' limits count, and before rows move."""
         cdef Py_ssize_t row
-        for row in range(tile.count):
+        for row in range(log.first, min(log.first + LOG_ROWS, tile.count)):
             self.record.plain.stage_row(binding, tile.start + row, LEARNING)
             self.record.collect()
             if self.record.has_new_feature():
-                break
+                return False
             self.record.measure(self.mixer.classes)
             self.first.contribute(row)
             self.record.plain.add(tile.labels[row], 1)
             self.first.learn(tile.labels[row], 1, True)
-            self.log.append(self.record)
-            if (
-                self.record.plain.crowding.is_over_limit
-                or self.log.item_count * self.mixer.classes > MOST_LOGGED
-            ):
+            log.append(self.record)
+            if self.record.plain.crowding.is_over_limit:
+                return False
+            if log.item_count * self.mixer.classes > LOG_CELLS:
                 break
-        return 0
+        return True
 
     cdef int mix(self, Py_ssize_t row) except -1 nogil:
         cdef const Py_ssize_t* ends

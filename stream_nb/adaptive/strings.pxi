@@ -19,8 +19,10 @@ cdef class StringsBlock(Block):
     """Passes each value to a block of categories, one of words, or both. It scores nothing."""
 
     cdef CountBlock categories, words
+    cdef Buffer notes  # of each feature's row in the one and in the other
 
     def __cinit__(self):
+        self.notes = Buffer()
         self.set_tables(feature_table("values", Sums()))
 
     def send_to(self, CountBlock categories not None, CountBlock words not None):
@@ -40,10 +42,16 @@ cdef class StringsBlock(Block):
         self, CountBlock block, int32_t row, const Value* value, bint learning
     ) except -1 nogil:
         cdef Key name
-        if row != ABSENT:
+        if row == ABSENT:
+            return block.stage(row, value, learning)
+        cdef Note* note = note_for(
+            self.notes, 2 * row + (block is self.words), Feature(<void*>block, row),
+            self.features.epoch + block.features.epoch,
+        )
+        if note.found == ABSENT:
             self.features.keys.read(row, &name)
-            row = block.locate(&name, learning)
-        return block.stage(row, value, learning)
+            note.found = block.locate(&name, learning)
+        return block.stage(note.found, value, learning)
 
     cdef int add(self, int32_t label, double weight) except -1 nogil:
         cdef Entry entry

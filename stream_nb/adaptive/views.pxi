@@ -10,7 +10,7 @@ cdef class View:
     cdef int32_t place  # of its weight
     cdef readonly bint forgets
     cdef readonly Member member  # None if it has only the plain engine
-    cdef readonly bint reads_plain  # beyond what a Record's items hold
+    cdef readonly bint goes_first  # it asks for weights, or reads more than a Record's items hold
     cdef Mixer mixer
     cdef Record record
     cdef Terms terms  # that it adds to: the mixer's, or while a tile is replayed `tile_terms`
@@ -21,7 +21,7 @@ cdef class View:
         """`use` is the recipe's Use."""
         self.name, self.mixer, self.record, self.forgets = name, mixer, record, use.forgets
         self.terms, self.tile_terms, self.ends = mixer.terms, Terms(), Buffer()
-        self.reads_plain |= self.member is None
+        self.goes_first |= self.member is None
         self.place = mixer.weights.place(VIEW, name)
         cdef Weight* weight = weight_at(mixer.weights, self.place)
         cdef Py_ssize_t i
@@ -151,7 +151,7 @@ cdef class ByFeature(View):
     cdef Buffer notes  # of the place of each feature's weight
 
     def __cinit__(self):
-        self.notes, self.total = Buffer(), Buffer()
+        self.notes, self.total, self.goes_first = Buffer(), Buffer(), True
 
     cdef int contribute(self) except -1 nogil:
         reserve(self.total, self.terms.classes * sizeof(double))

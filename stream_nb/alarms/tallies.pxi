@@ -89,14 +89,14 @@ cdef inline void set_known(uint8_t* known, uint32_t mark) noexcept nogil:
 cdef void count_marks(
     Tally* tally, const uint32_t* marks, int count, const uint8_t* known, uint32_t* latest
 ) noexcept nogil:
-    cdef int32_t bins[BINS]
+    cdef uint8_t bins[4][BINS]  # They take turns, as each count of a bin waits for its last.
     cdef uint32_t mark, before = latest[0]
     cdef int present = 0, familiar = 0, changes = 0, i
     memset(bins, 0, sizeof(bins))
     for i in range(count):
         mark = marks[i]
         if mark:
-            bins[mark % BINS] += 1
+            bins[i & 3][mark % BINS] += 1
             present += 1
             familiar += known[mark // BINS // 8 % KNOWN_BYTES] >> mark // BINS % 8 & 1
             changes += mark != before
@@ -104,7 +104,7 @@ cdef void count_marks(
     tally.events, tally.present, tally.unknown = count, present, present - familiar
     tally.changes, latest[0] = changes - (present > 0 and latest[0] == 0), before
     for i in range(BINS):
-        tally.bins[i] = bins[i]
+        tally.bins[i] = bins[0][i] + bins[1][i] + bins[2][i] + bins[3][i]
 
 
 cdef vector_loop add_tally(Tally* tally, double kept, const Tally* other) noexcept nogil:

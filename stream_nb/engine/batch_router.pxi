@@ -247,9 +247,7 @@ cdef class BatchRouter(Binding):
             return 0
         reserve(self.numbers, padded(tile.count * width) * sizeof(double))
         cdef double* priors = <double*>self.numbers.data
-        for i in range(tile.count):
-            classes.write_priors(priors + i * width)
-            add_to_class(classes, tile.labels[i], 1)
+        replay_priors(classes, tile, priors)
         take_logs(priors, tile.count * width)
         memcpy(tile.scores, priors, tile.count * width * sizeof(double))
         self.replaying.replay(tile)
@@ -257,6 +255,26 @@ cdef class BatchRouter(Binding):
             if are_ruled_out(tile.scores + i * width, width):
                 memcpy(tile.scores + i * width, priors + i * width, width * sizeof(double))
         return 0
+
+
+cdef void replay_priors(Classes classes, const Tile* tile, double* priors) noexcept nogil:
+    """Write what `write_priors` would before each record, and count the record."""
+    cdef double totals[LEARN_ROWS]
+    cdef double weight
+    cdef Py_ssize_t width = classes.count, i
+    cdef int32_t label
+    memset(totals, 0, tile.count * sizeof(double))
+    for label in range(width):
+        weight = class_weights(classes)[label]
+        for i in range(tile.count):
+            priors[i * width + label], totals[i] = weight, totals[i] + weight
+            weight += <double>(tile.labels[i] == label)
+        class_weights(classes)[label] = weight
+    for label in range(width):
+        for i in range(tile.count):
+            priors[i * width + label] /= totals[i]
+    for i in range(0 if classes.prior == LEARNED else tile.count):
+        classes.write_priors(priors + i * width)
 
 
 cdef inline bint are_ruled_out(const double* scores, Py_ssize_t count) noexcept nogil:

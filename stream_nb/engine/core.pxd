@@ -92,6 +92,7 @@ cdef class Core:
 
     cdef Binding bind(self, Batch batch, bint only_scoring)
     cdef Tiling plan_tiling(self, Binding binding, bint learning)
+    cdef Py_ssize_t most_replayed(self) noexcept nogil
     cdef int replay(self, Binding binding, Tile* tile) except -1 nogil
 
 
@@ -126,10 +127,11 @@ cdef inline double settle(Classes classes, double* scores) noexcept nogil:
 
 cdef inline int32_t winner(Classes classes, const double* scores, double best) noexcept nogil:
     """The winner's place in tie order."""
-    cdef int32_t place = 0
-    while place < classes.count - 1 and not scores[tie_order(classes)[place]] >= best - TIE:
-        place += 1
-    return place
+    cdef int32_t place, first = 0, is_behind = True
+    for place in range(classes.count - 1):  # Leaving early is a branch that cannot be foreseen.
+        is_behind &= not scores[tie_order(classes)[place]] >= best - TIE
+        first += is_behind
+    return first
 
 
 cdef inline void lower_by(double* scores, int32_t count, double best) noexcept nogil:

@@ -7,7 +7,7 @@ from cpython.pythread cimport (
 from cpython.ref cimport PyObject
 
 from stream_nb.families.block cimport Block
-from stream_nb.records.columnar cimport UNRESOLVED, Tiled, cells_of, code_count
+from stream_nb.records.columnar cimport LEARN_ROWS, UNRESOLVED, Tiled, cells_of, code_count
 
 include "lock.pxi"
 include "tiling.pxi"
@@ -80,6 +80,10 @@ cdef class Core:
     cdef Tiling plan_tiling(self, Binding binding, bint learning):
         """Take from `stage_row` the columns that go faster by the tile. None if there are none."""
         return None
+
+    cdef Py_ssize_t most_replayed(self) noexcept nogil:
+        """Return the rows of a tile, whose scores should stay in the first-level cache."""
+        return min(1024 // self.classes.count + 32, <Py_ssize_t>LEARN_ROWS)
 
     cdef int replay(self, Binding binding, Tile* tile) except -1 nogil:
         """Score and then learn a tile's first records, exactly as row by row, and cut it to those.

@@ -9,8 +9,8 @@ from stream_nb.families.block cimport Entry, entries_of, push
 from stream_nb.families.count_blocks cimport add_all_terms
 from stream_nb.records.buffer cimport reserve
 from stream_nb.records.columnar cimport (
-    HAS_HOLES, INT32, SCORE_ROWS, THE_RECORD, Batch, Cells, Tile, cells_of, is_pooled, numbers_at,
-    read_cell, read_index, read_pooled, stream_ahead,
+    HAS_HOLES, INT32, LEARN_ROWS, SCORE_ROWS, THE_RECORD, Batch, Cells, Tile, cells_of, is_pooled,
+    numbers_at, read_cell, read_index, read_pooled, stream_ahead,
 )
 from stream_nb.records.dicts cimport next_in_dict
 from stream_nb.records.values cimport (
@@ -18,7 +18,7 @@ from stream_nb.records.values cimport (
     characters_of, float_of, int_of, is_ascii, is_float, is_int, is_str, length_of, python_value,
     read_object, refuse, set_integer, set_real,
 )
-from stream_nb.stores.classes cimport add_to_class, class_weights
+from stream_nb.stores.classes cimport LEARNED, add_to_class, class_weights
 from stream_nb.stores.keys cimport (
     ABSENT, AS_TAGGED, find, object_key, set_owner, set_whole, value_key,
 )

@@ -2,12 +2,11 @@
 
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from libc.math cimport log
 from libc.stdint cimport int64_t, uint64_t, uint8_t
 from libc.string cimport memcpy
 
 from stream_nb.records.buffer cimport Buffer
-from stream_nb.stores.vectors cimport PREFETCH
+from stream_nb.stores.vectors cimport PREFETCH, take_logs
 
 import numpy as np
 
@@ -218,6 +217,34 @@ cdef int count_curves(
     return 0
 
 
+cpdef double add_losses(const Outcome[:] outcomes, double total, int sign=1) noexcept:
+    """Add the log loss of each answer in turn, so that the sum rounds alike however it is cut."""
+    cdef double logs[AHEAD]
+    cdef Py_ssize_t row = 0, count, i
+    while row < outcomes.shape[0]:
+        count = min(outcomes.shape[0] - row, <Py_ssize_t>AHEAD)
+        for i in range(AHEAD):
+            logs[i] = 1
+            if i < count and outcomes[row + i].likeliest >= 0:
+                logs[i] = max(within_bounds(outcomes[row + i].p_truth), LEAST_PROBABILITY)
+        take_logs(logs, count)
+        for i in range(count):
+            total -= sign * logs[i]
+        row += count
+    return total
+
+
+def count_hits(const Outcome[:] outcomes):
+    """Return how many were answered, and the hits of the decision and of each baseline."""
+    cdef Py_ssize_t row, answered = 0, decided = 0, majority = 0, previous = 0
+    for row in range(outcomes.shape[0]):
+        answered += outcomes[row].likeliest >= 0
+        decided += outcomes[row].decided == outcomes[row].truth
+        majority += outcomes[row].majority == outcomes[row].truth
+        previous += outcomes[row].previous == outcomes[row].truth
+    return answered, decided, majority, previous
+
+
 def count_outcomes(
     const Outcome[:] outcomes,
     Counter pairs not None,
@@ -235,7 +262,7 @@ def count_outcomes(
         raise ValueError("the sums have the wrong shape")
     cdef Py_ssize_t row, at, guessed = 0, majority_hits = 0, previous_hits = 0
     cdef const Outcome* outcome
-    cdef double confidence, loss = totals[1]
+    cdef double confidence
     for row in range(outcomes.shape[0]):
         outcome = &outcomes[row]
         if outcome.truth < 0 or outcome.decided < -2:
@@ -251,12 +278,11 @@ def count_outcomes(
                 calibration[at, 0] += sign
                 calibration[at, 1] += sign * confidence
                 calibration[at, 2] += sign * (outcome.likeliest == outcome.truth)
-                loss -= sign * log(max(within_bounds(outcome.p_truth), LEAST_PROBABILITY))
             guessed += outcome.majority >= 0
             majority_hits += outcome.majority == outcome.truth
             previous_hits += outcome.previous == outcome.truth
     totals[0] += sign * outcomes.shape[0]
-    totals[1] = loss
+    totals[1] = add_losses(outcomes, totals[1], sign)
     totals[2] += sign * guessed
     totals[3] += sign * majority_hits
     totals[4] += sign * previous_hits

@@ -19,6 +19,7 @@ cdef enum:
     MOST_POWER = 324
     DIGITS = 17
     LONGEST = 25  # as in -0.0000012345678901234567
+    RUN = 64  # numbers that take each step together, as one alone would mostly wait
     SLACK = 32  # digits are written DIGITS at a time, however few of them count
 
 ctypedef struct Wide:
@@ -83,17 +84,20 @@ cdef inline Decimal shortest(double number) noexcept nogil:
     return Decimal(units + is_rounder * (rounder - units), exponent)
 
 
-cdef inline uint64_t write_eight(uint64_t number, char* out) noexcept nogil:
-    """Split eight digits into fours, then twos, then ones, all in one word, and return that."""
-    cdef uint64_t high = number // 10_000
+cdef inline uint64_t spelled(uint64_t number) noexcept nogil:
+    """Split eight digits into fours, then twos, then ones, with all parts in one word."""
+    cdef uint64_t high = number * 109_951_163 >> 40
     number = high | (number - 10_000 * high) << 32
     high = number * 10_486 >> 20 & <uint64_t>0x0000007F0000007FULL
     number = high | (number - 100 * high) << 16
     high = number * 103 >> 10 & <uint64_t>0x000F000F000F000FULL
-    number = high | (number - 10 * high) << 8
-    high = number | <uint64_t>0x3030303030303030ULL
-    memcpy(out, &high, 8)
-    return number
+    return high | (number - 10 * high) << 8 | <uint64_t>0x3030303030303030ULL
+
+
+cdef vector_loop spell_all(uint64_t* eights) noexcept nogil:
+    cdef int i
+    for i in range(2 * RUN):
+        eights[i] = spelled(eights[i])
 
 
 cdef inline Decimal filled(Decimal decimal) noexcept nogil:
@@ -108,12 +112,11 @@ cdef inline Decimal filled(Decimal decimal) noexcept nogil:
     return Decimal(number, decimal.exponent)
 
 
-cdef inline int write_digits(uint64_t number, char* out) noexcept nogil:
+cdef inline int write_digits(int first, const uint64_t* eights, char* out) noexcept nogil:
     """Return how many come before the final zeros."""
-    cdef uint64_t leading = number // 100_000_000
-    out[0] = c"0" + leading // 100_000_000
-    write_eight(leading % 100_000_000, out + 1)
-    cdef uint64_t last = write_eight(number % 100_000_000, out + 9)
+    cdef uint64_t last = eights[1] ^ <uint64_t>0x3030303030303030ULL
+    out[0] = c"0" + first
+    memcpy(out + 1, eights, 16)
     # A zero or two are as likely as none, so they are counted with no branch.
     cdef int count = DIGITS - (last >> 56 == 0) - (last >> 48 == 0) - (last >> 40 == 0)
     while last >> 32 == 0 and out[count - 1] == c"0":
@@ -124,39 +127,47 @@ cdef inline int write_digits(uint64_t number, char* out) noexcept nogil:
 cdef inline char* write_exponent(int exponent, char* out) noexcept nogil:
     cdef int size = abs(exponent)
     cdef int count = 1 + (size >= 10) + (size >= 100)
-    cdef char[16] digits
-    write_eight(size, digits)
+    cdef uint64_t digits = spelled(size) >> 8 * (8 - count)
     out[0], out[1] = c"e", c"-" if exponent < 0 else c"+"
-    memcpy(out + 2, &digits[8 - count], 3)
+    memcpy(out + 2, &digits, 3)
     return out + 2 + count
 
 
-cdef inline char* write_number(double number, char* out) noexcept nogil:
+cdef inline char* write_number(
+    double number, Decimal leading, const uint64_t* eights, char* out
+) noexcept nogil:
     """Return where the text ends. Numbers from 1e-6 to below 1e10 have no exponent."""
     out[0] = c"-"
     out += signbit(number) != 0
     if number == 0 or isinf(number):
         memcpy(out, b"inf" if number else b"0  ", 3)
         return out + (3 if number else 1)
-    cdef Decimal decimal = filled(shortest(number))
-    if -6 <= decimal.exponent < 0:
+    if -6 <= leading.exponent < 0:
         memset(out, c"0", 8)
         out[1] = c"."
-        out += 1 - decimal.exponent
-        return out + write_digits(decimal.significand, out)
-    cdef bint is_plain = 0 <= decimal.exponent < 10
-    cdef int whole = decimal.exponent + 1 if is_plain else 1, place
-    cdef int count = write_digits(decimal.significand, out + 1)
+        out += 1 - leading.exponent
+        return out + write_digits(leading.significand, eights, out)
+    cdef bint is_plain = 0 <= leading.exponent < 10
+    cdef int whole = leading.exponent + 1 if is_plain else 1, place
+    cdef int count = write_digits(leading.significand, eights, out + 1)
     for place in range(whole):
         out[place] = out[place + 1]
     out[whole] = c"."
     out += count + 1 if count > whole else whole
-    return out if is_plain else write_exponent(decimal.exponent, out)
+    return out if is_plain else write_exponent(leading.exponent, out)
+
+
+cdef inline void split_digits(double number, Decimal* leading, uint64_t* eights) noexcept nogil:
+    """Give a number's first digit with its exponent, and the next two groups of eight."""
+    cdef Decimal decimal = filled(shortest(number if 0 < fabs(number) < INFINITY else 0.1))
+    cdef uint64_t nine = decimal.significand // 100_000_000
+    leading[0] = Decimal(nine // 100_000_000, decimal.exponent)
+    eights[0], eights[1] = nine % 100_000_000, decimal.significand % 100_000_000
 
 
 def decimals(const double[:] numbers):
     """The offsets and bytes of an Arrow string array. NaN gets no text."""
-    cdef Py_ssize_t rows = numbers.shape[0], row
+    cdef Py_ssize_t rows = numbers.shape[0], run, row, i
     if rows * LONGEST >> 31:
         raise ValueError("there are too many numbers for one array of text")
     arrays = np.zeros(rows + 1, np.int32), np.empty(rows * LONGEST + SLACK, np.uint8)
@@ -164,9 +175,17 @@ def decimals(const double[:] numbers):
     cdef uint8_t[::1] text = arrays[1]
     cdef char* start = <char*>&text[0]
     cdef char* out = start
+    cdef Decimal leading[RUN]
+    cdef uint64_t eights[2 * RUN]
+    memset(eights, 0, sizeof(eights))
     with nogil:
-        for row in range(rows):
-            if numbers[row] == numbers[row]:
-                out = write_number(numbers[row], out)
-            offsets[row + 1] = out - start
+        for run in range((rows + RUN - 1) // RUN):
+            for i in range(min(rows - run * RUN, <Py_ssize_t>RUN)):
+                split_digits(numbers[run * RUN + i], leading + i, eights + 2 * i)
+            spell_all(eights)
+            for i in range(min(rows - run * RUN, <Py_ssize_t>RUN)):
+                row = run * RUN + i
+                if numbers[row] == numbers[row]:
+                    out = write_number(numbers[row], leading[i], eights + 2 * i, out)
+                offsets[row + 1] = out - start
     return arrays[0], arrays[1][:offsets[rows]]

@@ -177,6 +177,12 @@ cdef class KeyTable:
                 raise Refusal(refusal.args[0], item) from None
         return table
 
+    def reserve_for(self, names):
+        """Let any of a batch's names be appended without moving the keys that are here."""
+        reserve(self.stored, (self.count + len(names)) * sizeof(StoredKey))
+        if isinstance(names, KeyTable):
+            reserve(self.heap, self.heap_size + (<KeyTable>names).heap_size)
+
     cdef int append(self, const Key* key) except -1 nogil:
         """Add a key that is not in the table, and return its index."""
         cdef Py_ssize_t size = key.size

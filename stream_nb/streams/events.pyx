@@ -21,7 +21,7 @@ from stream_nb.metrics.counting cimport NO_ANSWER, Rule, decide, likeliest_of
 from stream_nb.profiles.stage cimport Profiles
 from stream_nb.records.buffer cimport Buffer, reserve
 from stream_nb.records.columnar cimport (
-    LEARN_ROWS, MIN_TILED_ROWS, NO_CODE, THE_TIME, THE_WEIGHT, UNRESOLVED, Batch, Cells, Tile,
+    MIN_TILED_ROWS, NO_CODE, THE_TIME, THE_WEIGHT, UNRESOLVED, Batch, Cells, Tile,
     cells_of, is_pooled, read_cell, read_codes, read_index, read_pooled,
 )
 from stream_nb.records.dicts cimport next_in_dict

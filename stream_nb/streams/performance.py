@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stream_nb.metrics import Metrics, Recent
+from stream_nb.metrics.counting import add_losses, count_hits
 from stream_nb.sources import saved_count
 
-LEAST_PROBABILITY = 1e-6
 MAX_WINDOWS = 200
 GUESSERS = "decided", "majority", "previous"
 
@@ -25,10 +25,6 @@ class Window(NamedTuple):
     cumulative_accuracy: float
 
 
-def _losses(outcomes: np.ndarray) -> np.ndarray:
-    return -np.log(np.fmax(outcomes["p_truth"][outcomes["likeliest"] >= 0], LEAST_PROBABILITY))
-
-
 class History:
     """Hits in equal windows, and the loss. It may reach back further than the other metrics."""
 
@@ -39,25 +35,22 @@ class History:
         self._hits = np.zeros((MAX_WINDOWS, len(GUESSERS)), np.int64)
 
     def add(self, outcomes: np.ndarray) -> None:
-        losses = _losses(outcomes)
-        self._answered += len(losses)
-        # One after another: a pairwise sum would round by where the batches are cut.
-        self._loss = float(np.cumsum(np.concatenate([[self._loss], losses]))[-1])
+        self._loss = add_losses(outcomes, self._loss)
         first, self.scored = self.scored, self.scored + len(outcomes)
         while self.scored > MAX_WINDOWS * self._width:
             pairs = self._hits[0::2] + self._hits[1::2]
             self._hits = np.concatenate([pairs, np.zeros_like(pairs)])
             self._width *= 2
-        windows = np.arange(first // self._width, (self.scored - 1) // self._width + 1)
-        starts, truth = np.maximum(windows * self._width - first, 0), outcomes["truth"].copy()
-        for hits, guesser in zip(self._hits.T, GUESSERS, strict=True):
-            hits[windows] += np.add.reduceat(outcomes[guesser] == truth, starts, dtype=np.int64)
+        for window in range(first // self._width, (self.scored - 1) // self._width + 1):
+            start = window * self._width - first
+            answered, *hits = count_hits(outcomes[max(start, 0) : start + self._width])
+            self._answered += answered
+            self._hits[window] += hits
 
     def amend(self, age: int, wrong: np.ndarray, right: np.ndarray) -> None:
-        self._loss = max(self._loss + float((_losses(right) - _losses(wrong)).sum()), 0.0)
-        hits = self._hits[max(self.scored - 1 - age, 0) // self._width]
-        for (outcome,), step in (wrong, -1), (right, 1):
-            hits += [step * (outcome[guesser] == outcome["truth"]) for guesser in GUESSERS]
+        self._loss = max(add_losses(wrong, add_losses(right, self._loss), -1), 0.0)
+        window = max(self.scored - 1 - age, 0) // self._width
+        self._hits[window] += np.subtract(count_hits(right), count_hits(wrong))[1:]
 
     def totals(self) -> dict[str, float | None]:
         names = "accuracy", "majority_accuracy", "previous_label_accuracy"

@@ -7,7 +7,6 @@
 cdef enum:
     NOT_AN_EVENT = -3
     FEW_ROWS = 16  # a tile that is cut shorter costs more than it saves
-    TILE_SCORES = 1024  # few enough to stay in the first-level cache
 
 
 @cython.final
@@ -21,7 +20,7 @@ cdef class Replay:
     cdef bint keeps_answers, needs_labels
     cdef Record record
     cdef bint is_in_tile
-    cdef Buffer scores, label_memo
+    cdef Buffer scores, labels, label_memo
     cdef object decided, probabilities
     cdef list recodings  # as `recoded_answers` takes them
     cdef int64_t predicted_before
@@ -32,7 +31,7 @@ cdef class Replay:
 
     def __cinit__(self, Learner learner not None, frame, list ids, bint keeps_answers=True):
         self.learner, self.names, self.ids = learner, list(frame.names), ids
-        self.keeps_answers, self.scores = keeps_answers, Buffer()
+        self.keeps_answers, self.scores, self.labels = keeps_answers, Buffer(), Buffer()
         if ids is not None and len(ids) != frame.length:
             raise ValueError(f"X has {frame.length:,} rows, but ids has {len(ids):,}")
         batches = list(frame.batches())
@@ -139,7 +138,7 @@ cdef class Replay:
 
     cdef int take_alone(self, Binding binding, Py_ssize_t end) except -1 nogil:
         """Take events that do not wait. While tiles are cut short, ever fewer are tried."""
-        cdef Py_ssize_t taken = FEW_ROWS, pause = 0, next_try = 0
+        cdef Py_ssize_t taken = end, pause = 0, next_try = 0
         while self.done < end:
             if self.label_memo is not None and self.done >= next_try:
                 taken = self.take_tile(binding, min(end - self.done, 2 * (taken + FEW_ROWS)))
@@ -155,16 +154,17 @@ cdef class Replay:
     cdef Py_ssize_t take_tile(self, Binding binding, Py_ssize_t most) except -1 nogil:
         """Return how many rows were taken, which may be none."""
         cdef Py_ssize_t classes = self.learner.core.classes.count, i
-        cdef int32_t labels[LEARN_ROWS]
-        cdef int32_t likeliest[LEARN_ROWS]
         if not self.learner.may_take_tile():
             return 0
-        most = min(most, <Py_ssize_t>LEARN_ROWS, TILE_SCORES // classes + 2 * FEW_ROWS)
+        most = min(most, self.learner.core.most_replayed())
         # The metrics may be interrupted, so they are told only once the tile is whole.
         most = min(most, MOST_PENDING - self.learner.scoreboard.pending_count)
         reserve(self.scores, (padded(most * classes) + LANES) * sizeof(double))
+        reserve(self.labels, 2 * most * sizeof(int32_t))
+        cdef int32_t* labels = <int32_t*>self.labels.data
+        cdef int32_t* likeliest = labels + most
         cdef Tile tile = Tile(
-            self.done - binding.batch.start, most, &labels[0], NULL, aligned(self.scores.data)
+            self.done - binding.batch.start, most, labels, NULL, aligned(self.scores.data)
         )
         self.learner.scoreboard.follow_classes()
         self.learner.core.announce(True)
@@ -221,7 +221,8 @@ cdef class Replay:
         return 0
 
     cdef inline int note_answer(self) except -1 nogil:
-        cdef Py_ssize_t width = self.learner.scoreboard.width
+        cdef Py_ssize_t width = self.learner.scoreboard.width, code
+        cdef const double* answer = <double*>self.learner.scoreboard.probabilities.data
         self.decided_view[self.done] = self.learner.scoreboard.guesses.decided
         self.learned[self.done] = self.learner.scoreboard.scored
         if not self.keeps_answers:
@@ -229,11 +230,8 @@ cdef class Replay:
         if width > self.probability_view.shape[1]:
             with gil:
                 self.widen(width)
-        if width:
-            memcpy(
-                &self.probability_view[self.done, 0], self.learner.scoreboard.probabilities.data,
-                width * sizeof(double),
-            )
+        for code in range(width):
+            self.probability_view[self.done, code] = answer[code]
         return 0
 
     cdef int widen(self, Py_ssize_t width) except -1:
@@ -263,8 +261,8 @@ cdef class Replay:
         places[scoreboard.ranked] = np.arange(len(scoreboard.ranked))
         return events, Answers(
             [scoreboard.labels[code] for code in scoreboard.ranked],
-            self.probabilities[chosen][:, scoreboard.ranked],
-            places[self.decided[chosen]],
+            self.probabilities[chosen].T[scoreboard.ranked].T,
+            places.take(self.decided[chosen]),
         )
 
 

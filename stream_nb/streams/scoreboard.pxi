@@ -144,7 +144,6 @@ cdef class Scoreboard:
         cdef const int32_t* code_by_row = <int32_t*>self.code_by_row.data
         cdef double* probabilities = <double*>self.probabilities.data
         cdef int32_t row
-        self.guesses = Guesses(code_by_row[likeliest], NO_ANSWER, self.majority, self.previous)
         self.width, self.newcomer = self.code_count, NO_ANSWER
         normalise(odds, self.class_count)
         if self.live_count < self.width:
@@ -152,24 +151,24 @@ cdef class Scoreboard:
         for row in range(self.class_count):
             if code_by_row[row] >= 0:
                 probabilities[code_by_row[row]] = odds[row]
-        self.make_decision()
+        self.make_decision(code_by_row[likeliest])
 
     cdef bytes correct(self, Profiles profiles, dict features, double time, bint is_kept):
         """Let the profiles change the latest answer. Return their note of an event that is kept."""
         cdef double* probabilities = <double*>self.probabilities.data
         note = profiles.answer(features, time, probabilities, self.width, is_kept)
         if self.width:
-            self.guesses.likeliest = likeliest_of(
-                probabilities, <int32_t*>self.order.data, self.live_count, NO_ANSWER
+            self.make_decision(
+                likeliest_of(probabilities, <int32_t*>self.order.data, self.live_count, NO_ANSWER)
             )
-            self.make_decision()
         return note
 
-    cdef inline void make_decision(self) noexcept nogil:
-        self.guesses.decided = decide(
+    cdef inline void make_decision(self, int32_t likeliest) noexcept nogil:
+        cdef int32_t decided = decide(
             &self.rule, <double*>self.probabilities.data, <int32_t*>self.order.data,
-            self.live_count, self.guesses.likeliest,
+            self.live_count, likeliest,
         )
+        self.guesses = Guesses(likeliest, decided, self.majority, self.previous)
 
     def latest_probabilities(self):
         """Of the latest answer, by label, in tie order."""
@@ -215,9 +214,8 @@ cdef class Scoreboard:
         cdef int64_t* counts = <int64_t*>self.counts.data
         self.outcomes[self.pending_count] = outcome_of(truth, guesses, probabilities, width)
         counts[truth] += 1
-        if self.majority < 0 or self.frequency(truth) > self.frequency(self.majority):
-            self.majority = truth
-        self.previous = truth
+        cdef bint leads = self.majority < 0 or self.frequency(truth) > self.frequency(self.majority)
+        self.majority, self.previous = truth if leads else self.majority, truth
         self.scored += 1
         self.pending_count += 1
         if self.pending_count == MOST_PENDING:

@@ -4,7 +4,10 @@ import csv
 import io
 import itertools
 import json
+import math
+import random
 import unicodedata
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -89,3 +92,13 @@ def test_noise_gives_the_same_outcome_however_it_is_cut(tmp_path_factory, head, 
     with pytest.MonkeyPatch.context() as patch:
         cut_into(patch, size)
         assert outcome(path) == whole
+
+
+def test_a_long_decimal_is_the_nearest_double_even_beside_a_tie():
+    choose, texts = random.Random(0), []
+    for _ in range(3000):
+        number = choose.random() * 10 ** choose.randint(-4, 17)
+        tie = f"{(Decimal(number) + Decimal(math.nextafter(number, math.inf))) / 2:f}"
+        texts += [repr(number), f"-{tie[: choose.randint(17, 23)]}".rstrip(".")]
+    cells = TextColumn.of([(text, Tag.BARE) for text in texts])
+    assert Literals(cells, ".", None).numbers.tolist() == list(map(float, texts))

@@ -20,21 +20,23 @@ cdef vector_loop add_rows(
                 sums[i * LANES + lane] += own[lane]
 
 
+cdef inline double one_if_same(int32_t label, int32_t other) noexcept nogil:
+    """The compiler would make a comparison a branch, which labels do not let it foresee."""
+    return -(((label ^ other) - 1) >> 31)
+
+
 cdef inline inlined count_in_turn(
     doubles counts, Py_ssize_t width, const int32_t* rows, const Tile* tile, Py_ssize_t classes,
     doubles totals, doubles seen, doubles seen_totals,
 ) noexcept nogil:
-    """Count a column, and note what each record saw.
-
-    Whole rows are written, as reading one soon after a write to a part of it stalls.
-    """
+    """Count a column, and note what each record saw. A row that is written whole is soon read."""
     cdef Py_ssize_t i, label, at
     cdef int32_t counted
     cdef double step
     for i in range(tile.count):
-        at, counted = max(rows[i], 0) * width, tile.labels[i] if rows[i] >= 0 else -1
+        at, counted = max(rows[i], 0) * width, tile.labels[i] if rows[i] >= 0 else classes
         for label in range(classes):
-            step = <int32_t>label == counted
+            step = one_if_same(label, counted)
             seen[label], seen_totals[label] = counts[at + label], totals[label]
             counts[at + label] += step
             totals[label] += step
@@ -282,6 +284,7 @@ cdef class CategoricalBlock(CountBlock):
         cdef double* totals
         cdef double* counts = cell_at(self.counts.store, 0, 0)
         cdef const int32_t* rows
+        cdef int32_t signs
         for j in range(count):
             rows = <int32_t*>self.staged_rows.data + j * self.staged_length
             totals = cell_at(self.features.store, tiled[j].feature, 0)
@@ -292,7 +295,10 @@ cdef class CategoricalBlock(CountBlock):
             smooth_all(
                 seen, seen_totals, self.alpha, live_keys(self.counts, tiled[j].feature), size, terms
             )
+            signs = 0
             for i in range(tile.count):
+                signs |= rows[i]
+            for i in range(tile.count if signs < 0 else 0):
                 if rows[i] == ABSENT:
                     for label in range(classes):
                         terms[i * classes + label] = 1

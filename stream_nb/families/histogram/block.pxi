@@ -19,18 +19,36 @@ cdef inline inlined blur(
     Sums counts, const Grid* grid, int32_t place, Py_ssize_t classes, doubles out
 ) noexcept nogil:
     """A triangle over the occupied bins. It is reflected at the ends, so no weight is lost."""
-    cdef int32_t reach = (grid.count + BINS_PER_REACH // 2) // BINS_PER_REACH, step, source
-    cdef double unit = 1.0 / ((reach + 1) * (reach + 1))
+    cdef int32_t reach = (grid.count + BINS_PER_REACH // 2) // BINS_PER_REACH, step
+    cdef const double* cells = cell_at(counts, 0, 0)
+    cdef const double* below = cells + grid.bins[place].slot * counts.width
+    cdef const double* above
+    cdef double unit = 1.0 / ((reach + 1) * (reach + 1)), share = (reach + 1) * unit
     cdef Py_ssize_t label
     for label in range(classes):
-        out[label] = 0
-    for step in range(-reach, reach + 1):
-        source = place + step
-        source = min(max(source, -1 - source), 2 * grid.count - 1 - source)
-        add_scaled(
-            cell_at(counts, grid.bins[source].slot, 0), (reach + 1 - max(step, -step)) * unit,
-            classes, out,
+        out[label] = share * below[label]
+    for step in range(1, reach + 1):
+        below = cells + grid.bins[max(place - step, step - place - 1)].slot * counts.width
+        above = cells + counts.width * (
+            grid.bins[min(place + step, 2 * grid.count - 1 - place - step)].slot
         )
+        share -= unit
+        for label in range(classes):
+            out[label] += share * (below[label] + above[label])
+
+
+cdef inline double total_of(const double* cells, Py_ssize_t count) noexcept nogil:
+    """Four sums take turns, since each addition to one waits for its last."""
+    cdef double sums[4]
+    cdef Py_ssize_t group, lane
+    for lane in range(4):
+        sums[lane] = 0
+    for group in range(count // 4):
+        for lane in range(4):
+            sums[lane] += cells[4 * group + lane]
+    for lane in range(count // 4 * 4, count):
+        sums[0] += cells[lane]
+    return sums[0] if count < 4 else (sums[0] + sums[1]) + (sums[2] + sums[3])
 
 
 cdef inline inlined smooth(
@@ -39,14 +57,11 @@ cdef inline inlined smooth(
     cdef const Grid* grid = grid_of(block, feature)
     cdef const double* counts = cell_at(block.counts, grid.bins[place].slot, 0)
     cdef const double* totals = cell_at(block.features.store, feature, 0)
-    cdef double count = 0, total = 0, borrowed = BORROWED * block.classes.unit, held
+    cdef double borrowed = BORROWED * block.classes.unit, held
     cdef double added = block.alpha * grid.count * block.classes.unit
     cdef Py_ssize_t label
     blur(block.counts, grid, place, classes, out)
-    for label in range(classes):
-        count += counts[label]
-        total += totals[label]
-    cdef double pooled = borrowed * (count / total)
+    cdef double pooled = borrowed * (total_of(counts, classes) / total_of(totals, classes))
     for label in range(classes):
         # (count + added * blurred share) / (total + added), in one division
         held = totals[label] + borrowed
