@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,6 +30,13 @@ if TYPE_CHECKING:
     from stream_nb.engine.engine import Engine
     from stream_nb.stores.tables import Table
 
+_NO_WORDS = strings_of([])
+
+
+@lru_cache(1000)
+def _one_word(text: str) -> pa.Array:
+    return strings_of([text])
+
 
 class _Section:
     """The rows of one table. A text column is a place for each row, and the texts at them."""
@@ -39,7 +47,7 @@ class _Section:
         self.keys = large_strings(offsets, text)
         everywhere = np.zeros(len(self.rows), np.int8)
         self.texts = {
-            name: (everywhere, strings_of([constant]))
+            name: (everywhere, _one_word(constant))
             for name, constant in {**constants, "statistic": table.name}.items()
             if constant
         }
@@ -69,30 +77,26 @@ def _sections(view: str, engine: Engine) -> Iterator[_Section]:
 
 
 def _coded(name: str, sections: list[_Section]) -> Coded:
-    codes, words, count = [np.zeros(0, np.int8)], [strings_of([])], 0
+    codes, words, count = [np.zeros(0, np.int8)], [_NO_WORDS], 0
     for section in sections:
         if name not in section.texts:
             codes.append(np.full(len(section.rows), -1, np.int8))
             continue
         places, choices = section.texts[name]
-        used = np.ones(1, bool)
-        if len(choices) > 1:
-            used = np.bincount(places, minlength=len(choices)) > 0
-        words.append(choices.filter(from_numpy(used)))
-        count += len(words[-1])
-        renumbered = (np.cumsum(used) + (count - len(words[-1]) - 1)).astype(
-            np.min_scalar_type(-count - 1)
-        )
-        codes.append(
-            np.full(len(places), count - 1, renumbered.dtype)
-            if len(words[-1]) == 1
-            else renumbered[places]
-        )
+        if len(choices) > 1 and not (used := np.bincount(places, None, len(choices)) > 0).all():
+            places, choices = (
+                (used.cumsum(dtype=np.int32) - 1)[places],
+                choices.filter(from_numpy(used)),
+            )
+        words.append(choices)
+        kind = np.min_scalar_type(-count - len(choices) - 1)
+        codes.append(places.astype(kind) + count)
+        count += len(choices)
     return Coded(np.concatenate(codes), pa.concat_arrays(words))
 
 
 def _values(sections: list[_Section]) -> pa.Array:
-    pieces = [strings_of([])]
+    pieces = [_NO_WORDS]
     for section in sections:
         places, choices = section.texts.get("value", (None, None))
         size = len(section.rows)
