@@ -34,9 +34,10 @@ NARROWEST_GAP, USUAL_GAP, RUN_PER_GAP = 100, 1000, 32
 FILE_GAP, FILE_SECONDS = 1 << 15, 5  # Far from a file's end, most versions would soon be thinned.
 # These keep the cost of copying and writing to a few hundredths of that of learning.
 CELL_BYTES, ENTITY_BYTES = 16, 160
-BYTES_PER_LABEL = 400  # that may be copied
+BYTES_PER_LABEL = 200  # that may be copied
 PREPARED_BYTES = 4 << 20  # A larger model's copy gets its memory beforehand, on another thread.
 ROWS_PER_SECOND = 10_000  # of its age, before a version is written; a row is a cell or an entity
+LATER_ROWS_PER_SECOND = 200_000  # after its first second, as large copies wait in memory till then
 CLOSING_ROWS, CLOSING_ROWS_PER_LABEL = 150_000, 0.25
 
 
@@ -164,11 +165,14 @@ class VersionsPart(Part[VersionsState]):
         versions[last:] = self._thinned(versions[last:], versions[last].size + paid)
         self.write_until(math.inf)
 
+    def _due_at(self, version: Version) -> float:
+        rows = version.size / self._bytes_per_row
+        return version.saved_at + min(rows / ROWS_PER_SECOND, 1 + rows / LATER_ROWS_PER_SECOND)
+
     def capture(self) -> VersionsState:
         now, versions = time.time(), self.state.versions
         by = now if self.expected is None else now - FILE_SECONDS
-        rate = self._bytes_per_row * ROWS_PER_SECOND
-        aged = [each.learned for each in versions if each.saved_at + each.size / rate < by]
+        aged = [each.learned for each in versions if self._due_at(each) < by]
         self._write_until = max([self._write_until, *aged])
         if versions[-1].learned in aged and now - versions[-1].saved_at > 1:
             self.keep(self._source.captured())  # So labels that trickle in have versions too.
