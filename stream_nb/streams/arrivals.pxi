@@ -111,33 +111,37 @@ cdef int require_portable(dict features, object label, object ignored) except -1
 
 cdef bint has_features(const Record* record) except -1:
     cdef Value value
-    cdef Batch batch
     cdef Py_ssize_t cell
     if record.binding == NULL:
         for item in (<dict>record.features).values():
-            read_object(item, &value)
-            if value.kind != MISSING:
+            if not is_missing(item):
                 return True
         return False
-    batch = (<Binding>record.binding).batch
-    for column in range(batch.dense):
-        read_cell(cells_of(batch, column), record.row, &value)
+    cdef Batch batch = (<Binding>record.binding).batch
+    for cell in range(cells_in_row(batch, record.row)):
+        read_in_row(batch, record.row, cell, &value)
         if value.kind != MISSING:
             return True
-    if batch.pools is not None:
-        for cell in range(row_start(batch, record.row), row_start(batch, record.row + 1)):
-            read_stored(batch, cell, &value)
-            if value.kind != MISSING:
-                return True
     return False
 
 
-cdef inline Py_ssize_t row_start(Batch batch, Py_ssize_t row) noexcept:
-    return read_index(&batch.row_starts.cells, row)
+cdef inline Py_ssize_t cells_in_row(Batch batch, Py_ssize_t row) except -1:
+    if batch.row_starts is None:
+        return batch.dense
+    if batch.pools is None:
+        raise TypeError("the rows of a sparse frame cannot wait in a stream: pass them as dicts")
+    cdef const Cells* starts = &batch.row_starts.cells
+    return batch.dense + read_index(starts, row + 1) - read_index(starts, row)
 
 
-cdef Py_ssize_t read_stored(Batch batch, Py_ssize_t cell, Value* value) except -1:
-    """Read a cell of sparse records, and return its column."""
+cdef inline Py_ssize_t read_in_row(
+    Batch batch, Py_ssize_t row, Py_ssize_t cell, Value* value
+) except -1:
+    """Read one of a row's cells, of which the dense come first, and return its column."""
+    if cell < batch.dense:
+        read_cell(cells_of(batch, cell), row, value)
+        return cell
+    cell += read_index(&batch.row_starts.cells, row) - batch.dense
     cdef Py_ssize_t place = read_index(&batch.places.cells, cell)
     read_cell(&batch.numbers.cells, cell, value)
     if is_pooled(batch, place):
@@ -170,24 +174,32 @@ cdef dict features_in_row(Batch batch, list names, Py_ssize_t row):
     cdef dict features = {}
     cdef Value value
     cdef Py_ssize_t column, cell
-    if batch.row_starts is not None and batch.pools is None:
-        raise TypeError("the rows of a sparse frame cannot wait in a stream: pass them as dicts")
-    for column in range(batch.dense):
-        read_cell(cells_of(batch, column), row, &value)
-        keep(features, names[column], &value)
-    if batch.pools is not None:
-        for cell in range(row_start(batch, row), row_start(batch, row + 1)):
-            column = read_stored(batch, cell, &value)
-            keep(features, names[column], &value)
+    for cell in range(cells_in_row(batch, row)):
+        column = read_in_row(batch, row, cell, &value)
+        if value.kind != MISSING:
+            features[names[column]] = object_in(&value)
     return features
 
 
-cdef inline int keep(dict features, object name, const Value* value) except -1:
-    if value.kind == TOKENS:
-        features[name] = tokens_of(value)
-    elif value.kind != MISSING:
-        features[name] = python_value(value)
-    return 0
+cdef tuple put_row(Packer packer, Batch batch, list names, Py_ssize_t row):
+    """Pack the values that a row has, without making objects of them, and return their names."""
+    cdef list present = []
+    cdef Value value
+    cdef Py_ssize_t column, cell
+    for cell in range(cells_in_row(batch, row)):
+        column = read_in_row(batch, row, cell, &value)
+        if value.kind == MISSING:
+            continue
+        present.append(names[column])
+        if value.source == NULL:
+            put_value(packer, &value)
+        else:
+            put(packer, object_in(&value))
+    return tuple(present)
+
+
+cdef inline object object_in(const Value* cell):
+    return tokens_of(cell) if cell.kind == TOKENS else python_value(cell)
 
 
 cdef list tokens_of(const Value* cell):

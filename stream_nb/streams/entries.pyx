@@ -183,8 +183,7 @@ cdef class EntryWriter:
 
     def event(self, x, y, key, t, is_labelled, weight):
         try:
-            self.stage([(<int>EVENTS, [(x, y, key, t)], None if weight == 1 else [weight])])
-            self.make_room()
+            self.stage_call(EVENTS, (x, y, key, t), weight)
         except OSError:
             if key is not None or y is not None:
                 raise
@@ -194,16 +193,13 @@ cdef class EntryWriter:
         return fate
 
     def label(self, key, y, t):
-        self.stage([(<int>LABELS, [(None, y, key, t)], None)])
-        self.make_room()
+        self.stage_call(LABELS, (None, y, key, t), 1)
         fate = self.learner.label(key, y, t)
         self.copy()
         return fate
 
     def learn(self, x, y, key, t, weight):
-        is_plain = type(weight) is int and weight == 1
-        self.stage([(<int>LEARN, [(x, y, key, t)], None if is_plain else [weight])])
-        self.make_room()
+        self.stage_call(LEARN, (x, y, key, t), weight)
         fate = self.learner.learn(x, y, key, t, weight)
         self.copy()
         return fate
@@ -221,12 +217,17 @@ cdef class EntryWriter:
         if self.packer.size > MOST_WINDOW:
             self.packer = Packer()
 
+    cdef int stage_call(self, int action, tuple record, object weight) except -1:
+        weights = None if type(weight) is int and weight == 1 else (weight,)
+        self.stage([(action, (record,), weights)])
+        return self.make_room()
+
     cdef int stage(self, list actions) except -1:
         if self.failure is not None:
             raise OSError(*self.failure.args)
         self.staged_schema = self.model.schema
         if self.staged_schema is not self.schema:
-            actions = [(SCHEMA, self.staged_schema.to_json()), *actions]
+            actions = [(<int>SCHEMA, self.staged_schema.to_json()), *actions]
         reserve(self.packer.buffer, HEADER)
         self.packer.size, self.packer.foreign = HEADER, None
         put_actions(self.packer, actions)

@@ -26,11 +26,13 @@ cdef double NEGLIGIBLE = 1e-7
 @cython.no_gc
 @cython.freelist(8)
 cdef class Event:
-    """An early label, or a remembered id, has None for `features`. `time` is NaN if it has none."""
+    """An early label, or a remembered id, has no features. `time` is NaN if it has none."""
 
     cdef object id, label
     cdef tuple former  # the labels that its label has overruled
     cdef dict features
+    cdef tuple names  # of a batch's row, which has these and its packed `values` for features
+    cdef bytes values
     cdef int64_t number  # of records before it
     cdef int64_t served  # predictions, up to and with its own
     cdef double time, weight
@@ -76,16 +78,11 @@ cdef class Event:
         """Return its label, or a list of that and the former ones. No label is itself a list."""
         return [self.label, *self.former] if self.former else self.label
 
-    cdef bint put_body(self, Packer packer) except -1:
-        """Pack its id, answer and values, and say whether those are all numbers and plain text."""
-        cdef bint is_plain = True
-        cdef Py_ssize_t offset = 0, left
-        cdef PyObject* name
-        cdef PyObject* item
-        cdef Value value
+    cdef tuple put_body(self, Packer packer, tuple usual):
+        """Pack its id, answer and values, and return their names: `usual`, if they equal those."""
         put(packer, self.id)
-        if self.features is None:
-            return False
+        if self.features is None and self.values is None:
+            return None
         put_integer(packer, self.served)
         put_integer(packer, self.classes)
         put_integer(packer, self.guesses.likeliest)
@@ -95,14 +92,10 @@ cdef class Event:
         put(packer, None if self.weight == 1 else self.weight)
         put(packer, self.probabilities)
         put(packer, self.note)
-        left = len(self.features)
-        while left >= 0 and next_in_dict(self.features, &offset, &name, &item):
-            is_plain, left = is_plain and read_simple(item, &value), left - 1
-            held = <object>item
-            put(packer, held)
-        if left:
-            raise RuntimeError("dictionary changed size during iteration")
-        return is_plain
+        if self.features is not None:
+            return put_features(packer, self.features, usual)
+        put_raw(packer, <char*>self.values, len(self.values))
+        return usual if self.names == usual else self.names
 
     cdef int take_answer(self, Unpacker* source) except -1:
         self.served, self.classes = take_integer(source), take_integer(source)
@@ -159,6 +152,21 @@ cdef class Event:
         if self.classes <= 0 or self.probabilities is None:
             return 0
         return len(self.probabilities) // (each * self.classes)
+
+
+cdef tuple put_features(Packer packer, dict features, tuple usual):
+    cdef Py_ssize_t offset = 0, count = 0, size = len(features)
+    cdef PyObject* found_name
+    cdef PyObject* found_item
+    cdef bint has_usual = usual is not None and len(usual) == size
+    while count < size and next_in_dict(features, &offset, &found_name, &found_item):
+        name, item = <object>found_name, <object>found_item
+        has_usual = has_usual and (name is usual[count] or name == usual[count])
+        put(packer, item)
+        count += 1
+    if not count == size == len(features):
+        raise RuntimeError("dictionary changed size during iteration")
+    return usual if has_usual else tuple(features)
 
 
 cdef inline Event new_event(object key, dict features, object label, double time):

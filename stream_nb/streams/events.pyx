@@ -26,7 +26,7 @@ from stream_nb.records.columnar cimport (
 )
 from stream_nb.records.dicts cimport next_in_dict
 from stream_nb.records.packing cimport (
-    Packer, Unpacker, packed_bytes, put, put_integer, put_raw, take, take_integer,
+    Packer, Unpacker, packed_bytes, put, put_integer, put_raw, put_value, take, take_integer,
 )
 from stream_nb.records.values cimport (
     MAX_VALUE, MAX_WEIGHT, MISSING, OTHER, TOKENS, Value, check_weight, python_value, read_object,

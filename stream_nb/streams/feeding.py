@@ -216,9 +216,8 @@ class _Step:
         actions: Actions | None = None,
         faults: Mapping[int, str] | None = None,
     ) -> None:
-        self._stream, self._learner = stream, stream.learner
+        self._stream, self._learner, self._actions = stream, stream.learner, actions
         self._refused: set[int] = set()
-        self._note = (lambda _: None) if actions is None else actions.append
         self._events, self._labels, self._places = events, labels, places
         self._replay, self.labels_done = None, 0
         if events is not None:
@@ -229,7 +228,7 @@ class _Step:
             ids = None if events.ids is None else arrays.to_list(events.ids)
             self._replay = Replay(self._learner, frame, ids)
             if actions is not None:
-                self._note((Action.FRAME, pack_frame(frame), ids))
+                self._note(Action.FRAME, pack_frame(frame), ids)
             self._faults = sorted((faults or events.faults).items(), reverse=True)
 
     @property
@@ -237,31 +236,38 @@ class _Step:
         return 0 if self._replay is None else self._replay.done
 
     def take(self, rejects: Rejects) -> None:
-        if rows := self._labels:
-            assert rows.ids is not None and rows.labels is not None
-            times = [None] * len(rows) if rows.times is None else rows.times.tolist()
-            labels = zip(arrays.to_list(rows.ids), arrays.to_list(rows.labels), times, strict=True)
-            for place, label in zip(self._places, labels, strict=True):
-                self._take_events(place, rejects)
-                self._take_label(rows, *label, rejects)
+        if self._labels:
+            self._take_labels(self._labels, rejects)
         self._take_events(len(self._events or ()), rejects)
 
-    def _take_label(self, rows: Rows, key: Hashable, y: Hashable, t: Any, rejects: Rejects) -> None:
-        self._learner.place = self._place_of_label
-        try:
-            if self.labels_done in rows.faults:
-                raise RecordError(rows.faults[self.labels_done])
-            if y is None:  # as for an event that is listed but not yet reviewed
-                self._learner.records += 1
-                self._note((Action.PASS,))
-            else:
-                self._learner.label(key, y, t)
-                self._note((Action.LABELS, [(None, y, key, t)], None))
-        except RecordError as error:
-            rejects.add(rows, self.labels_done, error.reason)
-            self._learner.reject()
-            self._note((Action.REJECT,))
-        self.labels_done += 1
+    def _take_labels(self, rows: Rows, rejects: Rejects) -> None:
+        assert rows.ids is not None and rows.labels is not None
+        times = [None] * len(rows) if rows.times is None else rows.times.tolist()
+        columns = self._places, arrays.to_list(rows.ids), arrays.to_list(rows.labels), times
+        learner, faults, reached = self._learner, rows.faults, -1
+        for place, key, y, t in zip(*columns, strict=True):
+            if place > reached:
+                self._take_events(reached := place, rejects)
+                learner.place = self._place_of_label
+            try:
+                if self.labels_done in faults:
+                    raise RecordError(faults[self.labels_done])
+                if y is None:  # as for an event that is listed but not yet reviewed
+                    learner.records += 1
+                    self._note(Action.PASS)
+                else:
+                    learner.label(key, y, t)
+                    if self._actions is not None:
+                        self._note(Action.LABELS, [(None, y, key, t)], None)
+            except RecordError as error:
+                rejects.add(rows, self.labels_done, error.reason)
+                learner.reject()
+                self._note(Action.REJECT)
+            self.labels_done += 1
+
+    def _note(self, *action: Any) -> None:
+        if self._actions is not None:
+            self._actions.append(action)
 
     def _take_events(self, stop: int, rejects: Rejects) -> None:
         replay, rows = self._replay, self._events
@@ -272,14 +278,14 @@ class _Step:
                 if faults and replay.done == faults[-1][0] < stop:
                     raise RecordError(faults.pop()[1])
             except RecordError as error:
-                self._note((Action.ADVANCE, replay.done))
+                self._note(Action.ADVANCE, replay.done)
                 rejects.add(rows, replay.done, error.reason)
                 self._learner.reject()
                 self._refused.add(replay.done)
                 replay.skip()
-                self._note((Action.SKIP,))
+                self._note(Action.SKIP)
             else:
-                self._note((Action.ADVANCE, replay.done))
+                self._note(Action.ADVANCE, replay.done)
 
     def _place_of_event(self) -> str:
         assert self._events is not None

@@ -37,13 +37,14 @@ cdef class Learner:
     cdef double half_life
     cdef bint needs_time, fills_labels, is_at_label
     cdef Buffer forecasts
+    cdef Packer packer
     cdef object batch_is_timed  # whether those being validated have times
 
     def __cinit__(
         self, Core core not None, WaitingRoom room not None, Scoreboard scoreboard not None, notices
     ):
         self.core, self.room, self.scoreboard, self.notices = core, room, scoreboard, notices
-        self.pace, self.pause_at = Pace(), PY_SSIZE_T_MAX
+        self.pace, self.pause_at, self.packer = Pace(), PY_SSIZE_T_MAX, Packer()
         self.in_doubt, self.forecasts, self.half_life = Queue(), Buffer(), INFINITY
         if core.reads_time:
             self.half_life = core.clock.half_life
@@ -165,7 +166,7 @@ cdef class Learner:
         finally:
             release(self.core.lock)
 
-    def label_all(self, list records not None):
+    def label_all(self, records):
         """`label` for each (None, y, id, t)."""
         self.tend()
         with self.core.lock:
@@ -357,6 +358,7 @@ cdef class Learner:
             self.room.counts.orphans -= 1
             event.label, event.former, event.lesson = early.label, early.former, early.lesson
             if not self.room.holds:
+                event.features = features_of(record)
                 return self.learn_event(event, early.label)
         overflowed = self.room.counts.overflowed
         self.room.admit(event)
@@ -366,8 +368,16 @@ cdef class Learner:
         return 0
 
     cdef Event event_of(self, const Record* record, object key, object label):
-        cdef Event event = new_event(key, features_of(record), label, record.time)
+        """A batch's row is packed at once, unless the profiles or its values need a dict."""
+        cdef Event event = new_event(key, None, label, record.time)
         event.number, event.weight = self.records, record.weight
+        if record.binding != NULL and not self.is_profiled(record.time):
+            self.packer.size, self.packer.foreign = 0, None
+            batch = (<Binding>record.binding).batch
+            event.names = put_row(self.packer, batch, <list>record.names, record.row)
+            event.values = packed_bytes(self.packer) if self.packer.foreign is None else None
+        if event.values is None:
+            event.features = features_of(record)
         return event
 
     cdef int advise_on_replacing(self, const Record* record, object key) except -1:

@@ -162,6 +162,8 @@ cdef class Queue:
         cdef Segment segment = self.segments[len(self.segments) - 1] if self.segments else None
         if segment is None or (segment.count and not has_room_for_another(segment)):
             segment = Segment()
+            if self.segments:  # One has filled up, so this one will.
+                segment.entries.buffer.grow(SEGMENT_BYTES)
             self.segments.append(segment)
         cdef Py_ssize_t before = segment.entries.size
         cdef uint32_t offset = segment.add(event, self.scratch)
@@ -193,7 +195,7 @@ cdef class Queue:
         """Keep the label and the lesson that an event has been given since it was found here."""
         cdef Py_ssize_t before = event.segment.entries.size
         self.labelled_count += event.segment.head(event.offset).label_at == NOWHERE
-        event.segment.relabel(event, self.scratch)
+        event.segment.relabel(event)
         self.live_bytes += event.segment.entries.size - before
         return 0
 
@@ -243,7 +245,7 @@ cdef class Queue:
         moved = {}
         while offset < old.entries.size:
             self.live_bytes -= new.entries.size
-            copied = new.copy(old, offset, moved, self.scratch)
+            copied = new.copy(old, offset, moved)
             self.live_bytes += new.entries.size
             if not old.head(offset).flags & UNLISTED:
                 slot = self.index.slot_of(old, offset)

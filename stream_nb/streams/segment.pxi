@@ -37,24 +37,25 @@ cdef Py_ssize_t MOST_SHARED = 1000  # values that are at hand to be shared again
 cdef class Segment:
     """`file` is for whoever saves it."""
 
-    cdef Packer entries, patches
+    cdef Packer entries, patches, scratch
     cdef Py_ssize_t saved  # the bytes that have been handed over to be saved
     cdef Py_ssize_t count, event_bytes, removed_bytes
     cdef uint32_t start  # No event before this offset is left,
     cdef uint32_t unjudged  # and none before this one has a time ahead of the clock.
     cdef dict foreign  # by offset, the objects of an entry that have no packed form
-    cdef dict offset_by_bytes, offset_by_text, shared_by_offset
+    cdef dict offset_by_bytes, offset_by_label, shared_by_offset
     cdef tuple latest_names
     cdef uint32_t latest_names_at
     cdef dict blank  # with the names that were last read, which are at `blank_at`
     cdef Event newest  # the one at `newest_at`, until it is read, as its label often comes next
+    cdef bint was_newest_read  # If not, the next is not kept at hand.
     cdef uint32_t blank_at, newest_at
     cdef public object file
 
     def __cinit__(self):
-        self.entries, self.patches = Packer(), Packer()
+        self.entries, self.patches, self.scratch = Packer(), Packer(), Packer()
         self.foreign, self.offset_by_bytes, self.shared_by_offset = {}, {}, {}
-        self.offset_by_text = {}
+        self.offset_by_label = {}
 
     cdef inline Head* head(self, uint32_t offset) noexcept:
         """The pointer holds until the segment next grows."""
@@ -97,38 +98,34 @@ cdef class Segment:
             self.event_bytes += head.size
         return offset
 
-    cdef int64_t share(self, object value, Packer scratch) except -1:
+    cdef int64_t share(self, object value) except -1:
         """Return the offset of an entry that holds this label, or this tuple of names."""
         if value is None:
             return NOWHERE
-        if type(value) is str and (offset := self.offset_by_text.get(value)) is not None:
+        cdef bint is_key = type(value) is str or type(value) is int  # True would pass for 1.
+        if is_key and (offset := self.offset_by_label.get(value)) is not None:
             return offset
-        scratch.size, scratch.foreign = 0, None
-        put(scratch, value)
-        cdef bytes data = packed_bytes(scratch)
-        offset = self.offset_by_bytes.get(data) if scratch.foreign is None else None
+        self.scratch.size, self.scratch.foreign = 0, None
+        put(self.scratch, value)
+        cdef bytes data = packed_bytes(self.scratch)
+        foreign = self.scratch.foreign
+        offset = self.offset_by_bytes.get(data) if foreign is None else None
         if offset is None:
-            offset = self.append(
-                Head(SHARED, NOWHERE, 0, 0, NOWHERE, 0), <char*>data, len(data), scratch.foreign
-            )
-            if scratch.foreign is None:
+            head = Head(SHARED, NOWHERE, 0, 0, NOWHERE, 0)
+            offset = self.append(head, <char*>data, len(data), foreign)
+            if foreign is None:
                 keep_at_hand(self.offset_by_bytes, data, offset)
         # A model knows a name soonest as the very object that it was last given.
         keep_at_hand(self.shared_by_offset, offset, value)
-        if type(value) is str:
-            keep_at_hand(self.offset_by_text, value, offset)
+        if is_key:
+            keep_at_hand(self.offset_by_label, value, offset)
         return offset
 
-    cdef int64_t share_names(self, dict features, Packer scratch) except -1:
-        if features is None:
+    cdef int64_t share_names(self, tuple names) except -1:
+        if names is None:
             return NOWHERE
-        if has_exactly(features, self.latest_names):
-            return self.latest_names_at
-        return self.share_tuple(tuple(features), scratch)
-
-    cdef int64_t share_tuple(self, tuple names, Packer scratch) except -1:
         if names is not self.latest_names and names != self.latest_names:
-            self.latest_names_at, self.blank = self.share(names, scratch), None
+            self.latest_names_at, self.blank = self.share(names), None
         self.latest_names = names
         return self.latest_names_at
 
@@ -147,30 +144,30 @@ cdef class Segment:
         cdef Unpacker source = self.body(offset)
         return take(&source)
 
-    cdef int64_t add(self, Event event, Packer scratch) except -1:
+    cdef int64_t add(self, Event event, Packer body) except -1:
         cdef Head head = Head(SILENT * event.is_silent, 0, event.time, 0, 0, event.number)
         cdef Unpacker source
-        head.label_at = self.share(event.all_labels(), scratch)
+        body.size, body.foreign, self.newest = 0, None, None
         if event.is_packed:
             names = event.segment.shared(event.segment.head(event.offset).names_at)
-            head.names_at = self.share_tuple(names, scratch)
-        else:
-            head.names_at = self.share_names(event.features, scratch)
-        scratch.size, scratch.foreign, self.newest = 0, None, None
-        if event.is_packed:
             source = event.segment.body(event.offset)
-            put_raw(scratch, source.at, source.end - source.at)
-        elif event.put_body(scratch) and event.label is None and event.segment is None:
-            event.features, self.newest = event.features.copy(), event
+            put_raw(body, source.at, source.end - source.at)
+        else:
+            names = event.put_body(body, self.latest_names)
+        head.label_at, head.names_at = self.share(event.all_labels()), self.share_names(names)
         if event.has_lesson:
             head.flags |= HAS_LESSON
-            put_raw(scratch, &event.lesson, sizeof(Lesson))
-        self.newest_at = self.append(head, scratch.buffer.data, scratch.size, scratch.foreign)
+            put_raw(body, &event.lesson, sizeof(Lesson))
+        self.newest_at = self.append(head, body.buffer.data, body.size, body.foreign)
+        if self.was_newest_read and event.label is None and event.segment is None:
+            if event.features is not None and is_usual(event.features):
+                event.features, self.newest = event.features.copy(), event
+        self.was_newest_read = False
         return self.newest_at
 
-    cdef int relabel(self, Event event, Packer scratch) except -1:
+    cdef int relabel(self, Event event) except -1:
         """Write what an event of this segment now has for its labels and its lesson."""
-        cdef uint32_t label_at = self.share(event.all_labels(), scratch)
+        cdef uint32_t label_at = self.share(event.all_labels())
         cdef Head* head = self.head(event.offset)
         cdef uint32_t lesson_at = event.offset + head.size - lesson_bytes(head)
         head.label_at, head.flags = label_at, head.flags & ~SILENT | SILENT * event.is_silent
@@ -179,12 +176,12 @@ cdef class Segment:
             self.add_patch(lesson_at, lesson_bytes(head))
         return self.note_change(event.offset)
 
-    cdef int64_t copy(self, Segment other, uint32_t offset, dict moved, Packer scratch) except -1:
+    cdef int64_t copy(self, Segment other, uint32_t offset, dict moved) except -1:
         """Add another segment's event. `moved` has our offsets for its shared entries."""
         cdef Head head = other.head(offset)[0]
         for at in head.label_at, head.names_at:
             if at not in moved:
-                moved[at] = self.share(other.shared(at), scratch)
+                moved[at] = self.share(other.shared(at))
         head.label_at, head.names_at = moved[head.label_at], moved[head.names_at]
         return self.append(
             head, other.head(offset) + 1, head.size - sizeof(Head), other.foreign.get(offset)
@@ -194,6 +191,7 @@ cdef class Segment:
         cdef Head head = self.head(offset)[0]
         cdef Event event = self.newest
         cdef Unpacker source = self.body(offset)
+        self.was_newest_read |= offset == self.newest_at
         if event is not None and offset == self.newest_at:
             event.time, event.is_packed, self.newest = head.time, source.foreign == NULL, None
             event.segment, event.offset = self, offset
@@ -253,9 +251,13 @@ cdef class Segment:
 
     def take_patches(self):
         """Return what to append to its file, to bring that up to date."""
-        if self.saved < self.entries.size:
-            self.add_patch(self.saved, self.entries.size - self.saved)
-        patches = packed_bytes(self.patches)
+        cdef Patch added = Patch(self.saved, self.entries.size - self.saved)
+        if added.size:
+            put_raw(self.patches, &added, sizeof(Patch))
+        cdef bytes patches = PyBytes_FromStringAndSize(NULL, self.patches.size + added.size)
+        if self.patches.size:
+            memcpy(<char*>patches, self.patches.buffer.data, self.patches.size)
+            memcpy(<char*>patches + self.patches.size, self.head(added.offset), added.size)
         self.patches, self.saved = Packer(), self.entries.size
         return patches
 
@@ -311,19 +313,3 @@ cdef int keep_at_hand(dict cache, object key, object value) except -1:
         cache.clear()
     cache[key] = value
     return 0
-
-
-cdef bint has_exactly(dict features, tuple names) except -1:
-    """In their order, which records mostly repeat."""
-    cdef Py_ssize_t offset = 0
-    cdef PyObject* found
-    cdef PyObject* item
-    if names is None or len(features) != len(names):
-        return False
-    for expected in names:
-        if not next_in_dict(features, &offset, &found, &item):
-            return False
-        name = <object>found
-        if name is not expected and name != expected:
-            return False
-    return True

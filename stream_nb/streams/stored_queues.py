@@ -73,6 +73,7 @@ class StoredQueue:
         self, files: list[SegmentFile], folder: Path = Path(), queue: Queue | None = None
     ) -> None:
         self._files, self._folder, self._queue = files, folder, queue
+        self._described: list[dict[str, Any]] = []
         self.is_whole = True
 
     @classmethod
@@ -110,12 +111,13 @@ class StoredQueue:
                 file.write(folder)
         if not all(file.size for file in self._files):
             flush_folder(folder)
-        return [file.extended() for file in self._files]
+        self._described = [file.extended() for file in self._files]
+        return self._described
 
     def committed(self) -> list[str]:
         """Hear that a checkpoint names the files as they were saved, and return their names."""
-        for file in self._files:
-            vars(file).update(file.extended(), unsaved=b"")
+        for file, described in zip(self._files, self._described, strict=True):
+            vars(file).update(described, unsaved=b"")
         return [file.name for file in self._files]
 
 
