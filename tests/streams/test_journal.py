@@ -441,6 +441,17 @@ def test_a_run_that_rejects_most_records_fails_but_keeps_its_model(tmp_path, bad
     assert sum(nb.load(model).class_counts.values()) == 3
 
 
+def test_a_frame_whose_text_is_not_utf8_waits_and_is_kept(tmp_path):
+    text = pa.array([b"caf\xe9", "café".encode()]).view(pa.string())
+    with nb.Stream(
+        nb.NaiveBayes({"c": nb.Categorical()}), state=tmp_path / "live", **NEVER
+    ) as stream:
+        stream.predict_many(pa.table({"c": text}), ids=[1, 2])
+        assert stream.label_many([1, 2], ["a", "b"]) == ["learned"] * 2
+        assert stream.model.predict_one({"c": "café"}) == "b"
+        assert_survives(stream, tmp_path)
+
+
 def test_entries_of_any_size_have_the_checksum_that_zlib_finds(tmp_path):
     stream, path = nb.Stream(), tmp_path / "entries"
     writer = EntryWriter(stream.parts.learner, stream.model)

@@ -6,6 +6,8 @@ import json
 import random
 import zlib
 
+import numpy as np
+import pyarrow as pa
 import pytest
 
 import stream_nb as nb
@@ -103,6 +105,25 @@ def test_objects_with_no_packed_form_wait_as_they_are():
         stream.label(key, colour(1 + key % 2))
         expected.learn_one(records[key], colour(1 + key % 2))
     assert stream.model.predict_proba_one(records[4]) == expected.predict_proba_one(records[4])
+
+
+@pytest.mark.parametrize("as_objects", [False, True])
+def test_the_rows_of_a_frame_wait_as_their_dicts_would(as_objects):
+    rows = [[1.5, "é", True, ["a", "b"]], [None, "b", None, []], [-2.0, None, False, None]] * 2
+    if as_objects:
+        rows[1][1] = datetime.date(2020, 1, 1)
+    names, labels = range(4) if as_objects else "abcd", list("xyxyyx")
+    records = [dict(zip(names, row, strict=True)) for row in rows]
+    model = nb.NaiveBayes({names[1]: nb.Categorical(), names[3]: nb.Text()})
+    by_frame, by_dict = nb.Stream(model), nb.Stream(model.clone())
+    frame = np.array(rows, object) if as_objects else pa.Table.from_pylist(records)
+    by_frame.predict_many(frame, ids=range(6))
+    for key, x in enumerate(records):
+        by_dict.predict(x, id=key)
+    for stream in by_frame, by_dict:
+        assert stream.label_many(range(6), labels) == ["learned"] * 6
+    for x in records:
+        assert by_frame.explain(x) == by_dict.explain(x)
 
 
 def test_an_event_keeps_its_weight(tmp_path):
