@@ -84,10 +84,8 @@ def _coded(name: str, sections: list[_Section]) -> Coded:
             continue
         places, choices = section.texts[name]
         if len(choices) > 1 and not (used := np.bincount(places, None, len(choices)) > 0).all():
-            places, choices = (
-                (used.cumsum(dtype=np.int32) - 1)[places],
-                choices.filter(from_numpy(used)),
-            )
+            places = (used.cumsum(dtype=np.int32) - 1)[places]
+            choices = choices.filter(from_numpy(used))
         words.append(choices)
         kind = np.min_scalar_type(-count - len(choices) - 1)
         codes.append(places.astype(kind) + count)
