@@ -4,18 +4,15 @@
 # that have come of age leave the room, and only then is it answered, kept or learned.
 
 
-cdef dict NO_FEATURES = {}
 cdef tuple DATES = (datetime.date, np.datetime64)
 cdef Py_ssize_t FEW_OUTCOMES = 500  # of single records, after which the watch is told
 cdef Py_ssize_t MORE_OUTCOMES = 4000  # and after which the metrics are, which cost much by the call
 
 
 @cython.final
-cdef class Learner:
+cdef class Learner(Checker):
     """One thread at a time may use it. `place` may be set to say where the current record is."""
 
-    cdef Core core
-    cdef readonly WaitingRoom room
     cdef readonly Scoreboard scoreboard
     cdef readonly TimeGuard clock
     cdef public Profiles profiles  # None if they are off
@@ -27,18 +24,15 @@ cdef class Learner:
     cdef public Queue in_doubt  # events that were learned while their times lay ahead of the clock
     cdef public double latest_event_time
     cdef public int64_t records, predicted, rejected
-    cdef public object is_timed, place, suspect
+    cdef public object place, suspect
     # Called between records, once `pause_at` labels are learned. True if it only got ready.
     cdef public object pause
     cdef public int64_t pause_at
-    cdef public bint is_saved  # so it must take no key that a snapshot cannot hold
-    cdef public bint takes_json  # so that its dicts hold nothing that a checkpoint cannot
     cdef object silence, find_silence, notices
     cdef double half_life
-    cdef bint needs_time, fills_labels, is_at_label
+    cdef bint fills_labels
     cdef Buffer forecasts
     cdef Packer packer
-    cdef object batch_is_timed  # whether those being validated have times
 
     def __cinit__(
         self, Core core not None, WaitingRoom room not None, Scoreboard scoreboard not None, notices
@@ -69,10 +63,6 @@ cdef class Learner:
         if self.scoreboard.scored >= self.pause_at:
             self.pause()
         return 0
-
-    def require_times(self):
-        """From now on, a record that ages or is learned with a half-life has to have a time."""
-        self.is_timed = self.needs_time = True
 
     def silence_means(self, label, find=None):
         """The label of an event that has none by its age, or at once if nothing is held.
@@ -162,7 +152,7 @@ cdef class Learner:
         self.tend()
         acquire(self.core.lock)
         try:
-            return self.take_label(key, y, time)
+            return take_label(self, key, y, time)
         finally:
             release(self.core.lock)
 
@@ -170,59 +160,7 @@ cdef class Learner:
         """`label` for each (None, y, id, t)."""
         self.tend()
         with self.core.lock:
-            return [self.take_label(id_of(key), y, time_of(t)) for _, y, key, t in records]
-
-    def check_all(self, records):
-        """Raise the RecordError that one of these (x, y, id, t) would meet. Nothing changes.
-
-        A late label has None for its x.
-        """
-        cdef Record record
-        cdef Py_ssize_t row = 0
-        self.batch_is_timed = None
-        acquire(self.core.lock)
-        try:
-            for x, y, key, t in records:
-                if x is None:
-                    time_of(t)
-                    self.check_late_label(id_of(key), y)
-                else:
-                    x = record_of(x, y, t, &record)
-                    self.validate(&record, id_of(key), y if record.label.kind != MISSING else None)
-                row += 1
-        except (RecordError, Refusal) as error:
-            error = self.blame(&record, error)
-            raise RecordError(error.reason, error.feature, row, role=error.role) from None
-        finally:
-            self.core.rollback()
-            release(self.core.lock)
-
-    cdef int validate(self, const Record* record, object key, object label) except -1:
-        """Stage a record as if to learn it, so that the next is checked against it."""
-        cdef bint waits = key is not None if label is None else self.room.holds
-        try:
-            self.check(record, waits)
-        except RecordError as error:
-            raise RecordError(error.reason, role="time") from None
-        if (waits and self.room.max_age < INFINITY) or (
-            self.core.reads_time and (waits or label is not None)
-        ):
-            if self.batch_is_timed is (record.time != record.time):
-                raise RecordError(
-                    "either all of a batch's events have a time, or none", role="time"
-                )
-            self.batch_is_timed = record.time == record.time
-        if waits or label is not None:
-            require_weight(record)
-        self.stage(record, label is not None)
-        return 0
-
-    cdef object blame(self, const Record* record, object error):
-        """Undo the staging of a record that was refused, and say why it was."""
-        self.core.rollback()
-        if isinstance(error, Refusal) and self.is_at_label:
-            return refused(python_value(&record.label), error, role="label")
-        return error
+            return [take_label(self, id_of(key), y, time_of(t)) for _, y, key, t in records]
 
     cdef int take_alone(self, Record* record) except -1 nogil:
         """Answer an event that does not wait, and learn it if it has its label."""
@@ -300,7 +238,7 @@ cdef class Learner:
             or (self.room.common_fields or self.room.queue_with(key) is not None)
             and self.room.takes_for_label(key, features_of(record))
         ):
-            return self.take_label(key, label, record.time)
+            return take_label(self, key, label, record.time)
         if key is None and record.weight == 0:  # There is nothing to learn, and no label will come.
             self.take_alone(record)
         elif label is None or self.room.holds:
@@ -386,107 +324,6 @@ cdef class Learner:
             shared = sorted(earlier.features.keys() & features_of(record).keys(), key=str)
             self.notices.add(advice.REPLACED_BY_LESS, id=key, shared=shared)
         return 0
-
-    cdef object take_label(self, object key, object label, double time):
-        self.check_late_label(key, label)
-        time = self.clock.in_own_unit(time)
-        # A label may bear its event's time, so one from the past says nothing of the clock.
-        self.tick(NAN if time < self.clock.now else time)
-        cdef Event event = self.room.events.find(key)
-        self.records += 1
-        if event is None:
-            return self.take_stray_label(key, label, time)
-        if self.room.holds and event.label is not None:
-            take_another_label(self, self.room.events, event, label, time)
-            return "held" if event.label == label else "repeated"
-        event.lesson.label_time = time
-        if self.room.holds:
-            event.label = label
-            self.room.events.relabel(event)
-            return "held"
-        self.room.events.remove(event)
-        # An event that came out of order can grow stale behind a fresher one.
-        if self.room.is_stale(event.time, event.number) or time - event.time > self.room.max_age:
-            self.room.expire(event)
-            self.room.counts.orphans += 1
-            return "orphan"
-        self.learn_event(event, label, time)
-        return "learned"
-
-    cdef object take_stray_label(self, object key, object label, double time):
-        cdef Queue queue = self.room.queue_with(key)
-        if queue is self.room.expired:
-            self.room.counts.orphans += 1
-            return "orphan"
-        if queue is not None:
-            return take_another_label(self, queue, queue.find(key), label, time)
-        cdef Event early = new_event(key, None, label, time if time == time else self.clock.now)
-        early.number, early.lesson.label_time = self.records - 1, time
-        if self.is_timed is False:
-            early.time = NAN
-        self.room.park(early)
-        return "orphan"
-
-    cdef int check(self, const Record* record, bint waits) except -1 nogil:
-        """Refuse an event whose time does not suit the room's clock, or the model's."""
-        cdef bint has_time = record.time == record.time
-        cdef bint is_learned = waits or record.label.kind != MISSING
-        if waits and self.room.max_age < INFINITY:
-            with gil:
-                if self.is_timed and not has_time:
-                    raise RecordError(f"the event has no time for {Option('max_age')}")
-                if self.is_timed is False and has_time:
-                    raise RecordError("t was given, but max_age counts records: the first had no t")
-        if is_learned and self.core.reads_time:
-            if self.needs_time and not has_time:
-                with gil:
-                    raise RecordError("the time is missing, and the half-life needs it")
-            self.core.check_time(record.time)
-        return 0
-
-    cdef int check_late_label(self, object key, object label) except -1:
-        if key is None:
-            raise RecordError("a late label needs the id of its event", role="id")
-        return self.check_label(label)
-
-    cdef int check_label(self, object label) except -1:
-        cdef Value value
-        try:
-            read_object(label, &value)
-            if self.core.stage_label(&value, False) == ABSENT:
-                if self.is_saved:
-                    require_portable(NO_FEATURES, label, ())
-                try:
-                    self.core.stage_label(&value, True)
-                finally:
-                    self.core.rollback()
-        except Refusal as refusal:
-            raise refused(label, refusal, role="label") from None
-        return 0
-
-    cdef int32_t stage(self, const Record* record, bint learning) except -3 nogil:
-        """Returns the row of its class, if it is to be learned."""
-        cdef int32_t row = ABSENT, classes = self.core.classes.count
-        cdef int mode = LEARNING if learning else PREDICTING
-        if learning:
-            if self.is_saved and record.binding == NULL:
-                with gil:
-                    require_portable(
-                        NO_FEATURES if self.takes_json else <dict>record.features,
-                        python_value(&record.label), self.core.ignored,
-                    )
-            self.is_at_label = True
-            row = self.core.stage_label(&record.label, True)
-            if self.core.classes.count > classes:
-                with gil:
-                    self.core.classes.name_newest(python_value(&record.label))
-        self.is_at_label = False
-        if record.binding != NULL:
-            self.core.stage_row(<Binding>record.binding, record.row, mode)
-        else:
-            with gil:
-                self.core.stage_record(<object>record.features, mode)
-        return row
 
     cdef int32_t answer(self, const Record* record, bint learning, double time) except -3 nogil:
         cdef int32_t row = self.stage(record, learning)

@@ -1,7 +1,51 @@
-# A later, different label for an event takes the place of the one that it has.
+# A label that comes after its event. A later, different one takes the place of the first.
 
 
 cdef Py_ssize_t MOST_FORMER_LABELS = 16
+
+
+cdef object take_label(Learner learner, object key, object label, double time):
+    cdef WaitingRoom room = learner.room
+    learner.check_late_label(key, label)
+    time = learner.clock.in_own_unit(time)
+    # A label may bear its event's time, so one from the past says nothing of the clock.
+    learner.tick(NAN if time < learner.clock.now else time)
+    cdef Event event = room.events.find(key)
+    learner.records += 1
+    if event is None:
+        return take_stray_label(learner, key, label, time)
+    if room.holds and event.label is not None:
+        take_another_label(learner, room.events, event, label, time)
+        return "held" if event.label == label else "repeated"
+    event.lesson.label_time = time
+    if room.holds:
+        event.label = label
+        room.events.relabel(event)
+        return "held"
+    room.events.remove(event)
+    # An event that came out of order can grow stale behind a fresher one.
+    if room.is_stale(event.time, event.number) or time - event.time > room.max_age:
+        room.expire(event)
+        room.counts.orphans += 1
+        return "orphan"
+    learner.learn_event(event, label, time)
+    return "learned"
+
+
+cdef object take_stray_label(Learner learner, object key, object label, double time):
+    cdef WaitingRoom room = learner.room
+    cdef Queue queue = room.queue_with(key)
+    if queue is room.expired:
+        room.counts.orphans += 1
+        return "orphan"
+    if queue is not None:
+        return take_another_label(learner, queue, queue.find(key), label, time)
+    cdef Event early = new_event(key, None, label, time if time == time else learner.clock.now)
+    early.number, early.lesson.label_time = learner.records - 1, time
+    if learner.is_timed is False:
+        early.time = NAN
+    room.park(early)
+    return "orphan"
 
 
 cdef bint overrules(object label, double time, Event event) except -1:
