@@ -56,7 +56,7 @@ from stream_nb.streams.stored_queues import (
 Json = dict[str, Any]
 S = TypeVar("S")
 
-_CHUNK_BYTES = 16 << 20
+_CHUNK_BYTES = 1 << 20
 _SNAPSHOT_KEY = b"stream_nb"
 _STATE_KEY = b"stream_nb.run"
 _VERSION_KEY = b"stream_nb.run.version"
