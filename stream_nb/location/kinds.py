@@ -19,7 +19,14 @@ import pyarrow as pa
 
 from stream_nb.errors import SourceError
 from stream_nb.location.disk import SHARED, atomic_writer, draft_name, make_private_folder
-from stream_nb.location.uris import KAFKA_SCHEME, WILDCARD, redact, resolve_uri, scheme_of
+from stream_nb.location.uris import (
+    KAFKA_SCHEME,
+    WILDCARD,
+    partition_of,
+    redact,
+    resolve_uri,
+    scheme_of,
+)
 
 if TYPE_CHECKING:
     from pyarrow.fs import FileSystem
@@ -140,20 +147,24 @@ class Location:
 
     def files(self) -> list[Location]:
         """List the files of a path, a glob or a folder, in order of name. There must be some."""
+        path, unspoken = self.path, ""
+        if self.filesystem is None:
+            # Workers may have another working folder. Folders above ours are not partitions.
+            path = os.path.abspath(path)
+            unspoken = "" if os.path.isabs(self.path) else os.path.commonpath([path, os.getcwd()])
+        # Arrow's file systems are slow to import, and a local file needs none.
+        found = [path] if self.filesystem is None and self.has_content() else self._listed(path)
+        return [
+            replace(self.at(file), partition=partition_of(file.removeprefix(unspoken)))
+            for file in found
+        ]
+
+    def _listed(self, path: str) -> list[str]:
         from pyarrow.fs import LocalFileSystem
 
-        from stream_nb.location.listing import (
-            entries,
-            files_within,
-            partition_of,
-            refuse_table_formats,
-        )
+        from stream_nb.location.listing import entries, files_within, refuse_table_formats
 
-        filesystem, path, unspoken = self.filesystem, self.path, ""
-        if filesystem is None:
-            # Workers may have another working folder. Folders above ours are not partitions.
-            filesystem, path = LocalFileSystem(), os.path.abspath(path)
-            unspoken = "" if os.path.isabs(self.path) else os.path.commonpath([path, os.getcwd()])
+        filesystem = self.filesystem or LocalFileSystem()
         matches = entries(filesystem, path)
         if not matches and not WILDCARD.search(path):
             raise SourceError(f"{self} does not exist")
@@ -162,10 +173,7 @@ class Location:
             raise SourceError(f"no files were found for {self}")
         if found != [path]:
             refuse_table_formats(filesystem, found)
-        return [
-            replace(self.at(file), partition=partition_of(file.removeprefix(unspoken)))
-            for file in found
-        ]
+        return found
 
     def at(self, path: str) -> Location:
         """Return another path on the same file system."""

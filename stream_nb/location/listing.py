@@ -5,14 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from urllib.parse import unquote
 
 from pyarrow import fs
 
 from stream_nb.errors import SourceError
 from stream_nb.location.uris import WILDCARD
 
-_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _PARTITIONS_AND_NAME = re.compile(r"(/[^/]+=[^/]*)*/[^/]*$")
 _TABLE_LOGS = {"_delta_log": "a Delta Lake", ".hoodie": "a Hudi"}
 
@@ -83,13 +81,3 @@ def refuse_table_formats(filesystem: fs.FileSystem, files: list[str]) -> None:
 def _is_hidden(name: str) -> bool:
     """Whether it is a writer's bookkeeping, such as _SUCCESS or .part-0.crc."""
     return name.startswith(".") or (name.startswith("_") and "=" not in name)
-
-
-def partition_of(path: str) -> dict[str, str | None]:
-    """Return the columns that the path's folders named KEY=VALUE give."""
-    pairs = (folder.partition("=") for folder in path.split("/")[:-1])
-    return {
-        unquote(key): None if value == _NULL_PARTITION else unquote(value)
-        for key, equals, value in pairs
-        if key and equals
-    }

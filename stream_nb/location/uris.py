@@ -11,6 +11,7 @@ from stream_nb.errors import SourceError
 
 KAFKA_SCHEME = "kafka://"
 WILDCARD = re.compile(r"[*?[]")
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _SCHEME = re.compile(r"[A-Za-z][\w+.-]*://")
 # A password may hold a bare "/" or "@", so all up to the last "@" counts as one.
 _PASSWORD = re.compile(r"(?<=://)[^/:]*:(.*)@", re.DOTALL)
@@ -70,3 +71,13 @@ def _meant(filesystem: pa.fs.FileSystem, written: str) -> str:
             if entries(filesystem, spell(evidence)):
                 return spell(written)
     return unquote(written) if filesystem.type_name == "local" else written
+
+
+def partition_of(path: str) -> dict[str, str | None]:
+    """Return the columns that the path's folders named KEY=VALUE give."""
+    pairs = (folder.partition("=") for folder in path.split("/")[:-1])
+    return {
+        unquote(key): None if value == _NULL_PARTITION else unquote(value)
+        for key, equals, value in pairs
+        if key and equals
+    }

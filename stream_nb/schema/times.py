@@ -7,9 +7,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cache
 from typing import Any
-
-from dateutil import parser
 
 from stream_nb.options import Option
 
@@ -99,13 +98,21 @@ def looks_like_date(text: str) -> bool:
     return _parsed(text, ignoretz=True) is not None
 
 
-class _Calendar(parser.parserinfo):
-    def convertyear(self, year: int, century_specified: bool = False) -> int:
-        """A year of two digits is read as POSIX has it, and not by today's date."""
-        return year if century_specified or year >= 100 else year + (2000 if year < 69 else 1900)
+@cache
+def _parser() -> Any:
+    """It is slow to import, and many sources have nothing like a date."""
+    from dateutil import parser
+
+    class Calendar(parser.parserinfo):
+        def convertyear(self, year: int, century_specified: bool = False) -> int:
+            """A year of two digits is read as POSIX has it, and not by today's date."""
+            if century_specified or year >= 100:
+                return year
+            return year + (2000 if year < 69 else 1900)
+
+    return parser.parser(Calendar())
 
 
-_PARSER = parser.parser(_Calendar())
 _NO_DATES = datetime(4, 1, 1), datetime(8, 3, 31)
 
 
@@ -115,10 +122,10 @@ def _parsed(text: str, **settings: Any) -> datetime | None:
         return None
     text = _ZONE_BEFORE_OFFSET.sub("", text)
     try:
-        moment = _PARSER.parse(text, _NO_DATES[0], **settings)
+        moment = _parser().parse(text, _NO_DATES[0], **settings)
         # The parser fills what is absent from a default, so a second one shows if any is.
         may_lack = moment.year < 1000 or 1 in (moment.month, moment.day)
-        if may_lack and moment != _PARSER.parse(text, _NO_DATES[1], **settings):
+        if may_lack and moment != _parser().parse(text, _NO_DATES[1], **settings):
             return None
         moment.utcoffset()  # It raises if that is out of range.
     except (ValueError, ArithmeticError):

@@ -21,8 +21,6 @@ from stream_nb.sources.transport import chunks
 from stream_nb.sources.transport.arrow_feed import MAGICS, ArrowFeed, FrameFeed
 from stream_nb.sources.transport.compression import decompressed, from_packed_file
 from stream_nb.sources.transport.feed import Feed, SourceKind
-from stream_nb.sources.transport.kafka.feed import KafkaFeed
-from stream_nb.sources.transport.log_feed import LogFeed
 from stream_nb.sources.transport.text_feed import SingleTextFeed, TextFeed
 
 Source = PathOrUri | Iterable[Mapping[str, Any]]
@@ -44,6 +42,8 @@ def open_feed(
         return FrameFeed(source)
     location = Location.parse(source, filesystem)
     if isinstance(location, Topic):
+        from stream_nb.sources.transport.kafka.feed import KafkaFeed
+
         return KafkaFeed(location.path, options, kafka, follow)
     if location.is_stream:
         return _pipe_feed(location.path, text_feed)
@@ -53,6 +53,8 @@ def open_feed(
         return _file_feed(location, row_groups, text_feed)
     if not isinstance(location, LocalPath):
         raise SourceError(f"{Option('follow')} needs a local path or a Kafka topic, not {location}")
+    from stream_nb.sources.transport.log_feed import LogFeed
+
     return LogFeed(location.path, options, expected, notices)
 
 
