@@ -13,11 +13,6 @@ cdef enum:
 
 cdef double DEPTH = 5  # features that cut a tiling, on average
 cdef double TILE_WIDTH = 1.3  # standard deviations, give or take a factor of 2
-cdef double ROUNDER = 6755399441055744.0  # adding this leaves a whole number in the low bits
-
-ctypedef union Bits:
-    double real
-    uint64_t raw
 
 ctypedef struct Token:
     void* block

@@ -25,7 +25,7 @@ from stream_nb.stores.tables cimport (
     Moment, Store, Sums, Table, cell_at, full_row, is_live, locate, mark_live, subtract,
 )
 from stream_nb.stores.vectors cimport (
-    PREFETCH, doubles, inlined, padded, take_exps, take_logs, vector_loop,
+    PREFETCH, ROUNDER, Bits, doubles, inlined, padded, take_exps, take_logs, vector_loop,
 )
 
 from _thread import start_new_thread

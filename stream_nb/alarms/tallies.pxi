@@ -27,11 +27,6 @@ cdef struct Moments:
     double mean, square
 
 
-ctypedef union Bits:
-    double real
-    uint64_t raw
-
-
 cdef inline uint32_t mark_of(uint64_t bits, int bin) noexcept nogil:
     """A mark stands for a value: its hash, and then its bin. That of a missing value is 0."""
     cdef uint32_t odd = 0x9E3779B1U, top = 0x80000000U

@@ -16,7 +16,7 @@ from stream_nb.records.values cimport (
     BOOLEAN, INTEGER, MAX_VALUE, MISSING, NUMBERS, REAL, TEXT, Value, python_value, read_object,
 )
 from stream_nb.stores.keys cimport stir
-from stream_nb.stores.vectors cimport LANES, doubles, vector_loop
+from stream_nb.stores.vectors cimport LANES, Bits, doubles, vector_loop
 
 import numpy as np
 

@@ -17,7 +17,7 @@ from stream_nb.records.values cimport (
     read_utf8, refuse,
 )
 from stream_nb.stores.keys cimport (
-    ABSENT, BYTES_KEY, INLINE_BYTES, TEXT_KEY, KeyTable, find, hash_to_bucket, object_key, owner_of,
+    ABSENT, BYTES_KEY, TEXT_KEY, KeyTable, find, hash_to_bucket, object_key, owner_of, payload_of,
     set_bytes, set_owner, value_key,
 )
 from stream_nb.stores.tables cimport (

@@ -8,6 +8,12 @@ cdef enum:
     ABSTAINED = -2
 
 
+cdef struct Outcome:
+    # As OUTCOME in outcomes.py.
+    double p_truth, confidence, p_first, p_second
+    int32_t truth, likeliest, decided, majority, previous
+
+
 cdef struct Rule:
     int32_t positive  # an index into the probabilities; -1 if there is no threshold to apply
     double threshold

@@ -36,18 +36,6 @@ BAND_EDGES = (
 )
 
 
-cdef struct Outcome:
-    double p_truth
-    double confidence
-    double p_first
-    double p_second
-    int32_t truth
-    int32_t likeliest
-    int32_t decided
-    int32_t majority
-    int32_t previous
-
-
 cdef struct Cell:
     uint64_t key
     int64_t count  # 0 in an empty slot

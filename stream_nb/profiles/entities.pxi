@@ -146,7 +146,7 @@ cdef object batch_of(Entities entities, int start, int stop):
         entities.keys.read(row, &key)
         owners.append(key.owner)
         tags.append(key.tag << 8 | key.flavour)
-        names.append((key.data if key.size > INLINE_BYTES else <char*>&key.word)[:key.size])
+        names.append(payload_of(&key)[:key.size])
     profiles = (<char*>entities.profiles.data)[start * sizeof(Profile):stop * sizeof(Profile)]
     return pa.record_batch({
         "owner": pa.array(owners, pa.int8()),

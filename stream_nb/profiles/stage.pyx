@@ -13,7 +13,7 @@ from stream_nb.records.values cimport (
     BOOLEAN, BYTES, INTEGER, REAL, TEXT, Value, python_value, read_object,
 )
 from stream_nb.stores.keys cimport (
-    ABSENT, BYTES_KEY, INLINE_BYTES, JSON_KEY, find, set_bytes, set_owner, value_key,
+    ABSENT, BYTES_KEY, JSON_KEY, find, payload_of, set_bytes, set_owner, value_key,
 )
 
 import numpy as np

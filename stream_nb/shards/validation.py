@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from stream_nb.metrics import Evaluation, Report
+from stream_nb.metrics.counting import add_losses, count_hits
 from stream_nb.notices import Notices
 from stream_nb.rejects import Rejects
 from stream_nb.scorer import Scorer
@@ -25,8 +26,6 @@ from stream_nb.tables import aligned
 
 if TYPE_CHECKING:
     from stream_nb.models.model import Model
-
-_LEAST_PROBABILITY = 1e-6  # as in a report's log loss
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -82,9 +81,7 @@ class FoldScores:
 
     def add(self, fold: int, scorer: Scorer, rows: Rows) -> None:
         outcomes = self.evaluation.add(scorer.score(rows.frame), rows.labels)
-        hits = np.count_nonzero(outcomes["truth"] == outcomes["decided"])
-        loss = -np.log(np.maximum(outcomes["p_truth"], _LEAST_PROBABILITY)).sum()
-        self.sums[fold] += len(rows), hits, loss
+        self.sums[fold] += len(rows), count_hits(outcomes)[1], add_losses(outcomes, 0)
 
     def __iadd__(self, other: FoldScores) -> FoldScores:
         self.evaluation += other.evaluation

@@ -97,6 +97,10 @@ cdef inline void set_bytes(Key* key, int tag, const char* data, Py_ssize_t size)
         key.word = raw[0] | raw[size >> 1] << 8 * (size >> 1) | raw[size - 1] << 8 * (size - 1)
 
 
+cdef inline const char* payload_of(const Key* key) noexcept nogil:
+    return key.data if key.size > INLINE_BYTES else <const char*>&key.word
+
+
 cdef inline void set_whole(Key* key, int64_t whole, int flavour) noexcept nogil:
     key.tag, key.flavour, key.word, key.size = WHOLE_KEY, flavour, <uint64_t>whole, 8
 

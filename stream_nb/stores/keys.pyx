@@ -81,10 +81,6 @@ cdef int object_key(object item, Key* key, Buffer scratch, bint learning) except
     return value_key(&value, 0, key, scratch, learning)
 
 
-cdef inline const char* payload_of(const Key* key) noexcept nogil:
-    return key.data if key.size > INLINE_BYTES else <const char*>&key.word
-
-
 cdef bytes given_spelling(const Key* key):
     return <bytes>(payload_of(key) + key.size + 1) or payload_of(key)[:key.size].rstrip()
 

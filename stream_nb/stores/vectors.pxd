@@ -1,3 +1,6 @@
+from libc.stdint cimport uint64_t
+
+
 cdef extern from "stream_nb/vectors.h" nogil:
     # Return types. A vector_loop rounds alike on every processor; a fused_loop may use
     # multiply-add, so it is for batches only.
@@ -7,6 +10,13 @@ cdef extern from "stream_nb/vectors.h" nogil:
     # A parameter that no other overlaps, which lets the compiler vectorise without checks.
     ctypedef double* doubles "double* __restrict"
     void PREFETCH(const void* address)
+    # Adding this leaves a small whole number in the low bits of a double.
+    const double ROUNDER "0x1.8p52"
+
+
+ctypedef union Bits:
+    double real
+    uint64_t raw
 
 
 cdef enum:

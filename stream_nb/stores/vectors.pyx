@@ -6,16 +6,10 @@ Both are good to a few units in the last place, and give the same bits on every 
 from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t
 
-ctypedef union Bits:
-    double real
-    uint64_t raw
-
 cdef extern from *:
     # ln 2 in two parts. The first has so few bits that it multiplies an exponent exactly.
     const double LN2_HIGH "0x1.62e42feep-1"
     const double LN2_LOW "0x1.a39ef35793c76p-33"
-    # Adding this leaves a small whole number in the low bits of a double.
-    const double ROUNDER "0x1.8p52"
     const uint64_t ROOT_HALF_BITS "0x3fe6a09e667f3bcdULL"
 
 

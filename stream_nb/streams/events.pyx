@@ -17,7 +17,7 @@ from stream_nb.engine.engine cimport (
     CONFIRMED, NO_CHANGE, REFUTED, REWOUND, SUSPECTED, TOLERATED_HALF_LIVES, TimeGuard, Verdict,
     read_time,
 )
-from stream_nb.metrics.counting cimport NO_ANSWER, Rule, decide, likeliest_of
+from stream_nb.metrics.counting cimport NO_ANSWER, Outcome, Rule, decide, likeliest_of
 from stream_nb.profiles.stage cimport Profiles
 from stream_nb.records.buffer cimport Buffer, reserve
 from stream_nb.records.columnar cimport (

@@ -4,13 +4,6 @@
 # When corrections leave nothing of a class, its code has the label None until a new class takes it.
 
 
-cdef struct Outcome:
-    # As metrics.OUTCOME.
-    double p_truth, confidence, p_first, p_second
-    int32_t truth
-    Guesses guesses
-
-
 cdef Py_ssize_t MOST_PENDING = 1 << 14
 
 
@@ -309,6 +302,5 @@ cdef inline Outcome outcome_of(
         probabilities[guesses.likeliest] if guesses.likeliest >= 0 else NAN,
         probabilities[0] if width > 0 else 0,
         probabilities[1] if width > 1 else 0,
-        truth,
-        guesses,
+        truth, guesses.likeliest, guesses.decided, guesses.majority, guesses.previous,
     )

@@ -21,14 +21,10 @@ cdef inline bint is_phrase(const char* text, Py_ssize_t size) noexcept nogil:
     return has_breaks(text, size, 2)
 
 
-cdef inline const char* text_of(const Key* key) noexcept nogil:
-    return key.data if key.size > INLINE_BYTES else <const char*>&key.word
-
-
 cdef inline bint is_phrase_row(Table counts, int32_t row) noexcept nogil:
     cdef Key key
     counts.keys.read(row, &key)
-    return key.tag == TEXT_KEY and is_phrase(text_of(&key), key.size)
+    return key.tag == TEXT_KEY and is_phrase(payload_of(&key), key.size)
 
 
 cdef inline int any_phrase_row(Table counts, int32_t feature, bint learning) except -1 nogil:
@@ -174,7 +170,7 @@ cdef class FreeTextBlock(CategoricalBlock):
         cdef Value value
         cdef Key key
         self.counts.keys.read(row, &key)
-        value.kind, value.data, value.size = TEXT, text_of(&key), key.size
+        value.kind, value.data, value.size = TEXT, payload_of(&key), key.size
         self.words.entry_count = 0
         self.words.stage(self.words_row(owner_of(self.counts.keys, row), False), &value, True)
         while place:
