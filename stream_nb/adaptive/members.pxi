@@ -110,7 +110,7 @@ cdef inline int stage_items(
     Member member, Block block, Record record, bint are_numbers, bint learning
 ) except -1 nogil:
     cdef const Item* items = record.items
-    cdef int64_t epoch = record.plain.router.epoch + member.engine.router.epoch
+    cdef int64_t epoch = record.epoch + member.engine.router.epoch
     cdef Py_ssize_t i
     cdef Note* note
     cdef Key name

@@ -55,7 +55,7 @@ cdef class Patterns(View):
 
     cdef int contribute(self) except -1 nogil:
         cdef void* block = <void*>self.member.engine.router.numeric
-        cdef Py_ssize_t size = padded(self.mixer.classes + 1) * sizeof(double)
+        cdef Py_ssize_t size = padded(self.terms.classes + 1) * sizeof(double)
         self.is_scored = not self.member.is_dropped and self.applies()
         if not self.is_scored:
             return 0
@@ -71,7 +71,7 @@ cdef class Patterns(View):
     cdef int learn(self, int32_t label, double weight) except -1 nogil:
         cdef void* block = <void*>self.member.engine.router.numeric
         cdef double* errors = <double*>self.scores.data
-        cdef Py_ssize_t known = self.mixer.classes, classes = max(known, label + 1), k
+        cdef Py_ssize_t known = self.terms.classes, classes = max(known, label + 1), k
         cdef double best = -INFINITY, total = 0
         if self.member.is_dropped or not self.is_scored:
             return 0
@@ -239,9 +239,7 @@ cdef class Tiles(Patterns):
 
     cdef uint64_t name_hash(self, Py_ssize_t position) except? 0 nogil:
         cdef const Item* item = self.record.items + position
-        cdef Note* note = note_for(
-            self.notes, position, item.feature, self.record.plain.router.epoch
-        )
+        cdef Note* note = note_for(self.notes, position, item.feature, self.record.epoch)
         cdef Key name
         if note.found == ABSENT:
             read_name(item.feature, &name)

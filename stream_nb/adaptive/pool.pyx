@@ -31,7 +31,7 @@ from stream_nb.stores.vectors cimport (
 from _thread import start_new_thread
 from contextlib import suppress
 from dataclasses import dataclass
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 
 import numpy as np
 
@@ -221,17 +221,27 @@ cdef class Pool(Core):
         return TILE_SCORES // self.classes.count + 32
 
     cdef int replay(self, Binding binding, Tile* tile) except -1 nogil:
-        cdef Py_ssize_t row
         if not (tile.count and self.may_replay()):
             return Core.replay(self, binding, tile)
         self.mixed, self.is_traced, self.delay = NO_VIEWS, False, 0
         with gil:
-            self.replayer.gather_terms(binding, tile)
-        for row in range(tile.count):
-            self.replayer.mix(row)
-            self.mixer.write_scores(tile.scores + row * self.classes.count, False)
-            self.learn_weights(tile.labels[row], 1)
+            self.replay_logs(binding, tile)
         self.plain.evict()
+        return 0
+
+    cdef int replay_logs(self, Binding binding, Tile* tile) except -1:
+        cdef Py_ssize_t row
+        cdef Log log
+        try:
+            for log in self.replayer.begin(binding, tile):
+                self.replayer.gather_terms(log)
+                with nogil:
+                    for row in range(log.first, log.first + log.count):
+                        self.replayer.mix(row)
+                        self.mixer.write_scores(tile.scores + row * self.classes.count, False)
+                        self.learn_weights(tile.labels[row], 1)
+        finally:
+            self.replayer.end()
         return 0
 
     cdef int unlearn(self, int32_t label, double weight, double time) except -1:

@@ -74,9 +74,13 @@ cdef class Record:
     cdef readonly Engine plain
     cdef readonly Block numbers
     cdef readonly BlockList categories, words
+    # The tables of the numbers' and then the categories' features. Another thread can read these
+    # without taking a block's cache line from the thread that stages in it.
+    cdef Buffer features
     cdef Item* items  # the numbers, then the categories
     cdef Buffer space  # for those
     cdef Py_ssize_t number_count, item_count
+    cdef int64_t epoch  # of the plain engine's rows, which the items name
     cdef Buffer trace
     cdef Py_ssize_t trace_length
     cdef int64_t serial  # rises when the trace changes, or the record has been learned
@@ -86,12 +90,16 @@ cdef class Record:
         self.plain, self.numbers = plain, plain.router.numeric
         self.categories = BlockList(plain.router.blocks, Categorical)
         self.words = BlockList(plain.router.blocks, Text)
+        self.features = pointers_to(
+            [(<Block>block).features for block in (self.numbers, *self.categories.blocks)]
+        )
         self.space, self.trace = Buffer(), Buffer()
 
     cdef int collect(self) except -1 nogil:
         cdef Py_ssize_t place
         cdef Entry entry
         cdef Item* item
+        self.epoch = self.plain.router.epoch
         self.number_count = self.item_count = self.numbers.entry_count
         reserve(self.space, (self.item_count + 1) * sizeof(Item))
         item = self.items = <Item*>self.space.data
@@ -130,10 +138,10 @@ cdef class Record:
 
     cdef Py_ssize_t width(self, bint with_categories) noexcept nogil:
         """How many features have been learned."""
-        cdef Py_ssize_t width = self.numbers.features.live_rows, place
-        if with_categories:
-            for place in range(self.categories.count):
-                width += (<Block>block_in(self.categories, place)).features.live_rows
+        cdef Py_ssize_t width = 0, count = 1 + self.categories.count * with_categories
+        cdef void* table
+        for table in (<void**>self.features.data)[:count]:
+            width += (<Table>table).live_rows
         return width
 
 

@@ -1,8 +1,8 @@
 # Predicts and then learns a tile of records a member at a time, to the same bits as row by row.
 #
 # A view depends on neither the other views nor the weights. So the plain engine goes first, and
-# logs what it has read. Each member takes each log with its own tables in cache: on a second thread
-# while the next is read, and then on both. Last, the mixer pools each record's terms and learns.
+# logs what it has read. Each member takes each log with its own tables in cache, on a second thread
+# or else when its terms are wanted. Last, the mixer pools each record's terms and learns from them.
 
 
 cdef enum:
@@ -23,7 +23,8 @@ cdef class Log:
 
     cdef Buffer items, records
     cdef Py_ssize_t first, count, item_count
-    cdef int64_t serial  # of the tile's first record
+    cdef const int32_t* labels  # of the tile
+    cdef int64_t serial  # of its first record
 
     def __cinit__(self):
         self.items, self.records = Buffer(), Buffer()
@@ -56,7 +57,7 @@ cdef class Team:
     cdef Buffer member_pointers, view_pointers
     cdef Py_ssize_t member_count, view_count
     cdef Lock lock
-    cdef Py_ssize_t logs_taken
+    cdef Py_ssize_t rows_done  # of the tile
 
     def __cinit__(self, Record record not None, list members, list views):
         self.record, self.members, self.views, self.lock = record, members, views, Lock()
@@ -79,52 +80,49 @@ cdef class Team:
             (<View>part).learn(label, weight)
         return 0
 
-    cdef int replay_next(self, list logs, const int32_t* labels) except -1:
-        cdef Py_ssize_t row
-        cdef Log log
-        with self.lock:
-            log, self.logs_taken = logs[self.logs_taken], self.logs_taken + 1
-            with nogil:
-                for row in range(log.first, log.first + log.count):
-                    log.read(row, self.record)
-                    self.contribute(row)
-                    self.learn(labels[row], 1, True)
+    cdef int replay(self, Log log) except -1:
+        """Take the next log, unless the other thread has done that or now does."""
+        cdef Py_ssize_t row, stop = log.first + log.count
+        if self.rows_done < stop:
+            with self.lock:
+                with nogil:
+                    for row in range(self.rows_done, stop):
+                        log.read(row, self.record)
+                        self.contribute(row)
+                        self.learn(log.labels[row], 1, True)
+                self.rows_done = max(self.rows_done, stop)
         return 0
 
 
 @cython.final
-cdef class Shift:
-    """A queue of teams, each there once for every log that it has yet to replay.
+cdef class Helper:
+    """The second thread, which has every team replay each log that is put in `queue`.
 
-    Waiting for the helper cannot be interrupted, which would leave members behind the plain engine.
+    The wait for it cannot be interrupted, as it must not outlast the tile.
     """
 
-    cdef list logs
-    cdef const int32_t* labels
     cdef object queue, failure
-    cdef Lock helping
+    cdef Lock working
 
-    def __cinit__(self, list logs not None):
-        self.logs, self.queue, self.helping = logs, SimpleQueue(), Lock()
+    def __cinit__(self):
+        self.queue, self.working = SimpleQueue(), Lock()
 
-    cdef int take_teams(self) except -1:
-        while (team := self.queue.get()) is not None:
+    def work(self, list teams):
+        with self.working:
             try:
-                if self.failure is None:
-                    (<Team>team).replay_next(self.logs, self.labels)
+                while (log := self.queue.get()) is not None:
+                    for team in teams:
+                        (<Team>team).replay(log)
             except BaseException as failure:
                 self.failure = failure
-        return 0
 
-    def help(self):
-        with self.helping:
-            self.take_teams()
-
-    cdef int finish(self) except -1:
-        self.queue.put(None)  # for each thread
+    cdef int dismiss(self) except -1:
+        """One that has yet to start will find nothing to do."""
+        with suppress(Empty):
+            while True:
+                self.queue.get_nowait()
         self.queue.put(None)
-        self.take_teams()
-        with self.helping:
+        with self.working:
             if self.failure is not None:
                 raise self.failure
         return 0
@@ -132,20 +130,26 @@ cdef class Shift:
 
 @cython.final
 cdef class Replayer:
+    """For a tile: `begin`; for each log, `gather_terms` and then `mix` each row; and `end`."""
+
     cdef Record record
     cdef Mixer mixer
     cdef Team everyone
     cdef Team first  # which keeps in step with the plain engine
     cdef list others, logs
+    cdef Helper helper
+    cdef Buffer terms  # of each view
 
     def __cinit__(self, Team everyone not None, Mixer mixer not None):
         self.everyone, self.record, self.mixer, self.logs = everyone, everyone.record, mixer, []
+        self.helper, self.terms = Helper(), Buffer()
+        reserve(self.terms, everyone.view_count * sizeof(TileTerms))
         self.first = Team(
             self.record,
             [view.member for view in everyone.views if view.goes_first and view.member],
             [view for view in everyone.views if view.goes_first],
         )
-        # The tiles take longest, so they are not left for last.
+        # The tiles take longest and fill a cache, so they go first, which is to the helper.
         apart = {view.member: [] for view in everyone.views if isinstance(view, Tiles)}
         for view in everyone.views:
             if not view.goes_first:
@@ -154,54 +158,51 @@ cdef class Replayer:
             Team(Record(self.record.plain), [member], views) for member, views in apart.items()
         ]
 
-    cdef int gather_terms(self, Binding binding, Tile* tile) except -1:
-        """Have every view score and learn the tile's first records, and cut it to those."""
+    cdef list begin(self, Binding binding, Tile* tile):
+        """Have the plain engine take the tile's first records, cut it to those, and log them."""
         cdef Team team
         cdef View view
-        cdef Shift shift = Shift(self.logs)
-        shift.labels = tile.labels
+        self.helper = Helper()
         self.mixer.begin(self.record.plain.classes)
         # The members read names while the plain engine may be staging a new one.
         for block in self.record.numbers, *self.record.categories.blocks:
             (<Block>block).features.keys.reserve_for(binding.batch.names)
-        try:
-            for team in self.first, *self.others:
-                team.logs_taken = 0
-                for view in team.views:
-                    view.begin_tile(team.record, tile.count)
-            try:
-                self.write_logs(binding, tile, shift)
-            finally:
-                shift.finish()
-        finally:
-            for view in self.everyone.views:
-                view.record, view.terms = self.record, self.mixer.terms
-        return 0
+        for team in self.first, *self.others:
+            team.rows_done, team.record.epoch = 0, self.record.plain.router.epoch
+            for view in team.views:
+                view.begin_tile(team.record, tile.count)
+        logs = self.write_logs(binding, tile)
+        for place, view in enumerate(self.everyone.views):
+            (<TileTerms*>self.terms.data)[place] = TileTerms(
+                <double*>view.terms.gaps.data, <int32_t*>view.terms.places.data,
+                <Py_ssize_t*>view.ends.data, view.forgets,
+            )
+        return logs
 
-    cdef int write_logs(self, Binding binding, Tile* tile, Shift shift) except -1:
+    cdef list write_logs(self, Binding binding, Tile* tile):
         cdef Log log
-        cdef Py_ssize_t rows = 0, cells = 0, place = 0
+        cdef Py_ssize_t rows = 0, cells = 0, count = 0
         cdef int64_t serial = self.record.serial + 1
         cdef bint goes_on = True
         self.record.serial += tile.count + 1
         while goes_on and rows < tile.count and cells < TILE_CELLS:
-            if place == len(self.logs):
+            if count == len(self.logs):
                 self.logs.append(Log())
-            log, place = self.logs[place], place + 1
-            log.first, log.count, log.item_count, log.serial = rows, 0, 0, serial
+            log, count = self.logs[count], count + 1
+            log.first, log.count, log.item_count = rows, 0, 0
+            log.labels, log.serial = tile.labels, serial
             try:
                 with nogil:
                     goes_on = self.read(binding, tile, log)
             except (Refusal, RecordError):
                 goes_on = False  # The record will be refused again, alone.
             rows, cells = rows + log.count, cells + log.item_count * self.mixer.classes
-            for team in self.others:
-                shift.queue.put(team)
-            if place == 1 and log.count * self.mixer.classes >= WORTH_A_THREAD:
+            self.helper.queue.put(log)
+            if count == 1 and log.count * self.mixer.classes >= WORTH_A_THREAD:
                 with suppress(RuntimeError):  # No thread can be started.
-                    start_new_thread(shift.help, ())
+                    start_new_thread(self.helper.work, (self.others,))
         tile.count = rows
-        return 0
+        return self.logs[:count]
 
     cdef bint read(self, Binding binding, const Tile* tile, Log log) except -1 nogil:
         """Return False before a new feature, which members' limits count, and before rows move."""
@@ -222,13 +223,24 @@ cdef class Replayer:
                 break
         return True
 
+    cdef int gather_terms(self, Log log) except -1:
+        for team in reversed(self.others):
+            (<Team>team).replay(log)
+        return 0
+
+    cdef int end(self) except -1:
+        cdef View view
+        try:
+            return self.helper.dismiss()
+        finally:
+            for view in self.everyone.views:
+                view.record, view.terms = self.record, self.mixer.terms
+
     cdef int mix(self, Py_ssize_t row) except -1 nogil:
-        cdef const Py_ssize_t* ends
-        cdef void* view
+        cdef const TileTerms* terms
         self.mixer.begin(self.record.plain.classes)
-        for view in (<void**>self.everyone.view_pointers.data)[:self.everyone.view_count]:
-            if not ((<View>view).forgets and self.mixer.is_resting):
-                ends = <Py_ssize_t*>(<View>view).ends.data + row
-                self.mixer.terms.extend((<View>view).tile_terms, ends[0], ends[1])
+        for terms in (<TileTerms*>self.terms.data)[:self.everyone.view_count]:
+            if not (terms.forgets and self.mixer.is_resting):
+                self.mixer.terms.extend(terms, row)
         self.mixer.finish()
         return 0

@@ -1,6 +1,14 @@
 # What the views say of a record: terms, each with a score for each class, and a weight's place.
 
 
+ctypedef struct TileTerms:
+    # Where a view's terms for a tile lie. They are read while another thread adds to them.
+    const double* gaps
+    const int32_t* places
+    const Py_ssize_t* ends
+    bint forgets
+
+
 cdef inline inlined find_gaps(
     const double* scores, double scale, Py_ssize_t classes, doubles gaps
 ) noexcept nogil:
@@ -42,7 +50,7 @@ cdef class Terms:
         """Return the gaps of `count` more terms."""
         self.count += count
         reserve(self.gaps, (self.count * self.classes + 1) * sizeof(double))
-        reserve(self.places, self.count * sizeof(int32_t))
+        reserve(self.places, (self.count + 1) * sizeof(int32_t))
         return <double*>self.gaps.data + (self.count - count) * self.classes
 
     cdef int add(self, int32_t place, const double* scores, double scale) except -1 nogil:
@@ -54,15 +62,12 @@ cdef class Terms:
             find_gaps(scores, scale, self.classes, gaps)
         return 0
 
-    cdef inline int extend(self, Terms other, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
-        cdef Py_ssize_t count = stop - start
-        if count:
-            memcpy(
-                self.grow(count), <double*>other.gaps.data + start * self.classes,
-                count * self.classes * sizeof(double),
-            )
-            memcpy(
-                <int32_t*>self.places.data + self.count - count,
-                <int32_t*>other.places.data + start, count * sizeof(int32_t),
-            )
+    cdef inline int extend(self, const TileTerms* other, Py_ssize_t row) except -1 nogil:
+        cdef Py_ssize_t start = other.ends[row], count = other.ends[row + 1] - start, i
+        cdef double* gaps = self.grow(count)
+        cdef int32_t* places = <int32_t*>self.places.data + self.count - count
+        for i in range(count * self.classes):
+            gaps[i] = other.gaps[start * self.classes + i]
+        for i in range(count):
+            places[i] = other.places[start + i]
         return 0

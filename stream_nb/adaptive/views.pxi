@@ -36,8 +36,11 @@ cdef class View:
         return self.mixer.weight(VIEW, self.name)
 
     cdef int begin_tile(self, Record record, Py_ssize_t records) except -1:
+        """A view that does not go first has at most a term a record, so these never move."""
         self.record, self.terms = record, self.tile_terms
         reserve(self.ends, (records + 1) * sizeof(Py_ssize_t))
+        self.terms.begin(self.mixer.classes, self.mixer.classes)
+        self.terms.grow(records)
         return self.terms.begin(self.mixer.classes, self.mixer.classes)
 
     cdef int contribute(self) except -1 nogil:

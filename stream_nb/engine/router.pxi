@@ -213,19 +213,18 @@ cdef inline int stage_plain_numbers(
     cdef Entry* entry = entries_of(router.numeric) + router.numeric.entry_count
     cdef const Shortcut* shortcut = <Shortcut*>router.shortcuts.data + cursor.position
     cdef const Shortcut* end = <Shortcut*>router.shortcuts.data + known
-    cdef Cursor at = cursor[0]
     cdef bint has_item = False
     cdef double number
-    while shortcut < end and next_in_dict(x, &at.offset, &at.name, &at.item):
-        number = plain_number(at.item)
-        if not (shortcut.plain_above < number <= MAX_VALUE and is_for(shortcut, at.name)):
+    while shortcut < end and next_in_dict(x, &cursor.offset, &cursor.name, &cursor.item):
+        number = plain_number(cursor.item)
+        if not (shortcut.plain_above < number <= MAX_VALUE and is_for(shortcut, cursor.name)):
             has_item = True
             break
         entry[0] = Entry(shortcut.route.row, 0, number)
         entry += 1
         shortcut += 1
     router.numeric.entry_count = entry - entries_of(router.numeric)
-    cursor[0] = Cursor(at.offset, shortcut - <Shortcut*>router.shortcuts.data, at.name, at.item)
+    cursor.position = shortcut - <Shortcut*>router.shortcuts.data
     return has_item
 
 

@@ -6,6 +6,7 @@ import os
 import sys
 import zlib
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import BinaryIO, TypeAlias
 
@@ -18,7 +19,7 @@ from stream_nb.records import arrays
 from stream_nb.sources import Position
 
 _CHUNK_BYTES = 1 << 20
-_EARLY_BYTES = 1 << 18
+_FLUSH_BYTES = 16 << 20
 Keys: TypeAlias = pa.Array | np.ndarray | None
 
 
@@ -97,13 +98,15 @@ class FileSink(Sink):
         self._file = create(target.path, "ab", target.mode, buffering=0)
         self._file.truncate(size)
         self._entry_synced = False
+        self._flusher, self._unflushed = ThreadPoolExecutor(1), 0
+        self._flush: Future[None] | None = None
 
     def write_bytes(self, line: bytes | memoryview, key: object = None) -> None:
         _write_all(self._file, line, self._path)
-        if len(line) >= _EARLY_BYTES and sys.platform == "linux":
-            # There this starts the writing to disk, so `sync` has little left to wait for.
-            start = self._file.tell() - len(line)
-            os.posix_fadvise(self._file.fileno(), start, len(line), os.POSIX_FADV_DONTNEED)
+        self._unflushed += len(line)
+        if self._unflushed >= _FLUSH_BYTES:  # So that `sync` has little left to wait for.
+            self._await_flush()
+            self._unflushed, self._flush = 0, self._flusher.submit(flush_to_disk, self._file)
         if at := self._position:
             self._position = {
                 "size": at["size"] + len(line),
@@ -113,14 +116,22 @@ class FileSink(Sink):
     def position(self) -> Position | None:
         return self._position
 
+    def _await_flush(self) -> None:
+        """The system reports a lost write only once, so a flush that failed raises every time."""
+        with _naming(self._path):
+            if self._flush is not None:
+                self._flush.result()
+
     def sync(self) -> None:
         with _naming(self._path):
             flush_to_disk(self._file)
             if not self._entry_synced:
                 flush_folder(os.path.dirname(os.path.realpath(self._path)))
                 self._entry_synced = True
+        self._await_flush()
 
     def close(self) -> None:
+        self._flusher.shutdown()
         self._file.close()
 
 

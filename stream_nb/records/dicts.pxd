@@ -29,12 +29,7 @@ cdef extern from *:
                 return 1;
             }
         }
-        /* With copies, so that the caller's own can stay in registers. */
-        Py_ssize_t at = *offset;
-        PyObject *key = NULL, *value = NULL;
-        int is_found = PyDict_Next(dict, &at, &key, &value);
-        *name = key, *item = value, *offset = at;
-        return is_found;
+        return PyDict_Next(dict, offset, name, item);
     }
 
     /* GCC drops a call to a function that only prefetches. */
@@ -44,7 +39,6 @@ cdef extern from *:
             const PyDictUnicodeEntry* entries = DK_UNICODE_ENTRIES(keys);
             for (Py_ssize_t i = 0; i < keys->dk_nentries && i < 32; i++) {
                 PREFETCH((const void*)((uintptr_t)entries[i].me_key + sizeof(PyASCIIObject)));
-                PREFETCH(entries[i].me_value);
             }
         }
     }
@@ -54,5 +48,5 @@ cdef extern from *:
     #endif
     """
     bint next_in_dict(object dict, Py_ssize_t* offset, PyObject** name, PyObject** item) noexcept
-    # Ask for the first names and values together, rather than wait for each in turn.
+    # Ask for the first names together, rather than wait for each in turn.
     void fetch_names(object dict) noexcept

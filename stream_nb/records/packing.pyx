@@ -7,7 +7,7 @@ byte, and floats are little-endian. Unpacking runs no code, and takes nothing on
 cimport cython
 from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.math cimport signbit
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport uint64_t
 
 from stream_nb.records cimport values
 from stream_nb.records.dicts cimport next_in_dict
@@ -83,19 +83,10 @@ cdef int put_value(Packer packer, const Value* value) except -1:
         return put_float(packer, value.number)
     if value.kind == values.INTEGER:
         return put_head(packer, INTEGER, zigzag(value.integer))
-    if value.kind == values.TEXT and is_utf8(<const uint8_t*>value.data, value.size):
+    # Arrow does not check its strings, and what is packed has to unpack.
+    if value.kind == values.TEXT and values.is_utf8(<const uint8_t*>value.data, value.size):
         return put_string(packer, TEXT, value.data, value.size)
     return put_nested(packer, values.python_value(value), 0)
-
-
-cdef inline bint is_utf8(const uint8_t* text, Py_ssize_t size) noexcept:
-    """Arrow does not check its strings, and what is packed has to unpack."""
-    cdef Py_ssize_t at = 0, step = 1
-    cdef uint32_t point
-    while at < size and step:
-        step = 1 if text[at] < 128 else values.read_utf8(text + at, size - at, &point)
-        at += step
-    return at == size
 
 
 cdef inline uint64_t zigzag(int64_t integer) noexcept:

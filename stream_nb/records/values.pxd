@@ -109,3 +109,12 @@ cdef inline int read_utf8(const uint8_t* text, Py_ssize_t left, uint32_t* point)
     if point[0] < least or point[0] > 0x10FFFF or 0xD800 <= point[0] <= 0xDFFF:
         return 0
     return length
+
+
+cdef inline bint is_utf8(const uint8_t* text, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t at = 0, length = 1
+    cdef uint32_t point
+    while at < size and length:
+        length = 1 if text[at] < 0x80 else read_utf8(text + at, size - at, &point)
+        at += length
+    return at == size

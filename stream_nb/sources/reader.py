@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -39,6 +40,7 @@ from stream_nb.sources.transport.feed import (
 from stream_nb.sources.transport.opening import Source as Source
 from stream_nb.sources.transport.opening import open_feed
 
+BATCHES_AHEAD = 2  # With one, each thread waits out the other's slow turns.
 _DESCRIPTIONS = {
     SourceKind.TEXT: "a text file",
     SourceKind.TABLE: "a Parquet or Arrow file",
@@ -181,15 +183,15 @@ class Reader:
     def batches(self, *, ahead: bool = True) -> Generator[Rows | None, None, None]:
         """Rows with their bad records included, and None now and then while nothing arrives.
 
-        With `ahead`, the next batch is read on another thread meanwhile. A batch may be empty.
+        With `ahead`, the next batches are read on another thread meanwhile. A batch may be empty.
         """
         with closing(self._read_all()) as batches, ThreadPoolExecutor(1) as pool:
             if self.feed.live or not (ahead and self.feed.replayable):
                 yield from batches
                 return
-            upcoming = pool.submit(list, islice(batches, 1))
-            while ready := upcoming.result():
-                upcoming = pool.submit(list, islice(batches, 1))
+            upcoming = deque(pool.submit(list, islice(batches, 1)) for _ in range(BATCHES_AHEAD))
+            while ready := upcoming.popleft().result():
+                upcoming.append(pool.submit(list, islice(batches, 1)))
                 yield from ready
 
     def dicts(self) -> Iterator[Mapping[str, Any]]:

@@ -6,7 +6,7 @@ from libc.string cimport memset, strlen
 
 from stream_nb.records.buffer cimport reserve
 from stream_nb.records.values cimport (
-    BROKEN_TEXT, MISSING, TOKENS, python_value, read_object, read_utf8, refuse,
+    BROKEN_TEXT, MISSING, TOKENS, is_utf8, python_value, read_object, refuse,
 )
 from stream_nb.stores.vectors cimport PREFETCH
 
@@ -121,15 +121,6 @@ cdef int hash_to_bucket(Key* key, uint64_t buckets) except -1 nogil:
     set_whole(key, stir(bits ^ bits >> 32) % buckets, AS_TAGGED)
     set_owner(key, key.owner)
     return 0
-
-
-cdef bint is_utf8(const uint8_t* text, Py_ssize_t size) noexcept nogil:
-    cdef Py_ssize_t at = 0, length = 1
-    cdef uint32_t point
-    while at < size and length:
-        length = 1 if text[at] < 0x80 else read_utf8(text + at, size - at, &point)
-        at += length
-    return at == size
 
 
 @cython.final

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from pyarrow import csv
 
 import stream_nb as nb
+from stream_nb.adaptive import pool
 from stream_nb.streams import job
 
 ROWS = 1500
@@ -107,3 +108,19 @@ def test_a_notice_names_the_last_row_of_a_batch(kind, tmp_path, caplog):
     model = kind(features={"colour": nb.Categorical(max_categories=6)})
     nb.run(tmp_path / "in.parquet", "y", model=model)
     assert f"row {ROWS}: feature 'colour' has passed its limit" in caplog.text
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("starts_threads", [True, False])
+def test_members_keep_up_through_long_tiles_and_a_late_column(starts_threads, tmp_path):
+    rng, rows = np.random.default_rng(0), 12_000
+    y = rng.integers(2, size=rows)
+    columns = {f"a long name {i}": rng.normal(y) for i in range(3)}
+    columns |= {"tag": rng.zipf(1.5, rows).astype(str), "y": y}
+    columns["a column that comes late"] = pa.array(rng.normal(y), mask=np.arange(rows) < 7000)
+    pq.write_table(pa.table(columns), source := tmp_path / "in.parquet")
+    start = pool.start_new_thread if starts_threads else mock.Mock(side_effect=RuntimeError)
+    with mock.patch.object(pool, "start_new_thread", wraps=start) as starting:
+        by_tile = outcome(source, nb.AdaptiveBayes(), {}, rows)
+    assert starting.called
+    assert by_tile == outcome(source, nb.AdaptiveBayes(), {}, 400)
