@@ -231,12 +231,12 @@ cdef class Pool(Core):
 
     cdef int replay_logs(self, Binding binding, Tile* tile) except -1:
         cdef Py_ssize_t row
-        cdef Log log
+        cdef Log part
         try:
-            for log in self.replayer.begin(binding, tile):
-                self.replayer.gather_terms(log)
+            for part in self.replayer.begin(binding, tile):
+                self.replayer.gather_terms(part)
                 with nogil:
-                    for row in range(log.first, log.first + log.count):
+                    for row in range(part.first, part.first + part.count):
                         self.replayer.mix(row)
                         self.mixer.write_scores(tile.scores + row * self.classes.count, False)
                         self.learn_weights(tile.labels[row], 1)
