@@ -25,6 +25,7 @@ from stream_nb.sources import Rows
 MARK = b"stream_nb.predictions"  # in the schema's metadata, by which an earlier output is known
 _SUFFIXES = (".parquet", ".arrow", ".feather")
 _LEAST_GROUP_ROWS = 1 << 15
+_MOST_GROUP_BATCHES = 64
 _MOST_HELD_BYTES = 32 << 20
 
 
@@ -131,6 +132,8 @@ class TableWriter:
 
     def _flush(self) -> None:
         table = pa.Table.from_batches(self._held, self._schema)
+        if len(self._held) > _MOST_GROUP_BATCHES:  # An iterator gives one for each record.
+            table = table.combine_chunks()
         self._held, self._held_rows, self._held_bytes = [], 0, 0
         if self._writer is None and self._is_parquet:
             import pyarrow.parquet as pq

@@ -140,12 +140,13 @@ def test_a_kept_column_widens_to_hold_every_file(kind, values, expected, caplog)
 
 def test_what_can_be_read_only_once_is_not_begun_again():
     def records():
-        return ({"width": 1.0, "n": n} for n in [*range(20_000), "A12"])
+        return ({"width": 1.0, "n": n} for n in [*range(200), "A12"])
 
     with pytest.raises(SourceError, match=r"'n' of .*string='n'"):
         nb.predict(records(), MODEL, "out.arrow", keep="n")
     nb.predict(records(), MODEL, "out.arrow", keep="n", string="n")
-    assert feather.read_table("out.arrow")["n"].to_pylist()[-2:] == ["19999", "A12"]
+    assert feather.read_table("out.arrow")["n"].to_pylist()[-2:] == ["199", "A12"]
+    assert pa.ipc.open_file("out.arrow").num_record_batches == 1
 
 
 @pytest.mark.parametrize("kind", ["parquet", "jsonl"])
