@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self, final
 
 import pyarrow as pa
 
+from stream_nb.engine.interrupts import Deferral
 from stream_nb.errors import brief
 from stream_nb.families.family import whole_setting
 from stream_nb.frames.answers import names_of, numbers_by_class
@@ -267,7 +268,7 @@ class Stream:
             reading: Any = nullcontext(self._model.frame_to_score(X, t))
         else:
             reading = self._model.frame_to_learn(X, t)
-        with self._lock, reading as frame:
+        with Deferral(), self._lock, reading as frame:
             names_of(frame.native, self._model.classes)
             frame.targets[1] = None if ids is None else frame.own_weights
             replay = self._take_frame(frame, None if ids is None else _listed(ids), False)
@@ -294,7 +295,7 @@ class Stream:
         times = [None] * len(ids) if t is None else _listed(t)
         if not len(ids) == len(labels) == len(times):
             raise ValueError("ids, y and t must be of the same length")
-        with self._lock:
+        with Deferral(), self._lock:
             self._require_open()
             records = list(zip([None] * len(ids), labels, ids, times, strict=True))
             self.parts.learner.check_all(records)
@@ -303,7 +304,7 @@ class Stream:
             return list(map(self.parts.learner.label, ids, labels, times))
 
     def learn_many(self, X: Any, y: Any, t: Any = None, w: Any = None) -> None:
-        """`learn` for each row of a frame, in order.
+        """`learn` for each row of a frame, in order. Ctrl-C waits until all are taken.
 
         Parameters
         ----------
@@ -323,7 +324,7 @@ class Stream:
         >>> stream.model.classes
         ['cherry', 'lime']
         """
-        with self._lock, self._model.frame_to_learn(X, t, y) as frame:
+        with Deferral(), self._lock, self._model.frame_to_learn(X, t, y) as frame:
             frame.labelled(y, w)
             if w is None:
                 frame.targets[1] = frame.own_weights

@@ -1,5 +1,6 @@
 """A long batch is replayed a column at a time, and a short one row by row, to the same bits."""
 
+import signal
 import tempfile
 from pathlib import Path
 from unittest import mock
@@ -124,3 +125,18 @@ def test_members_keep_up_through_long_tiles_and_a_late_column(starts_threads, tm
         by_tile = outcome(source, nb.AdaptiveBayes(), {}, rows)
     assert starting.called
     assert by_tile == outcome(source, nb.AdaptiveBayes(), {}, 400)
+
+
+def test_ctrl_c_within_a_tile_waits_until_the_frame_is_taken():
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=ROWS)
+    X = rng.normal(y[:, None], size=(ROWS, 2))
+    calm, interrupted = nb.Stream(nb.AdaptiveBayes()), nb.Stream(nb.AdaptiveBayes())
+    calm.learn_many(X, y)
+    interrupt = mock.patch.object(
+        pool, "start_new_thread", lambda *_: signal.raise_signal(signal.SIGINT)
+    )
+    with interrupt, pytest.raises(KeyboardInterrupt):
+        interrupted.learn_many(X, y)
+    assert interrupted.summary().learned == ROWS
+    assert interrupted.model.to_arrow() == calm.model.to_arrow()
