@@ -118,10 +118,11 @@ cdef class Helper:
 
     cdef int dismiss(self) except -1:
         """One that has yet to start will find nothing to do."""
-        with suppress(Empty):
+        try:  # `suppress` is Python code, in which a signal's handler could raise.
             while True:
                 self.queue.get_nowait()
-        self.queue.put(None)
+        except Empty:
+            self.queue.put(None)
         with self.working:
             if self.failure is not None:
                 raise self.failure
