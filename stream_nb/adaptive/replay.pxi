@@ -58,6 +58,7 @@ cdef class Team:
     cdef Py_ssize_t member_count, view_count
     cdef Lock lock
     cdef Py_ssize_t rows_done  # of the tile
+    cdef object failure  # that left a log half done, which must not be taken again
 
     def __cinit__(self, Record record not None, list members, list views):
         self.record, self.members, self.views, self.lock = record, members, views, Lock()
@@ -85,11 +86,17 @@ cdef class Team:
         cdef Py_ssize_t row, stop = log.first + log.count
         if self.rows_done < stop:
             with self.lock:
-                with nogil:
-                    for row in range(self.rows_done, stop):
-                        log.read(row, self.record)
-                        self.contribute(row)
-                        self.learn(log.labels[row], 1, True)
+                if self.failure is not None:
+                    raise self.failure
+                try:
+                    with nogil:
+                        for row in range(self.rows_done, stop):
+                            log.read(row, self.record)
+                            self.contribute(row)
+                            self.learn(log.labels[row], 1, True)
+                except BaseException as failure:
+                    self.failure = failure
+                    raise
                 self.rows_done = max(self.rows_done, stop)
         return 0
 
@@ -101,20 +108,17 @@ cdef class Helper:
     The wait for it cannot be interrupted, as it must not outlast the tile.
     """
 
-    cdef object queue, failure
+    cdef object queue
     cdef Lock working
 
     def __cinit__(self):
         self.queue, self.working = SimpleQueue(), Lock()
 
     def work(self, list teams):
-        with self.working:
-            try:
-                while (log := self.queue.get()) is not None:
-                    for team in teams:
-                        (<Team>team).replay(log)
-            except BaseException as failure:
-                self.failure = failure
+        with self.working, suppress(BaseException):  # The team raises it again on the first thread.
+            while (log := self.queue.get()) is not None:
+                for team in teams:
+                    (<Team>team).replay(log)
 
     cdef int dismiss(self) except -1:
         """One that has yet to start will find nothing to do."""
@@ -124,9 +128,7 @@ cdef class Helper:
         except Empty:
             self.queue.put(None)
         with self.working:
-            if self.failure is not None:
-                raise self.failure
-        return 0
+            return 0
 
 
 @cython.final
@@ -169,7 +171,8 @@ cdef class Replayer:
         for block in self.record.numbers, *self.record.categories.blocks:
             (<Block>block).features.keys.reserve_for(binding.batch.names)
         for team in self.first, *self.others:
-            team.rows_done, team.record.epoch = 0, self.record.plain.router.epoch
+            team.rows_done, team.failure = 0, None
+            team.record.epoch = self.record.plain.router.epoch
             for view in team.views:
                 view.begin_tile(team.record, tile.count)
         logs = self.write_logs(binding, tile)
