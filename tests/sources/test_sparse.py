@@ -210,7 +210,7 @@ def test_a_wide_run_resumes_to_the_last_bit(tmp_path, monkeypatch):
 
     expected, stops = run_in(tmp_path / "whole"), 0
     monkeypatch.setattr(job, "STEP_ROWS", 70)
-    while run_in(tmp_path / "cut", stop=StopAfter(12 + stops))[0].interrupted:
+    while run_in(tmp_path / "cut", stop=StopAfter(2 + stops))[0].interrupted:
         stops += 1
     assert stops > 2 and run_in(tmp_path / "cut") == expected
 

@@ -83,12 +83,16 @@ def lines_in(path):
 
 
 class StopAfter(threading.Event):
-    """Sets itself once a run has asked this many times whether to stop."""
+    """Sets itself once a run has asked this many times whether to stop.
+
+    The thread that reads ahead does not count, as its asks come at no fixed time.
+    """
 
     def __init__(self, asks):
         super().__init__()
-        self.asks = asks
+        self.asks, self.thread = asks, threading.current_thread()
 
     def is_set(self):
-        self.asks -= 1
+        if threading.current_thread() is self.thread:
+            self.asks -= 1
         return self.asks < 0
