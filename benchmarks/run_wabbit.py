@@ -3,6 +3,8 @@
 stream_nb reads CSV, infers its types, and writes JSON Lines with every probability in full. Vowpal
 Wabbit's logistic regression reads its own format, made beforehand, and writes one probability of
 six digits. It has its default settings and its parsing thread, and starts through Python.
+
+A busy host slows us more than it. Three runs of one build gave 3.9x to 5.4x, and 0.63x to 0.79x.
 """
 
 import json
