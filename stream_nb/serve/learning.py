@@ -198,8 +198,8 @@ class LearningService(Service):
         self.stream.close()
 
     def _storage_failure(self) -> Exception | None:
-        timer = self._checkpoints.timer
-        return self._journal.writer.failure or (timer.failure if timer else None)
+        journal, timer = self._journal, self._checkpoints.timer
+        return journal.writer.failure or journal.last_error or (timer.failure if timer else None)
 
     def figures(self) -> dict[str, Any]:
         storage = {"journal_bytes": self._journal.size, "storage_ok": not self._storage_failure()}

@@ -63,6 +63,7 @@ class Journal(Part[JournalState]):
         self.writer.failure = OSError(errno.EAGAIN, "the first checkpoint could not be written")
         self._flushed = self._saved_entries = self._earlier_bytes = 0
         self._flushed_file: object = None
+        self.last_error: OSError | None = None  # of the latest `append`
         self._noted: object = None  # what the readers had settled by the latest entry
         self.restore(JournalState(0, 0, settings))
         weakref.finalize(self, _flush_all, self.writer.files)  # if the stream is never closed
@@ -109,9 +110,10 @@ class Journal(Part[JournalState]):
         """Add an entry, which then outlasts the process. After an OSError it is not there."""
         try:
             self.writer.append(actions, maps)
-        except OSError:
-            self._noted = None
+        except OSError as error:
+            self._noted, self.last_error = None, OSError(*error.args)
             raise
+        self.last_error = None
 
     def flush(self) -> None:
         """Return once every entry so far would outlast a power cut."""

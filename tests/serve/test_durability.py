@@ -197,11 +197,13 @@ def test_a_full_disk_is_a_503_until_there_is_room(serve, tmp_path):
     server.post("/learn", list(events(10)))
     resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (100, most))
     assert server.client.post("/learn", json=list(events(10, 10))).status_code == 503
+    assert not server.summary()["storage_ok"]  # though no checkpoint has had cause to fail
     assert server.post("/predict", [{"features": {"gate": "a"}}] * 4000)[0]["prediction"]
     assert server.summary()["learned"] == 10
     assert not server.summary()["storage_ok"]
     resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (most, most))
     eventually(lambda: server.client.post("/learn", json=list(events(10, 20))).is_success)
+    eventually(lambda: server.summary()["storage_ok"])
     server.stop(kill=True)
     with learning(tmp_path) as resumed:
         assert resumed.stream.summary().learned == 20
