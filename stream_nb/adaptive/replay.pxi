@@ -152,7 +152,7 @@ cdef class Replayer:
             [view.member for view in everyone.views if view.goes_first and view.member],
             [view for view in everyone.views if view.goes_first],
         )
-        # The tiles take longest and fill a cache, so they go first, which is to the helper.
+        # The tiles take longest and fill a cache, so they are at the helper's end of the list.
         apart = {view.member: [] for view in everyone.views if isinstance(view, Tiles)}
         for view in everyone.views:
             if not view.goes_first:

@@ -153,7 +153,7 @@ cdef inline Kind short_number(
 ) noexcept nogil:
     """Read a plain decimal of up to 18 digits, such as `repr` writes, or else return WORD.
 
-    With Arrow's cast for these, `run` on full-length floats takes half as much CPU again.
+    Through Arrow's cast, a column of such numbers takes about three times as long to read.
     """
     cdef const uint8_t* end = text + length
     cdef Py_ssize_t first = text[0] == c'-', decimals = 0

@@ -29,7 +29,10 @@ cdef inline inlined count_in_turn(
     doubles counts, Py_ssize_t width, const int32_t* rows, const Tile* tile, Py_ssize_t classes,
     doubles totals, doubles seen, doubles seen_totals,
 ) noexcept nogil:
-    """Count a column, and note what each record saw. A row that is written whole is soon read."""
+    """Count a column, and note what each record saw.
+
+    Rows are written whole, since reading one soon after a write to a part of it stalls.
+    """
     cdef Py_ssize_t i, label, at
     cdef int32_t counted
     cdef double step
